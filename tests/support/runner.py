@@ -1,0 +1,157 @@
+"""Runs the unit, command-line and guest tests, a module to a process, and counts the results."""
+
+import argparse
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from . import process
+from .paths import BUILD, ROOT
+
+MODULE_TIMEOUT = 900
+SOAK_TIMEOUT = 4 * 3600
+SLOWEST_LISTED = 8
+_TAP_LINE = re.compile(r"^(ok|not ok) \d+ (?:- )?(# SKIP )?(.*)$", re.MULTILINE)
+
+
+@dataclass
+class Module:
+    name: str  # such as cli/test_resolve
+    only: list = field(default_factory=list)
+    counts: Counter = field(default_factory=Counter)
+    skip_reasons: list = field(default_factory=list)
+    report: str = ""
+    seconds: float = 0.0
+
+    @property
+    def kind(self):
+        return self.name.split("/")[0]
+
+
+def find_modules(patterns):
+    """Guest modules come first: they are the longest, and so the workers end together."""
+    modules = []
+    for glob in ("guest/test_*.py", "cli/test_*.py", "unit/test_*.c"):
+        for path in sorted((ROOT / "tests").glob(glob)):
+            parts = [pattern.partition(":") for pattern in patterns or [""]]
+            tests = [test for where, _, test in parts if where in str(path.relative_to(ROOT))]
+            if tests:
+                modules.append(Module(f"{path.parent.name}/{path.stem}", tests if all(tests) else []))
+    return modules
+
+
+def run_cmocka(module, build, env, timeout):
+    program = build / "tests" / module.name
+    if not program.exists():
+        raise AssertionError(f"{program} is not built: run scripts/build")
+    with tempfile.TemporaryDirectory(prefix="symvault-test-") as home:
+        private = {"CMOCKA_MESSAGE_OUTPUT": "TAP", "SYMVAULT_STORE": f"{home}/store", "DEBUGINFOD_URLS": ""}
+        result = process.run(program, status=None, timeout=timeout, cwd=ROOT, env={**env, **private},
+                             start_new_session=False)
+    for verdict, skipped, _ in _TAP_LINE.findall(result.stdout):
+        module.counts["skipped" if skipped else "passed" if verdict == "ok" else "failed"] += 1
+    return result
+
+
+def run_unittest(module, env, timeout):
+    with tempfile.NamedTemporaryFile("r") as summary:
+        result = process.run(sys.executable, "-m", "tests.support.worker", summary.name,
+                             "tests." + module.name.replace("/", "."), *module.only,
+                             status=None, timeout=timeout, cwd=ROOT, env=env, stderr=subprocess.STDOUT,
+                             start_new_session=False)
+        outcome = json.loads(summary.read() or "{}")
+    module.skip_reasons = outcome.pop("skip_reasons", [])
+    module.counts.update(outcome)
+    return result
+
+
+def run_module(module, options):
+    build = options.guest_build if module.kind == "guest" and options.guest_build else options.build
+    env = {"UBSAN_OPTIONS": "halt_on_error=1:print_stacktrace=1", **os.environ, "SYMVAULT_BUILD": str(build)}
+    if options.soak:
+        env["SYMVAULT_SOAK"] = "1"
+    timeout = SOAK_TIMEOUT if options.soak else MODULE_TIMEOUT
+    started = time.monotonic()
+    try:
+        if module.kind == "unit":
+            result = run_cmocka(module, build, env, timeout)
+        else:
+            result = run_unittest(module, env, timeout)
+        module.report = result.stdout + result.stderr
+        if not module.counts["failed"] and (result.status != 0 or not (module.counts.total() or module.only)):
+            raise AssertionError(f"exit status {result.status} after {module.counts.total()} tests")
+    except AssertionError as error:
+        module.counts["failed"] += 1
+        module.report += f"{error}\n"
+    module.seconds = time.monotonic() - started
+    return module
+
+
+def count_line(counts):
+    return f"{counts['passed']} passed, {counts['failed']} failed, {counts['skipped']} skipped"
+
+
+def print_module(module, verbose):
+    failed = module.counts["failed"]
+    print(f"{'FAIL' if failed else 'ok':4} {module.name:36} {module.seconds:6.1f} s  "
+          f"{module.counts['passed']}/{module.counts.total()}")
+    for reason in module.skip_reasons:
+        print(f"       skipped: {reason}")
+    if failed or verbose:
+        print(module.report.rstrip())
+    sys.stdout.flush()
+
+
+def parse_arguments():
+    parser = argparse.ArgumentParser(
+        prog="scripts/test", description="With no argument: install what the tests need, build, and run them all.",
+        epilog="example: scripts/test cli/test_resolve:stdin unit/")
+    parser.add_argument("patterns", nargs="*", metavar="PATTERN",
+                        help="part of a test file's path, then optionally a colon and part of a Python test's name")
+    parser.add_argument("--soak", action="store_true", help="also run the long tests")
+    parser.add_argument("--build", type=Path, default=BUILD, metavar="DIR", help="the build to test")
+    parser.add_argument("--guest-build", type=Path, metavar="DIR", help="another build for the guest tests")
+    parser.add_argument("-j", "--jobs", type=int, default=2, metavar="N", help="modules at a time (default 2)")
+    parser.add_argument("-v", "--verbose", action="store_true", help="print the output of passing modules too")
+    options = parser.parse_args()
+    options.build = options.build.resolve()
+    options.guest_build = options.guest_build and options.guest_build.resolve()
+    return options
+
+
+def main():
+    options = parse_arguments()
+    if not options.patterns and options.build == ROOT / "build":
+        for step in (["scripts/setup", "--test"], ["scripts/build"]):
+            if subprocess.run(step, cwd=ROOT).returncode != 0:
+                return 1
+    modules = find_modules(options.patterns)
+    pool = ThreadPoolExecutor(options.jobs)
+    try:
+        for done in as_completed([pool.submit(run_module, module, options) for module in modules]):
+            print_module(done.result(), options.verbose)
+    finally:
+        pool.shutdown(cancel_futures=True)
+    if len(modules) > SLOWEST_LISTED:
+        slowest = sorted(modules, key=lambda module: -module.seconds)[:SLOWEST_LISTED]
+        print("slowest: " + ", ".join(f"{module.name} {module.seconds:.0f} s" for module in slowest))
+    failed = [module.name for module in modules if module.counts["failed"]]
+    if failed:
+        print("failures in: " + " ".join(failed))
+    total = sum((module.counts for module in modules), Counter())
+    if not total:
+        print("no test matches " + " ".join(options.patterns))
+    print(count_line(total))
+    return 0 if total and not failed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
