@@ -30,10 +30,10 @@ _KVM_BOOT_SECONDS = 15
 _LOCKUP = re.compile(r"soft lockup|hard LOCKUP|detected stall")
 _PRELUDE = """\
 step() {
-	local name=$1 status=0
-	shift
-	"$@" >"/out/$name.stdout" 2>"/out/$name.stderr" || status=$?
-	echo $status >"/out/$name.status"
+    local name=$1 status=0
+    shift
+    "$@" >"/out/$name.stdout" 2>"/out/$name.stderr" || status=$?
+    echo $status >"/out/$name.status"
 }
 """
 
