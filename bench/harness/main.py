@@ -43,7 +43,8 @@ def parse_arguments(benchmarks: dict[str, ModuleType]) -> argparse.Namespace:
 
 def describe_machine() -> str:
     models = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or [platform.machine()]
-    return f"{models[0]}, {len(os.sched_getaffinity(0))} CPUs, Linux {platform.release()}, load {os.getloadavg()[0]:.1f}"
+    cpus = len(os.sched_getaffinity(0))
+    return f"{models[0]}, {cpus} CPUs, Linux {platform.release()}, load {os.getloadavg()[0]:.1f}"
 
 
 def run_benchmark(name: str, module: ModuleType, stopwatch: Stopwatch, quick: bool) -> Bench:

@@ -32,7 +32,8 @@ class Bench:
 
     def run(self, *command: object, **options: Any) -> Result:
         """Runs an untimed command."""
-        return run(*command, **{"cwd": self.tmp, "env": self.env, "timeout": TIMEOUT_SECONDS, **options})
+        options = {"cwd": self.tmp, "env": self.env, "timeout": TIMEOUT_SECONDS, **options}
+        return run(*command, **options)
 
     def section(self, title: str) -> None:
         self._section = title

@@ -65,7 +65,8 @@ def c_jobs(files: list[Path], build: Path) -> Iterator[Job]:
 
 def script_jobs(files: list[Path]) -> Iterator[Job]:
     python = [str(path) for path in files if path.suffix == ".py"]
-    for command, chosen in ((["mypy", "--no-error-summary"], [name for name in python if not name.startswith("tests/")]),
+    typed = [name for name in python if not name.startswith("tests/")]
+    for command, chosen in ((["mypy", "--no-error-summary"], typed),
                             (["flake8"], python),
                             (["shellcheck"], [str(path) for path in files if is_shell(path)])):
         if chosen:
