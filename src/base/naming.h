@@ -1,0 +1,43 @@
+/* What every source of names answers, be it DWARF, a symbol table or kallsyms. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/arena.h"
+#include "base/error.h"
+
+struct naming_request {
+	bool lines;
+	/* Without inlines there is one frame: the real function, with the innermost file and line. */
+	bool inlines;
+	unsigned int threads;
+	struct arena *arena; /* for whatever the answers point to that their source does not own */
+};
+
+/* All zeros is "no symbol". Function names are linkage names: the batch demangles them. */
+struct naming {
+	const char *symbol;
+	uint64_t symbol_offset;
+	uint64_t symbol_size;
+	const struct symv_frame *frames; /* innermost first; may be left out when the symbol is all there is */
+	const char *const *aliases;
+	uint32_t frame_count;
+	uint16_t alias_count;
+	uint8_t reason; /* enum symv_reason, when there is a better one than no-symbol */
+};
+
+/* One answer to a lookup by name. */
+struct name_match {
+	const char *symbol;
+	uint64_t position; /* in the terms in which the same source is asked for names */
+	uint64_t size;     /* zero if unknown */
+};
+
+typedef struct symv_error *name_match_visitor(void *context, const struct name_match *match);
+
+/* Whether `symbol` is `name`, or a compiler's variant of it such as name.isra.0, name.cold or name.llvm.123. */
+static inline bool symbol_is_variant_of(struct span symbol, struct span name)
+{
+	return span_equal(span_head(symbol, name.size), name) &&
+	       (symbol.size == name.size || symbol.data[name.size] == '.');
+}

@@ -1,0 +1,35 @@
+/*
+ * Buffered output. Append to `out` with base/buffer.h and base/format.h, and call writer_pace() between records.
+ * A regular file appears under its name only on writer_finish(), so a failed command never harms an existing one.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/buffer.h"
+
+struct writer {
+	struct buffer out;
+	int fd;
+	char *name;
+	char *temporary; /* renamed to `target` at the end */
+	char *target;
+};
+
+/* NULL and "-" are standard output. A device or FIFO is written to in place. The umask applies to `mode`. */
+must_check struct symv_error *writer_create(const char *path, mode_t mode, struct writer **ret);
+/* Without writer_finish(), discards the file. */
+void writer_destroy(struct writer *writer);
+DEFINE_SCOPED(struct writer, writer_destroy)
+#define auto_writer scoped(writer_destroy_scoped)
+
+must_check struct symv_error *writer_flush(struct writer *writer);
+/* Flushes, and then writes large data without copying it. */
+must_check struct symv_error *writer_write(struct writer *writer, struct span bytes);
+must_check struct symv_error *writer_finish(struct writer *writer);
+
+/* Flushes once enough has gathered: few system calls, from a buffer that stays in the cache. */
+static inline must_check struct symv_error *writer_pace(struct writer *writer)
+{
+	return writer->out.size >= 128 << 10 || writer->out.failed ? writer_flush(writer) : NULL;
+}
