@@ -1,0 +1,74 @@
+/* Resolved samples: what every output is made from. Each distinct location and stack stands once. */
+#pragma once
+
+#include "model/recording.h"
+#include "model/sample.h"
+
+/* Where a location's object was mapped. */
+struct profile_mapping {
+	uint64_t start;
+	uint64_t end;
+	uint64_t offset;
+	const char *object;
+	struct span build_id;
+};
+
+#define PROFILE_NO_MAPPING UINT32_MAX
+
+struct profile_location {
+	const struct symv_result *result;
+	uint32_t mapping;    /* an index, or PROFILE_NO_MAPPING */
+	uint8_t frame_flags; /* enum frame_flags */
+};
+
+struct profile_stack {
+	const uint32_t *locations; /* leaf first */
+	uint32_t depth;
+	bool truncated;
+	enum truncation truncation;
+};
+
+/* The samples that share a type, a thread name and a stack. */
+struct profile_count {
+	uint32_t type;
+	uint32_t comm;
+	uint32_t stack;
+	uint64_t samples;
+	uint64_t period;
+};
+
+struct profile_sample {
+	struct sample_head head; /* its `type` is an index into the profile's types */
+	uint32_t comm;
+	uint32_t stack;
+	const char *cgroup; /* NULL if unknown */
+	uint32_t inner_pid; /* zero if unknown */
+	struct span text;
+};
+
+typedef struct symv_error *profile_sample_visitor(void *context, const struct profile_sample *sample);
+
+struct profile {
+	const struct recording *const *recordings;
+	size_t recording_count;
+	const struct sample_type *types; /* of all the inputs, merged by name */
+	size_t type_count;
+	const char *const *comms; /* "" if unknown */
+	size_t comm_count;
+	const struct profile_mapping *mappings;
+	size_t mapping_count;
+	const struct profile_location *locations;
+	size_t location_count;
+	const struct profile_stack *stacks;
+	size_t stack_count;
+	const struct profile_count *counts; /* in the order of first sight */
+	size_t count_count;
+	uint64_t first_ns;
+	uint64_t last_ns;
+	uint64_t lost_samples;
+	const char *const *notes; /* what the recordings say they left out */
+	size_t note_count;
+
+	/* Visits the samples one input after another, each in time order. NULL unless they were kept. */
+	struct symv_error *(*replay)(const struct profile *profile, profile_sample_visitor *visit, void *context);
+};

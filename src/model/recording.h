@@ -1,0 +1,50 @@
+/* What a recording says about itself and its machine. Whatever is not known is zero. */
+#pragma once
+
+#include "model/event.h"
+
+enum recording_format {
+	RECORDING_NONE, /* the live machine, or files that the user named */
+	RECORDING_CAPTURE,
+	RECORDING_PERF_DATA,
+	RECORDING_TRACE_DAT,
+};
+
+enum sample_type_flags {
+	SAMPLE_TYPE_HAS_TIME = 1 << 0,
+	SAMPLE_TYPE_HAS_CPU = 1 << 1,
+	SAMPLE_TYPE_HAS_CALL_CHAIN = 1 << 2,
+	SAMPLE_TYPE_TRACEPOINT = 1 << 3,
+	SAMPLE_TYPE_NANOSECONDS = 1 << 4, /* the unit of the period */
+};
+
+/* One perf event or trace event. Samples of different types are never summed. */
+struct sample_type {
+	const char *name; /* "cpu-clock", "sched_switch" */
+	uint32_t flags;   /* enum sample_type_flags */
+};
+
+struct recording {
+	enum recording_format format;
+	const char *name; /* of the file, for messages */
+	const char *hostname;
+	const char *kernel_release;
+	const char *boot_id;
+	struct span kernel_build_id;
+	uint64_t kernel_text_address; /* of _text, at run time */
+	uint16_t elf_machine;         /* EM_X86_64 */
+	uint32_t cpu_count;           /* possible CPUs */
+	enum clock_kind clock;
+	/* A query outside these is outside-capture. A snapshot or a live process has no end, and answers at any time.
+	 */
+	uint64_t start_ns;
+	uint64_t end_ns;
+	bool all_processes;
+	/* It places the kernel and its modules itself, so a saved kallsyms may only supply their symbols. */
+	bool has_kernel_maps;
+
+	const struct sample_type *sample_types;
+	size_t sample_type_count;
+
+	const char *damage; /* what was cut or damaged, naming the file; NULL if it is whole */
+};

@@ -1,0 +1,76 @@
+/* A sample or trace event as it was recorded: addresses, not names. */
+#pragma once
+
+#include "base/error.h"
+#include "base/span.h"
+
+enum frame_flags {
+	FRAME_RETURN_ADDRESS = 1 << 0,
+	FRAME_KERNEL = 1 << 1,
+	FRAME_GUEST = 1 << 2, /* of a virtual machine or hypervisor: the host's names never apply */
+};
+
+enum sample_flags {
+	SAMPLE_TRUNCATED = 1 << 0, /* the stack is known to stop short */
+};
+
+/* Why a stack stops short, which decides the remedy. The values are stored in captures. */
+enum truncation {
+	TRUNCATION_UNKNOWN = 0,
+	TRUNCATION_DEPTH_LIMIT = 1,
+	TRUNCATION_STACK_BYTES = 2, /* deeper than the bytes that were copied */
+	TRUNCATION_NO_FRAME_POINTERS = 3,
+	TRUNCATION_NO_TABLES = 4,
+	TRUNCATION_NO_FILE = 5,
+	TRUNCATION_CORRUPT = 6,
+	TRUNCATION_FELL_BEHIND = 7, /* the recorder's unwinder could not keep up */
+	TRUNCATION_EXEC = 8,        /* the process was replacing its stack */
+	TRUNCATION_COUNT
+};
+
+#define SAMPLE_NO_CPU UINT32_MAX
+
+/* Holds no pointer: a report keeps it verbatim between its two passes. */
+struct sample_head {
+	uint64_t time_ns;
+	uint64_t period;
+	uint32_t pid;
+	uint32_t tid;
+	uint32_t cpu;
+	uint16_t type;      /* an index into the recording's sample_types */
+	uint8_t flags;      /* enum sample_flags */
+	uint8_t truncation; /* enum truncation */
+};
+
+/* The user registers and the top of the user stack, to unwind from. */
+struct user_state {
+	uint64_t register_mask;    /* in perf's numbering for the machine */
+	const uint64_t *registers; /* one for each bit of the mask */
+	bool is_32_bit;
+	struct span stack; /* from the stack pointer up */
+};
+
+/* Whatever a sample points to is borrowed for the one call. */
+struct sample {
+	struct sample_head head;
+	const uint64_t *addresses;  /* leaf first; kernel frames come before user ones */
+	const uint8_t *frame_flags; /* enum frame_flags */
+	uint32_t depth;
+	const struct user_state *user; /* when the user frames are still to be unwound */
+	const char *comm;              /* when the source knows it better than the timeline does */
+	struct span text;              /* of a trace event */
+};
+
+struct kernel_symbol {
+	const char *name;   /* NULL if there is none */
+	const char *module; /* NULL for the kernel itself */
+	uint64_t address;
+	uint64_t size;
+};
+
+struct sample_sink {
+	struct symv_error *(*accept)(struct sample_sink *sink, const struct sample *sample);
+	/* For addresses inside a trace event's text. NULL when nobody wants the text. The strings outlive the read. */
+	struct symv_error *(*name_kernel_address)(struct sample_sink *sink, uint64_t time_ns, uint64_t address,
+						  struct kernel_symbol *ret);
+};

@@ -1,0 +1,61 @@
+/* Behind the public handles: a capture joins its sources into a timeline, and its objects hold their namers. */
+#pragma once
+
+#include "base/intern.h"
+#include "base/notices.h"
+#include "input/input.h"
+#include "resolve/namer.h"
+#include "timeline/timeline.h"
+
+struct symv_store {
+	struct store *files;
+	struct notices notices;
+	unsigned int threads;
+	enum blob_access access;
+};
+
+struct symv_object {
+	const struct symv_capture *capture;
+	const struct object_info *info;
+	const struct content *contents; /* by enum content_kind */
+	const char *label;              /* as results show it */
+	pthread_mutex_t lock;           /* guards the rest, and calls on the namer */
+	bool opened;
+	struct namer_or_reason names;
+};
+
+struct symv_capture {
+	struct symv_store *store;
+	struct symv_capture_opts opts; /* with its own copies of the strings */
+	struct input *input;           /* NULL without a recording in a file */
+	const struct recording *recording;
+	struct kernel_sources *kernel; /* NULL unless the options name one, or the recording has kernel code */
+	struct timeline *timeline;
+	struct symv_object *objects; /* by the timeline's numbers */
+	size_t object_count;         /* the unused number zero included */
+	struct symv_capture *with;   /* a capture taken beside the recording, which is asked first */
+	struct arena arena;
+
+	pthread_mutex_t lock; /* guards the objects that are known by build ID alone */
+	struct intern_table build_ids;
+	ARRAY(struct symv_object *) by_build_id;
+};
+
+DEFINE_SCOPED(struct symv_store, symv_store_destroy)
+#define auto_symv_store scoped(symv_store_destroy_scoped)
+DEFINE_SCOPED(struct symv_capture, symv_capture_destroy)
+#define auto_capture scoped(symv_capture_destroy_scoped)
+DEFINE_SCOPED(struct symv_batch, symv_batch_destroy)
+#define auto_batch scoped(symv_batch_destroy_scoped)
+
+/* The recording at `path`, named with the help of `with`, which may be NULL and must outlive it. Ignores opts->path. */
+must_check struct symv_error *capture_create_for_recording(struct symv_store *store, const char *path,
+							   struct symv_capture *with,
+							   const struct symv_capture_opts *opts,
+							   struct symv_capture **ret);
+
+/* Opens the object's namer on first use, and asks it. The answers stay zeroed, with a reason, if it has none. */
+must_check struct symv_error *object_name(const struct symv_object *object, const object_offset *offsets, size_t count,
+					  const struct naming_request *request, struct naming *ret);
+must_check struct symv_error *object_find(const struct symv_object *object, struct span name, name_match_visitor *visit,
+					  void *context);
