@@ -1,0 +1,19 @@
+/* One named address, as JSON and as text. */
+#pragma once
+
+#include "base/buffer.h"
+
+/* A JSON object, without a newline. Fields that are unknown are left out. */
+void location_format_json(struct buffer *out, const struct symv_result *result);
+
+/*
+ * Whole lines. The first is about the real function, and each further one about what was inlined into the one above:
+ *
+ *     0x55d0c0a01234 hot+0x12 at /src/a.c:5 in /usr/bin/app+0x1234 (build-id)
+ *         inlined leaf at /src/h.h:2:9
+ *     0xffffffffc0170c48 ?? (ambiguous)
+ */
+void location_format_text(struct buffer *out, const struct symv_result *result);
+
+/* "hot.cold+0x12": the real function of a named result, and the offset in its symbol if it has one. */
+void location_format_function(struct buffer *out, const struct symv_result *result);
