@@ -1,0 +1,106 @@
+#include "live/kernel.h"
+
+#include <dirent.h>
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/utsname.h>
+
+#include "base/cursor.h"
+#include "base/file.h"
+#include "base/text.h"
+
+/* procfs and sysfs give a short file whole in one read. Empty on failure. */
+static struct span read_short_file(int dir, const char *path, void *room, size_t size)
+{
+	auto_close int fd = openat(dir, path, O_RDONLY | O_CLOEXEC);
+	ssize_t got = fd < 0 ? 0 : read(fd, room, size);
+	return span_of(room, got < 0 ? 0 : (size_t)got);
+}
+
+static void read_build_id(const char *path, struct live_build_id *ret)
+{
+	uint8_t room[4096];
+	struct span notes = read_short_file(AT_FDCWD, path, room, sizeof(room));
+	struct cursor c = cursor_over_endian(notes, __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
+	*ret = (struct live_build_id){ 0 };
+	while (cursor_remaining(&c)) {
+		uint32_t name_size = cursor_u32(&c);
+		uint32_t id_size = cursor_u32(&c);
+		uint32_t type = cursor_u32(&c);
+		struct span name = cursor_take_padded(&c, name_size, 4);
+		struct span id = cursor_take_padded(&c, id_size, 4);
+		if (type == NT_GNU_BUILD_ID && span_equal(name, span_of(ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU))) &&
+		    id.size <= sizeof(ret->bytes)) {
+			memcpy(ret->bytes, id.data, id.size);
+			ret->size = id.size;
+			return;
+		}
+	}
+}
+
+void live_kernel_identify(struct live_kernel_identity *ret)
+{
+	*ret = (struct live_kernel_identity){ 0 };
+	struct utsname names;
+	if (uname(&names) == 0)
+		snprintf(ret->release, sizeof(ret->release), "%s", names.release);
+	read_short_file(AT_FDCWD, "/proc/sys/kernel/random/boot_id", ret->boot_id, sizeof(ret->boot_id) - 1);
+	read_build_id("/sys/kernel/notes", &ret->build_id);
+}
+
+void live_module_build_id(const char *module, struct live_build_id *ret)
+{
+	char path[PATH_MAX];
+	snprintf(path, sizeof(path), "/sys/module/%s/notes/.note.gnu.build-id", module);
+	read_build_id(path, ret);
+}
+
+struct symv_error *live_read_kallsyms(struct buffer *ret)
+{
+	return file_read(AT_FDCWD, LIVE_KALLSYMS_PATH, ret);
+}
+
+struct symv_error *live_read_modules(struct buffer *ret)
+{
+	if (access(LIVE_MODULES_PATH, F_OK) != 0 && errno == ENOENT)
+		return NULL;
+	return file_read(AT_FDCWD, LIVE_MODULES_PATH, ret);
+}
+
+struct symv_error *live_module_sections(const char *module, live_section_visitor *visit, void *context)
+{
+	char path[PATH_MAX];
+	snprintf(path, sizeof(path), "/sys/module/%s/sections", module);
+	DIR *folder = opendir(path);
+	if (!folder)
+		return NULL;
+	struct symv_error *err = NULL;
+	for (const struct dirent *entry; !err && (entry = readdir(folder));) {
+		char room[32];
+		uint64_t address;
+		if (entry->d_type == DT_DIR)
+			continue;
+		struct span text = read_short_file(dirfd(folder), entry->d_name, room, sizeof(room));
+		if (text_parse_hex(text_trim(text), &address) && address != 0)
+			err = visit(context, entry->d_name, address);
+	}
+	closedir(folder);
+	return err;
+}
+
+bool live_read_sysctl(const char *name, int *ret)
+{
+	char path[PATH_MAX];
+	char text[32] = { 0 };
+	char *end;
+	snprintf(path, sizeof(path), "/proc/sys/%s", name);
+	read_short_file(AT_FDCWD, path, text, sizeof(text) - 1);
+	long value = strtol(text, &end, 10);
+	if (end == text || value < INT_MIN || value > INT_MAX)
+		return false;
+	*ret = (int)value;
+	return true;
+}
