@@ -50,6 +50,18 @@ struct event_mapping {
 	enum symv_evidence evidence;
 };
 
+/* A name is only as sure as the weakest link from address to mapping to file. Of two sure links, gives the first. */
+static inline enum symv_evidence evidence_weaker(enum symv_evidence a, enum symv_evidence b)
+{
+	/* Snapshot is the weakest, so that --strict withholds it whatever else is involved. */
+	static const uint8_t doubt[SYMV_EVIDENCE_FORCED + 1] = {
+		[SYMV_EVIDENCE_GIVEN] = 1, [SYMV_EVIDENCE_FORCED] = 2, [SYMV_EVIDENCE_SNAPSHOT] = 3
+	};
+	uint8_t doubt_a = (size_t)a < sizeof(doubt) ? doubt[a] : 0;
+	uint8_t doubt_b = (size_t)b < sizeof(doubt) ? doubt[b] : 0;
+	return a == SYMV_EVIDENCE_NONE || doubt_b > doubt_a ? b : a;
+}
+
 enum gap_scope {
 	GAP_PROCESSES = 1 << 0,
 	GAP_KERNEL = 1 << 1,

@@ -1,0 +1,91 @@
+/* Picks the command, by the program's name or its first argument. */
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "cli.h"
+
+#define COMMANDS(X) \
+	X(record) \
+	X(snapshot) X(thaw) X(report) X(resolve) X(lookup) X(log) X(addr2line) X(llvm_symbolizer) X(kallsyms) X(kcore) \
+		X(embed) X(maps) X(build_id) X(info) X(check) X(store) X(doctor)
+
+#define DECLARE(name) extern const struct command name##_command __attribute__((weak));
+COMMANDS(DECLARE)
+
+#define ADDRESS(name) &name##_command,
+static const struct command *const commands[] = { COMMANDS(ADDRESS) };
+
+static const struct command *find_command(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		if (commands[i] && strcmp(commands[i]->name, name) == 0)
+			return commands[i];
+	return NULL;
+}
+
+static void print_overview(FILE *out)
+{
+	fputs("Usage: symvault COMMAND [OPTIONS]\n\n"
+	      "Captures what addresses mean while they mean it, and names them later, anywhere.\n\nCommands:\n",
+	      out);
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		if (commands[i])
+			fprintf(out, "  %-17s%s\n", commands[i]->name, commands[i]->summary);
+	fputs("\nExample:\n  symvault record -- ./app && symvault report capture.symv\n\n"
+	      "'symvault COMMAND --help' describes one command.\n",
+	      out);
+}
+
+/* Files are mapped for speed, and touching a page that another process has cut off raises SIGBUS. */
+static void on_bus_error(int signal_number)
+{
+	static const char message[] = "symvault: a file shrank or could not be read while it was in use; "
+				      "run the command again once nothing is writing to its inputs\n";
+	(void)signal_number;
+	ssize_t written = write(STDERR_FILENO, message, sizeof(message) - 1);
+	(void)written;
+	_exit(STATUS_FAILED);
+}
+
+/* Tools run these by name: addr2line, x86_64-linux-gnu-addr2line, llvm-symbolizer-19. */
+static const struct command *command_for_program(const char *path)
+{
+	struct span name = span_of_string(path_basename(path));
+	if (span_starts_with(name, "llvm-symbolizer"))
+		return find_command("llvm-symbolizer");
+	return span_ends_with(name, "addr2line") ? find_command("addr2line") : NULL;
+}
+
+static int run_command(const char *name, int argc, char **argv)
+{
+	const struct command *command = find_command(name);
+	if (command)
+		return command->run(argc, argv);
+	cli_say("'%s' is not a command; 'symvault --help' lists them", name);
+	return STATUS_USAGE;
+}
+
+int main(int argc, char **argv)
+{
+	signal(SIGBUS, on_bus_error);
+	const struct command *stand_in = argc > 0 ? command_for_program(argv[0]) : NULL;
+	if (stand_in)
+		return stand_in->run(argc, argv);
+	if (argc < 2) {
+		print_overview(stderr);
+		return STATUS_USAGE;
+	}
+	struct span first = span_of_string(argv[1]);
+	if (span_is(first, "--version") || span_is(first, "-V")) {
+		printf("symvault %s\n", symv_version());
+		return STATUS_DONE;
+	}
+	if (!span_is(first, "--help") && !span_is(first, "-h") && !span_is(first, "help"))
+		return run_command(argv[1], argc - 1, argv + 1);
+	if (argc > 2)
+		return run_command(argv[2], 2, (char *[]){ argv[2], "--help", NULL });
+	print_overview(stdout);
+	return STATUS_DONE;
+}

@@ -1,0 +1,80 @@
+/* The timeline's state, shared by the files that collect, replay, locate and list. */
+#pragma once
+
+#include "timeline/history.h"
+#include "timeline/mapping_set.h"
+
+struct address_space {
+	uint32_t pid;
+	uint32_t live_threads; /* while replaying */
+	uint64_t from_ns;
+	uint64_t exit_ns;  /* of its last thread */
+	uint64_t until_ns; /* when the pid's next space starts */
+	struct mapping_set mappings;
+	/* A fork copies nothing: what this space has not mapped itself is looked up in `parent` at `forked_ns`. */
+	const struct address_space *parent;
+	uint64_t forked_ns;
+	const struct address_space *before_exec;
+	struct address_space *before_scan; /* the same process, which shares its JIT code */
+	struct mapping_set *jit;
+};
+
+struct container {
+	const char *cgroup;
+	uint32_t inner_pid;
+};
+
+struct interval {
+	uint64_t from_ns;
+	uint64_t last_ns;
+};
+
+/* In time order, and merged where they touch. */
+typedef ARRAY(struct interval) interval_list;
+
+struct gaps {
+	interval_list losing;
+	interval_list weakening;
+};
+
+struct clock_reading {
+	uint64_t reading_ns;
+	uint64_t time_ns;
+};
+
+struct timeline {
+	struct arena arena;
+	ARRAY(struct timeline_object) objects; /* the first is unused */
+	ARRAY(const char *) notes;
+	uint64_t lost_samples;
+
+	/* Until timeline_finish(). */
+	struct event_sink sink;
+	struct map source_objects; /* the current source's numbers to ours */
+	ARRAY(struct event) pending;
+	ARRAY(struct timeline_mapping) jit_code;
+
+	ARRAY(struct address_space *) spaces; /* in time order */
+	ARRAY(struct mapping_set *) jit_sets;
+	struct history space_of_pid;
+	struct history comm_of_tid;
+	struct history container_of_pid;
+	struct mapping_set kernel;
+	struct mapping_set aliases; /* an offset here is a run-time address */
+	struct gaps process_gaps;
+	struct gaps kernel_gaps;
+	ARRAY(struct clock_reading) clocks[CLOCK_KIND_COUNT];
+};
+
+/* Applies the pending events in time order, and seals what they built. False without memory. */
+must_check bool timeline_replay(struct timeline *timeline);
+
+/* The space's own mapping, or else an inherited one. */
+const struct timeline_mapping *space_find(const struct address_space *space, uint64_t address, uint64_t time_ns,
+					  uint64_t *until_ns);
+
+static inline uint64_t space_end(const struct address_space *space)
+{
+	/* A thread still runs at the instant of its exit record. */
+	return MIN(space->exit_ns + (space->exit_ns != TIME_FOREVER), space->until_ns);
+}
