@@ -18,6 +18,8 @@ enum sample_type_flags {
 	SAMPLE_TYPE_NANOSECONDS = 1 << 4, /* the unit of the period */
 };
 
+#define SAMPLE_TYPE_LIMIT ((size_t)UINT16_MAX)
+
 /* One perf event or trace event. Samples of different types are never summed. */
 struct sample_type {
 	const char *name; /* "cpu-clock", "sched_switch" */
@@ -35,10 +37,13 @@ struct recording {
 	uint16_t elf_machine;         /* EM_X86_64 */
 	uint32_t cpu_count;           /* possible CPUs */
 	enum clock_kind clock;
-	/* A query outside these is outside-capture. A snapshot or a live process has no end, and answers at any time.
-	 */
+	/* A query outside these is outside-capture. A snapshot or a live process has no end, and answers always. */
 	uint64_t start_ns;
 	uint64_t end_ns;
+	uint64_t start_date_s; /* since 1970, for people */
+	const char *command;   /* the one that was recorded, for people */
+	const char *writer;    /* the program that made the file */
+	bool is_snapshot;
 	bool all_processes;
 	/* It places the kernel and its modules itself, so a saved kallsyms may only supply their symbols. */
 	bool has_kernel_maps;

@@ -61,6 +61,17 @@ struct sample {
 	struct span text;              /* of a trace event */
 };
 
+#define SAMPLE_DEPTH_LIMIT 8192
+
+static inline void sample_limit_depth(struct sample *sample)
+{
+	if (sample->depth <= SAMPLE_DEPTH_LIMIT)
+		return;
+	sample->depth = SAMPLE_DEPTH_LIMIT;
+	sample->head.flags |= SAMPLE_TRUNCATED;
+	sample->head.truncation = TRUNCATION_DEPTH_LIMIT;
+}
+
 struct kernel_symbol {
 	const char *name;   /* NULL if there is none */
 	const char *module; /* NULL for the kernel itself */
