@@ -1,0 +1,41 @@
+/* The formats that a profile can be written in. */
+#pragma once
+
+#include "base/notices.h"
+#include "base/writer.h"
+#include "model/profile.h"
+
+struct output_request {
+	const struct profile *profile;
+	const struct profile *base; /* the earlier profile to compare with; NULL if none */
+	bool lines;
+	size_t row_limit; /* for each table of `top`; zero is no limit */
+	unsigned int threads;
+	struct notices *notices;
+};
+
+typedef struct symv_error *output_function(const struct output_request *request, struct writer *writer);
+
+enum output_traits {
+	OUTPUT_NEEDS_SAMPLES = 1 << 0, /* calls profile.replay */
+	OUTPUT_NEEDS_TEXT = 1 << 1,    /* of trace events */
+	OUTPUT_NEEDS_LINES = 1 << 2,   /* even without --lines */
+	OUTPUT_COMPARES = 1 << 3,      /* accepts a base */
+	OUTPUT_BINARY = 1 << 4,
+};
+
+struct output_format {
+	const char *name;
+	const char *extensions[4]; /* of files in this format */
+	unsigned int traits;       /* enum output_traits */
+	output_function *write;
+};
+
+/* These give NULL if there is no such format. */
+const struct output_format *output_format_named(const char *name);
+const struct output_format *output_format_of_path(const char *path);
+
+output_function output_top;
+output_function output_folded;
+output_function output_script;
+output_function output_jsonl;

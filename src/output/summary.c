@@ -1,0 +1,216 @@
+#include "output/summary.h"
+
+#include <inttypes.h>
+
+#include "base/buffer.h"
+#include "base/intern.h"
+
+struct unnamed_group {
+	const char *object; /* NULL if unknown */
+	enum symv_reason reason;
+	bool kernel;
+	bool guest;
+	uint64_t frames;
+};
+
+struct summary {
+	summary_visitor *visit;
+	void *context;
+	struct buffer text;
+	uint64_t samples;
+	uint64_t frames;
+	uint64_t by_evidence[SYMV_EVIDENCE_FORCED + 1];
+	uint64_t truncated[TRUNCATION_COUNT];
+	struct intern_table group_keys;
+	ARRAY(struct unnamed_group) groups;
+};
+
+static void summary_release(struct summary *summary)
+{
+	buffer_release(&summary->text);
+	intern_release(&summary->group_keys);
+	free(summary->groups.items);
+}
+
+static const char *remedy_for_unnamed(const struct unnamed_group *group)
+{
+	if (group->guest)
+		return "they are a virtual machine's, so record inside it";
+	switch (group->reason) {
+	case SYMV_REASON_UNMAPPED:
+		return group->kernel ? "pass --kallsyms from the recorded boot, or --with a capture taken beside it"
+				     : "a stack walk without frame pointers yields such addresses, so record with "
+				       "--call-graph dwarf";
+	case SYMV_REASON_NO_PROCESS:
+	case SYMV_REASON_OUTSIDE_CAPTURE:
+		return "pass --with a capture that covers the process and the whole recording";
+	case SYMV_REASON_EVENTS_LOST:
+		return "record again at a lower frequency, or on a less busy machine";
+	case SYMV_REASON_AMBIGUOUS:
+		return "different code had these addresses, and `symvault record` would tell it apart by time";
+	case SYMV_REASON_NO_OBJECT:
+		return group->kernel
+			       ? "pass --kallsyms from the recorded boot, --vmlinux or --with a capture"
+			       : "add the file with `symvault store add` or --sysroot, or have a JIT write a perf map";
+	case SYMV_REASON_ID_MISMATCH:
+		return "the file found is another build, so add the recorded one with `symvault store add`";
+	case SYMV_REASON_UNVERIFIED:
+		return "nothing ties the file at that path to the recording, so name it with -e if it is the right one";
+	case SYMV_REASON_NO_SYMBOL:
+		return group->kernel ? "pass --vmlinux, or --with a capture taken beside the recording"
+				     : "install its debug symbols, pass --debug-dir or set DEBUGINFOD_URLS";
+	case SYMV_REASON_RESTRICTED:
+		return "kernel addresses were hidden, so record as root with kernel.kptr_restrict below 2";
+	case SYMV_REASON_CLOCK_MISMATCH:
+		return "record on CLOCK_MONOTONIC, with `perf record -k mono` or `trace-cmd record -C mono`";
+	case SYMV_REASON_CORRUPT:
+		return "add an intact copy with `symvault store add`";
+	default:
+		return NULL;
+	}
+}
+
+static const struct {
+	const char *cause;
+	const char *remedy;
+} truncations[TRUNCATION_COUNT] = {
+	[TRUNCATION_UNKNOWN] = { "before the thread's first function", "record with --call-graph dwarf" },
+	[TRUNCATION_DEPTH_LIMIT] = { "at the depth limit", "for frame pointers, raise kernel.perf_event_max_stack or "
+							   "use --call-graph dwarf" },
+	[TRUNCATION_STACK_BYTES] = { "where the copy of the stack ends", "copy more with --call-graph dwarf,65528" },
+	[TRUNCATION_NO_FRAME_POINTERS] = { "in code without frame pointers", "record with --call-graph dwarf" },
+	[TRUNCATION_NO_TABLES] = { "in code with neither unwind tables nor frame pointers",
+				   "build it with -fasynchronous-unwind-tables" },
+	[TRUNCATION_NO_FILE] = { "in a file that is missing", "add it with `symvault store add` or --sysroot" },
+	[TRUNCATION_CORRUPT] = { "at a damaged stack or unwind table", NULL },
+	[TRUNCATION_FELL_BEHIND] = { "because unwinding fell behind", "lower -F, or record with --call-graph fp" },
+	[TRUNCATION_EXEC] = { "because exec was replacing the stack", NULL },
+};
+
+static struct symv_error *count_unnamed(struct summary *summary, const struct profile_location *location,
+					uint64_t frames)
+{
+	const struct symv_result *result = location->result;
+	struct unnamed_group group = {
+		.object = result->object,
+		.reason = result->reason,
+		.kernel = location->frame_flags & FRAME_KERNEL || result->flags & SYMV_RESULT_KERNEL,
+		.guest = location->frame_flags & FRAME_GUEST,
+	};
+	const uint8_t kind[] = { (uint8_t)group.reason, group.kernel, group.guest };
+	struct buffer *key = &summary->text;
+	key->size = 0;
+	buffer_append(key, span_of(kind, sizeof(kind)));
+	buffer_append(key, span_of_string(group.object));
+	uint32_t number = key->failed ? INTERN_NONE : intern(&summary->group_keys, buffer_span(key));
+	key->size = 0;
+	if (number == INTERN_NONE || (number == summary->groups.count && !array_append(&summary->groups, group)))
+		return error_no_memory();
+	summary->groups.items[number].frames += frames;
+	return NULL;
+}
+
+static struct symv_error *count_profile(struct summary *summary, const struct profile *profile)
+{
+	auto_free uint64_t *frames = calloc(profile->location_count + 1, sizeof(*frames));
+	if (!frames)
+		return error_no_memory();
+	for (size_t i = 0; i < profile->count_count; i++) {
+		const struct profile_stack *stack = &profile->stacks[profile->counts[i].stack];
+		uint64_t samples = profile->counts[i].samples;
+		summary->samples += samples;
+		if (stack->truncated)
+			summary->truncated[stack->truncation < TRUNCATION_COUNT ? stack->truncation : 0] += samples;
+		for (size_t j = 0; j < stack->depth; j++)
+			frames[stack->locations[j]] += samples;
+	}
+	for (size_t i = 0; i < profile->location_count; i++) {
+		const struct symv_result *result = profile->locations[i].result;
+		summary->frames += frames[i];
+		if (result->frame_count)
+			summary->by_evidence[result->evidence] += frames[i];
+		else if (frames[i])
+			TRY(count_unnamed(summary, &profile->locations[i], frames[i]));
+	}
+	return NULL;
+}
+
+/* "12 of 300 frames (4.0%) " */
+static void begin_finding(struct summary *summary, uint64_t part, uint64_t whole, const char *things)
+{
+	buffer_printf(&summary->text, "%" PRIu64 " of %" PRIu64 " %s (%.1f%%) ", part, whole, things,
+		      100 * (double)part / (double)whole);
+}
+
+static void end_finding(struct summary *summary, const char *remedy)
+{
+	summary->visit(summary->context, buffer_string(&summary->text), remedy);
+	summary->text.size = 0;
+}
+
+static int compare_groups(const void *a, const void *b)
+{
+	const struct unnamed_group *x = a;
+	const struct unnamed_group *y = b;
+	if (x->frames != y->frames)
+		return COMPARE(y->frames, x->frames);
+	int order = strcmp(x->object ? x->object : "", y->object ? y->object : "");
+	return order ? order : COMPARE(x->reason, y->reason);
+}
+
+static void tell_unnamed(struct summary *summary, size_t group_limit)
+{
+	array_sort(summary->groups.items, summary->groups.count, sizeof(struct unnamed_group), compare_groups);
+	uint64_t others = 0;
+	for (size_t i = 0; i < summary->groups.count; i++) {
+		const struct unnamed_group *group = &summary->groups.items[i];
+		if (i >= group_limit) {
+			others += group->frames;
+			continue;
+		}
+		const char *nowhere = group->kernel ? "the kernel" : "user space";
+		begin_finding(summary, group->frames, summary->frames, "frames");
+		buffer_printf(&summary->text, "unnamed in %s: %s", group->object ? group->object : nowhere,
+			      symv_reason_name(group->reason));
+		end_finding(summary, remedy_for_unnamed(group));
+	}
+	if (others) {
+		begin_finding(summary, others, summary->frames, "frames");
+		buffer_printf(&summary->text, "unnamed in %zu more places", summary->groups.count - group_limit);
+		end_finding(summary, "--format html lists them all");
+	}
+}
+
+static void tell_evidence(struct summary *summary, enum symv_evidence evidence, const char *meaning, const char *remedy)
+{
+	if (summary->by_evidence[evidence] == 0)
+		return;
+	begin_finding(summary, summary->by_evidence[evidence], summary->frames, "frames");
+	buffer_printf(&summary->text, "named on %s evidence, %s", symv_evidence_name(evidence), meaning);
+	end_finding(summary, remedy);
+}
+
+struct symv_error *summary_visit(const struct profile *profile, size_t group_limit, summary_visitor *visit,
+				 void *context)
+{
+	scoped(summary_release) struct summary summary = { .visit = visit, .context = context };
+	TRY(count_profile(&summary, profile));
+	for (size_t i = 0; i < profile->note_count; i++)
+		visit(context, profile->notes[i], NULL);
+	tell_unnamed(&summary, group_limit);
+	tell_evidence(&summary, SYMV_EVIDENCE_SNAPSHOT, "with changes unwatched",
+		      "--strict leaves them unnamed, and `symvault record` as root watches modules and BPF");
+	tell_evidence(&summary, SYMV_EVIDENCE_FORCED, "which may be wrong", "without --force they stay unnamed");
+	for (enum truncation why = 0; why < TRUNCATION_COUNT; why++) {
+		if (summary.truncated[why] == 0)
+			continue;
+		begin_finding(&summary, summary.truncated[why], summary.samples, "stacks");
+		buffer_printf(&summary.text, "truncated %s", truncations[why].cause);
+		end_finding(&summary, truncations[why].remedy);
+	}
+	if (profile->lost_samples) {
+		buffer_printf(&summary.text, "%" PRIu64 " samples were lost while recording", profile->lost_samples);
+		end_finding(&summary, "record at a lower frequency, or copy less of the stack");
+	}
+	return buffer_check(&summary.text);
+}

@@ -1,0 +1,30 @@
+/* A whole report: recordings in, one format out, and a summary of what it lacks. */
+#pragma once
+
+#include "output/output.h"
+#include "output/summary.h"
+#include "resolve/profile_builder.h"
+
+struct report_inputs {
+	const char *const *paths;
+	size_t count;
+};
+
+struct report_opts {
+	struct report_inputs inputs;
+	struct report_inputs base;
+	const struct output_format *format; /* NULL for the one that suits the inputs */
+	const char *output;                 /* NULL is standard output */
+	bool lines;
+	bool no_inlines;
+	bool no_demangle;
+	size_t row_limit;
+	struct sample_filter filter;
+	const struct symv_store_opts *store;
+	const struct symv_capture_opts *sources;
+	summary_visitor *tell; /* hears of damage, and then the summary */
+	void *context;
+};
+
+/* `*ret_damaged` says whether an input was cut or damaged. Everything intact is written even so. */
+must_check struct symv_error *report_run(const struct report_opts *opts, bool *ret_damaged);
