@@ -1,6 +1,7 @@
 /* A recording in a file: a capture, a perf.data or a trace.dat, told apart by content. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/notices.h"
 #include "model/recording.h"
 #include "model/sample.h"
@@ -17,17 +18,32 @@ struct input_ops {
 
 struct input {
 	const struct input_ops *ops;
-	struct recording recording; /* complete after read_events, though read_samples can find more damage */
+	/* Complete after read_events, though reading samples or loading a content can find more damage. */
+	struct recording recording;
+
+	struct notices *notices;
+	struct arena arena;   /* for what `recording` points to */
+	pthread_mutex_t lock; /* guards the damage */
+	char damage[512];
 };
 
+/* A file that input_open() would read, as bytes. */
+must_check struct symv_error *input_open_bytes(const char *path, enum blob_access access, struct blob **ret);
+must_check struct symv_error *input_from_bytes(struct blob *file, const char *name, struct notices *notices,
+					       struct input **ret);
 /* "-" is standard input. A stream is first copied to a scratch file, since it is read twice. */
 must_check struct symv_error *input_open(const char *path, enum blob_access access, struct notices *notices,
 					 struct input **ret);
 
-static inline void input_destroy(struct input *input)
-{
-	if (input)
-		input->ops->destroy(input);
-}
+void input_destroy(struct input *input);
 DEFINE_SCOPED(struct input, input_destroy)
 #define auto_input scoped(input_destroy_scoped)
+
+/* For the readers. A reader's struct starts with its struct input, and its `destroy` frees neither. */
+
+/* Zeroed but for the ops, name and notices. NULL without memory. */
+void *input_allocate(size_t size, const struct input_ops *ops, const char *name, struct notices *notices);
+/* Only the first damage is kept, after the file's name. Thread-safe. */
+printf_like(2, 3) void input_note_damage(struct input *input, const char *format, ...);
+/* Notes and destroys an error that is about damage. Gives any other back. */
+must_check struct symv_error *input_absorb_damage(struct input *input, struct symv_error *err);
