@@ -47,6 +47,7 @@ uint64_t *kernel_landmark(struct kernel_landmarks *landmarks, struct span name)
 	       : span_is(name, "_stext")                ? &landmarks->stext
 	       : span_is(name, "_etext")                ? &landmarks->etext
 	       : span_is(name, "_einittext")            ? &landmarks->einittext
+	       : span_is(name, "_edata")                ? &landmarks->edata
 	       : span_is(name, "_end")                  ? &landmarks->end
 	       : span_is(name, ENTRY_TRAMPOLINE_SYMBOL) ? &landmarks->entry_trampoline
 							: NULL;

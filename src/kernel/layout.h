@@ -26,6 +26,7 @@ struct kernel_landmarks {
 	uint64_t stext;            /* _stext */
 	uint64_t etext;            /* _etext */
 	uint64_t einittext;        /* _einittext */
+	uint64_t edata;            /* _edata */
 	uint64_t end;              /* _end */
 	uint64_t entry_trampoline; /* _entry_trampoline */
 };
