@@ -1,0 +1,67 @@
+/* The registers of each machine, in DWARF's numbering. */
+#pragma once
+
+#include "base/cursor.h"
+
+enum {
+	REGISTER_COUNT = 33,
+	WORD_SIZE = 8,
+};
+
+struct machine {
+	uint16_t elf_machine;
+	uint8_t stack_pointer;
+	uint8_t frame_pointer;
+	uint8_t program_counter;
+	uint8_t return_address; /* the link register, or the program counter where calls push it */
+	uint64_t perf_mask;
+	uint8_t from_perf[REGISTER_COUNT]; /* by perf's number, for those in the mask */
+};
+
+/* NULL if it cannot be unwound. */
+const struct machine *machine_of(uint16_t elf_machine);
+
+static inline bool machine_has_link_register(const struct machine *machine)
+{
+	return machine->return_address != machine->program_counter;
+}
+
+struct registers {
+	uint64_t values[REGISTER_COUNT];
+	uint64_t known; /* a bit for each */
+};
+
+static inline bool register_get(const struct registers *registers, uint64_t number, uint64_t *ret)
+{
+	if (number >= REGISTER_COUNT || !(registers->known >> number & 1))
+		return false;
+	*ret = registers->values[number];
+	return true;
+}
+
+static inline void register_set(struct registers *registers, uint8_t number, uint64_t value)
+{
+	registers->values[number] = value;
+	registers->known |= UINT64_C(1) << number;
+}
+
+static inline void register_forget(struct registers *registers, uint8_t number)
+{
+	registers->known &= ~(UINT64_C(1) << number);
+}
+
+/* All of the thread's memory that a sample has. */
+struct stack_copy {
+	uint64_t start;
+	struct span bytes;
+	bool missed; /* a read fell outside it */
+};
+
+static inline bool stack_read(struct stack_copy *stack, uint64_t address, size_t size, uint64_t *ret)
+{
+	struct cursor c = cursor_over(stack->bytes);
+	cursor_skip(&c, address - stack->start);
+	*ret = cursor_uint(&c, size);
+	stack->missed |= cursor_failed(&c);
+	return !cursor_failed(&c);
+}
