@@ -20,7 +20,7 @@ struct dwarf_wanted {
 	const char *path;      /* as recorded, so perhaps relative; NULL for a package */
 	const char *directory; /* the compilation directory of a split unit, or NULL */
 	struct span id;        /* a supplement's build ID or checksum */
-	uint64_t split_id;     /* the unit that a .dwo or .dwp must hold */
+	uint64_t split_id;     /* the unit that a .dwo must hold */
 };
 
 /* Whether a candidate is the wanted file, and not one of another build. */

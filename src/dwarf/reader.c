@@ -1,0 +1,100 @@
+#include "dwarf/worker.h"
+
+struct symv_error *dwarf_create(struct elf *elf, const struct dwarf_options *options, struct dwarf **ret)
+{
+	*ret = NULL;
+	if (!elf_section_has_bytes(elf_section_named(elf, ".debug_info")))
+		return NULL;
+	auto_free struct dwarf *dwarf = calloc(1, sizeof(*dwarf));
+	if (!dwarf)
+		return error_no_memory();
+	dwarf->elf = elf;
+	dwarf->options = *options;
+	dwarf->options.name = strdup(options->name ? options->name : elf->name);
+	if (!dwarf->options.name)
+		return error_no_memory();
+	*ret = take_ptr(dwarf);
+	return NULL;
+}
+
+void dwarf_destroy(struct dwarf *dwarf)
+{
+	if (!dwarf)
+		return;
+	for (size_t i = 0; i < dwarf->workers.count; i++)
+		worker_destroy(dwarf->workers.items[i]);
+	for (size_t i = 0; i < dwarf->units.count; i++) {
+		struct code_unit *unit = &dwarf->units.items[i];
+		if (unit->whole)
+			unit_table_release(unit->whole);
+		free(unit->whole);
+		debug_file_destroy(unit->split.file);
+	}
+	debug_file_destroy(dwarf->file);
+	debug_file_destroy(dwarf->supplement.file);
+	debug_file_destroy(dwarf->package.file);
+	symv_error_destroy(dwarf->losses.first);
+	free(dwarf->workers.items);
+	free(dwarf->units.items);
+	free(dwarf->unit_map.items);
+	free(dwarf->code.items);
+	free((char *)dwarf->options.name);
+	free(dwarf);
+}
+
+static struct symv_error *find_code(struct dwarf *dwarf)
+{
+	auto_array interval_array sections = { 0 };
+	for (size_t i = 0; i < dwarf->elf->section_count; i++) {
+		const struct elf_section *section = &dwarf->elf->sections[i];
+		struct interval range = { section->address, section->address + section->size };
+		if ((section->flags & SHF_ALLOC) && (section->flags & SHF_EXECINSTR) && !array_append(&sections, range))
+			return error_no_memory();
+	}
+	scoped(flattener_release) struct flattener flattener = { 0 };
+	dwarf->code.count = 0;
+	return intervals_flatten(&flattener, sections.items, sections.count, &dwarf->code) ? NULL : error_no_memory();
+}
+
+static struct symv_error *load(struct dwarf *dwarf, unsigned int threads)
+{
+	TRY(find_code(dwarf));
+	TRY(debug_file_create(dwarf->elf, false, threads, &dwarf->losses, &dwarf->file));
+	struct symv_error *err = map_listed_units(dwarf);
+	if (err) {
+		debug_file_destroy(take_ptr(dwarf->file));
+		dwarf->units.count = 0;
+	}
+	return err;
+}
+
+struct symv_error *dwarf_add_workers(struct dwarf *dwarf, size_t count)
+{
+	while (dwarf->workers.count < count) {
+		auto_free struct worker *worker = calloc(1, sizeof(*worker));
+		if (!worker || !array_reserve(&dwarf->workers, count))
+			return error_no_memory();
+		worker->dwarf = dwarf;
+		dwarf->workers.items[dwarf->workers.count++] = take_ptr(worker);
+	}
+	return NULL;
+}
+
+struct symv_error *dwarf_prepare(struct dwarf *dwarf, unsigned int threads)
+{
+	TRY(dwarf_add_workers(dwarf, 1));
+	return dwarf->file ? NULL : load(dwarf, threads);
+}
+
+void dwarf_report_loss(struct dwarf *dwarf)
+{
+	auto_error struct symv_error *loss = take_ptr(dwarf->losses.first);
+	if (loss)
+		notice_warn(dwarf->options.notices, "%s; some lines and inlined functions are left out",
+			    symv_error_message(loss));
+}
+
+bool dwarf_is_intact(const struct dwarf *dwarf)
+{
+	return !dwarf->losses.any;
+}

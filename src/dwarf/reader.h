@@ -1,0 +1,58 @@
+/* The state that the parts of the reader share. */
+#pragma once
+
+#include "base/intern.h"
+#include "base/map.h"
+#include "dwarf/dwarf.h"
+#include "dwarf/file.h"
+#include "dwarf/intervals.h"
+
+/* A file that is looked for once. */
+struct linked_file {
+	struct debug_file *file;
+	atomic_bool sought;
+};
+
+/* A unit that has code. One thread at a time works on it. */
+struct code_unit {
+	uint64_t offset;
+	struct unit_table *whole; /* kept once the unit has been asked for often */
+	struct linked_file split;
+	uint32_t visits;
+};
+
+struct dwarf {
+	struct elf *elf;
+	struct dwarf_options options;
+	struct loss_log losses;
+	struct debug_file *file; /* NULL before the first lookup */
+	interval_array code;     /* the executable sections */
+
+	ARRAY(struct code_unit) units;
+	interval_array unit_map;
+	bool all_units_mapped; /* also those that .debug_aranges leaves out */
+	atomic_size_t kept_bytes;
+
+	pthread_mutex_t link_lock;
+	struct linked_file supplement;
+	struct linked_file package;
+
+	ARRAY(struct worker *) workers;
+};
+
+/* A linker leaves the ranges of what it discards at zero, or at a tombstone: never in a section with code. */
+static inline bool is_code(const struct dwarf *dwarf, uint64_t address)
+{
+	size_t index = intervals_seek(dwarf->code.items, dwarf->code.count, address);
+	return index < dwarf->code.count && dwarf->code.items[index].start <= address;
+}
+
+/* Loads the sections and maps the units in .debug_aranges, once. */
+must_check struct symv_error *dwarf_prepare(struct dwarf *dwarf, unsigned int threads);
+must_check struct symv_error *dwarf_add_workers(struct dwarf *dwarf, size_t count);
+/* Gives the one warning, if there is a loss that has not had it. */
+void dwarf_report_loss(struct dwarf *dwarf);
+
+must_check struct symv_error *map_listed_units(struct dwarf *dwarf);
+/* Listed units keep their addresses, so no answer depends on whether this has happened. */
+must_check struct symv_error *map_all_units(struct dwarf *dwarf);

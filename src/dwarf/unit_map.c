@@ -1,0 +1,96 @@
+/* Which unit answers for an address: the first to claim it in .debug_aranges, else by its own ranges. */
+#include "dwarf/worker.h"
+
+static struct symv_error *add_unit(struct dwarf *dwarf, uint64_t offset)
+{
+	if (dwarf->units.count >= UINT32_MAX)
+		return error_no_memory();
+	return array_append(&dwarf->units, (struct code_unit){ offset }) ? NULL : error_no_memory();
+}
+
+/* A set that is damaged is left out: the unit's own ranges then stand in for it. */
+static struct symv_error *read_set(struct dwarf *dwarf, struct cursor c, uint8_t offset_size, interval_array *ranges)
+{
+	uint16_t version = cursor_u16(&c);
+	uint64_t offset = cursor_uint(&c, offset_size);
+	size_t address_size = cursor_u8(&c);
+	size_t segment_size = cursor_u8(&c);
+	if (version != 2 || segment_size || !address_size || offset >= dwarf->file->sections[SECTION_INFO].size)
+		return NULL;
+	size_t header_size = (offset_size == 8 ? 12 : 4) + cursor_offset(&c);
+	size_t pair_size = 2 * address_size;
+	cursor_skip(&c, (pair_size - header_size % pair_size) % pair_size);
+	size_t before = ranges->count;
+	while (cursor_remaining(&c)) {
+		uint64_t start = cursor_uint(&c, address_size);
+		uint64_t end = start + cursor_uint(&c, address_size);
+		if (start < end && is_code(dwarf, start) &&
+		    !array_append(ranges, (struct interval){ start, end, (uint32_t)dwarf->units.count }))
+			return error_no_memory();
+	}
+	if (cursor_failed(&c))
+		ranges->count = before;
+	return ranges->count > before ? add_unit(dwarf, offset) : NULL;
+}
+
+static struct symv_error *replace_map(struct dwarf *dwarf, const interval_array *ranges)
+{
+	scoped(flattener_release) struct flattener flattener = { 0 };
+	dwarf->unit_map.count = 0;
+	return intervals_flatten(&flattener, ranges->items, ranges->count, &dwarf->unit_map) ? NULL : error_no_memory();
+}
+
+struct symv_error *map_listed_units(struct dwarf *dwarf)
+{
+	auto_array interval_array ranges = { 0 };
+	struct cursor c = debug_file_cursor(dwarf->file, SECTION_ARANGES, 0);
+	while (cursor_remaining(&c)) {
+		uint8_t offset_size;
+		struct cursor set = cursor_split(&c, read_initial_length(&c, &offset_size));
+		TRY(read_set(dwarf, set, offset_size, &ranges));
+	}
+	return replace_map(dwarf, &ranges);
+}
+
+static struct symv_error *add_unlisted(struct dwarf *dwarf, uint64_t offset, uint64_t *budget, interval_array *ranges)
+{
+	struct unit_header header;
+	TRY(unit_read_header(dwarf->file, offset, &header));
+	if (unit_holds_types(&header))
+		return NULL;
+	struct unit unit;
+	TRY(unit_open(dwarf, dwarf->file, offset, &dwarf->workers.items[0]->abbrevs, &unit));
+	size_t before = ranges->count;
+	struct symv_error *err = die_ranges(&unit, &unit.root, (uint32_t)dwarf->units.count, budget, ranges);
+	if (!err && ranges->count > before)
+		err = add_unit(dwarf, offset);
+	if (err)
+		ranges->count = before;
+	return err;
+}
+
+struct symv_error *map_all_units(struct dwarf *dwarf)
+{
+	if (dwarf->all_units_mapped)
+		return NULL;
+	struct debug_file *file = dwarf->file;
+	TRY(debug_file_list_units(file));
+	scoped(map_release) struct map listed = { 0 };
+	for (size_t i = 0; i < dwarf->units.count; i++)
+		if (!map_put(&listed, dwarf->units.items[i].offset, i))
+			return error_no_memory();
+	auto_array interval_array ranges = { 0 };
+	for (size_t i = 0; i < dwarf->unit_map.count; i++)
+		if (!array_append(&ranges, dwarf->unit_map.items[i]))
+			return error_no_memory();
+
+	uint64_t budget = file->sections[SECTION_RANGES].size + file->sections[SECTION_RNGLISTS].size + 1;
+	for (size_t i = 0; i < file->unit_offsets.count; i++) {
+		uint64_t offset = file->unit_offsets.items[i];
+		if (map_get(&listed, offset) == MAP_ABSENT)
+			TRY(note_unit_damage(dwarf, offset, add_unlisted(dwarf, offset, &budget, &ranges)));
+	}
+	TRY(replace_map(dwarf, &ranges));
+	dwarf->all_units_mapped = true;
+	return NULL;
+}
