@@ -1,0 +1,47 @@
+/* What the files of this folder share. */
+#pragma once
+
+#include "base/arena.h"
+#include "store/store.h"
+
+struct store {
+	struct arena arena;
+	const char *dir;        /* NULL without a home to put it in */
+	const char *perf_cache; /* ~/.debug, or NULL */
+	const char **debug_dirs;
+	const char **sysroots;
+	struct notices *notices;
+	enum blob_access access;
+	unsigned int threads;
+	struct debuginfod *debuginfod; /* NULL unless the user has named servers */
+};
+
+/* A longer build ID makes no file name, so such a file is found by path alone. */
+#define BUILD_ID_NAME_LIMIT 120
+
+struct id_text {
+	char hex[2 * BUILD_ID_NAME_LIMIT + 1];
+};
+
+/* Cut at the limit. */
+struct id_text id_text_of(struct span build_id);
+
+static inline bool id_can_name_file(struct span build_id)
+{
+	return build_id.size && build_id.size <= BUILD_ID_NAME_LIMIT;
+}
+
+/* How much a file says about names; more is better. */
+enum detail {
+	DETAIL_STRIPPED,
+	DETAIL_SYMBOLS,
+	DETAIL_DWARF,
+};
+
+enum detail detail_of(const struct elf *elf);
+struct digest version_of(const struct stat *status);
+
+/* Leaves `ret` empty for a file that is not there, and also, with a warning, for one that cannot be used. */
+must_check struct symv_error *store_try_file(struct store *store, const char *path, struct store_file *ret);
+/* Warns of anything but a lack of memory, which it returns. */
+must_check struct symv_error *store_tolerate(struct store *store, struct symv_error *err);

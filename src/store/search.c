@@ -1,0 +1,290 @@
+/* Where files are looked for, and what makes one the right one. */
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "base/text.h"
+#include "store/debuginfod.h"
+#include "store/shelf.h"
+
+struct search {
+	struct store *store;
+	const struct file_search *wanted;
+	enum fetch_kind kind;
+	struct store_file best;
+	struct store_file foreign; /* the first file of another build */
+	bool ambiguous;
+};
+
+static void search_release(struct search *search)
+{
+	store_file_release(&search->best);
+	store_file_release(&search->foreign);
+}
+
+static bool crc_matches(const struct elf *code, const struct elf *debug)
+{
+	const char *name;
+	uint32_t crc;
+	return code && elf_debuglink(code, &name, &crc) && crc == elf_debuglink_crc(debug);
+}
+
+/* A build ID can be set by hand, so two programs can share one. */
+static bool layouts_agree(const struct elf *a, const struct elf *b)
+{
+	const struct elf_section *a_text = elf_section_named(a, ".text"), *b_text = elf_section_named(b, ".text");
+	return a->machine == b->machine &&
+	       (!a_text || !b_text || (a_text->address == b_text->address && a_text->size == b_text->size));
+}
+
+static struct symv_error *wanted_code_digest(const struct file_search *search, struct digest *ret)
+{
+	*ret = search->code_digest;
+	return search->code && !digest_known(ret) ? elf_code_digest(search->code, ret) : NULL;
+}
+
+struct symv_error *file_search_matches(const struct file_search *search, const struct elf *file, bool *ret)
+{
+	if (!search->build_id.size || !file->build_id.size) {
+		*ret = crc_matches(search->code, file);
+		if (!*ret && digest_known(&search->content_digest)) {
+			struct digest content = digest_of(file->bytes);
+			*ret = digest_equal(&content, &search->content_digest);
+		}
+		return NULL;
+	}
+	*ret = span_equal(search->build_id, file->build_id) && (!search->code || layouts_agree(search->code, file));
+	if (!*ret || !file->code_segment_count)
+		return NULL;
+	struct digest wanted, actual;
+	TRY(wanted_code_digest(search, &wanted));
+	if (digest_known(&wanted)) {
+		TRY(elf_code_digest(file, &actual));
+		*ret = digest_equal(&wanted, &actual);
+	}
+	return NULL;
+}
+
+void store_warn_mismatch(struct store *store, const struct elf *file, const struct file_search *search)
+{
+	const char *wanted = search->path ?: "the code";
+	const char *outcome =
+		search->force ? "it is used because of --force" : "it is left unused, unless with --force";
+	if (!search->build_id.size)
+		notice_warn(store->notices, "%s does not have the checksum that %s calls for; %s", file->name, wanted,
+			    outcome);
+	else if (span_equal(file->build_id, search->build_id))
+		notice_warn(store->notices, "%s has the build ID of %s, %s, but other code; %s", file->name, wanted,
+			    id_text_of(file->build_id).hex, outcome);
+	else
+		notice_warn(store->notices, "%s has build ID %s, but %s has %s; %s", file->name,
+			    file->build_id.size ? id_text_of(file->build_id).hex : "(none)", wanted,
+			    id_text_of(search->build_id).hex, outcome);
+}
+
+static bool is_over(const struct search *search)
+{
+	return search->best.elf && (search->kind == FETCH_CODE_FILE || detail_of(search->best.elf) == DETAIL_DWARF);
+}
+
+static bool would_help(const struct search *search, const struct elf *elf)
+{
+	if (search->kind == FETCH_CODE_FILE)
+		return !elf->debug_only;
+	const struct elf *held = search->best.elf ?: search->wanted->code;
+	return detail_of(elf) > (held ? detail_of(held) : DETAIL_STRIPPED);
+}
+
+/* Takes the file if it is of use. */
+static struct symv_error *consider(struct search *search, struct store_file *file)
+{
+	if (!file->elf || !would_help(search, file->elf))
+		return NULL;
+	bool matches;
+	TRY(file_search_matches(search->wanted, file->elf, &matches));
+	struct store_file *place = matches ? &search->best : &search->foreign;
+	if (matches || !place->elf) {
+		store_file_release(place);
+		*place = store_file_take(file);
+	}
+	return NULL;
+}
+
+printf_like(2, 3) static struct symv_error *try_path(struct search *search, const char *format, ...)
+{
+	if (is_over(search))
+		return NULL;
+	char *formatted;
+	va_list args;
+	va_start(args, format);
+	int length = vasprintf(&formatted, format, args);
+	va_end(args);
+	if (length < 0)
+		return error_no_memory();
+	auto_free char *path = formatted;
+	auto_store_file struct store_file file = { 0 };
+	TRY(store_try_file(search->store, path, &file));
+	return consider(search, &file);
+}
+
+static bool has_conflict(const struct shelf_entry *entries, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		for (size_t j = 0; j < i; j++)
+			if (shelf_entries_conflict(&entries[i], &entries[j]))
+				return true;
+	return false;
+}
+
+/* On a shelf that holds several programs, only the digest of the code or of a whole file can pick one's files. */
+static struct symv_error *pick_from_mixed_shelf(struct search *search, struct shelf *shelf)
+{
+	const struct file_search *wanted = search->wanted;
+	struct digest code;
+	TRY(wanted_code_digest(wanted, &code));
+	size_t same_code = 0;
+	for (size_t i = 0; i < shelf->entries.count; i++) {
+		struct shelf_entry entry = shelf->entries.items[i];
+		auto_store_file struct store_file file = { 0 };
+		TRY(store_try_file(search->store, entry.path, &file));
+		struct file_search by_checksum = { .content_digest = wanted->content_digest, .code = wanted->code };
+		bool proven = false;
+		if (file.elf)
+			TRY(file_search_matches(&by_checksum, file.elf, &proven));
+		if (proven)
+			TRY(consider(search, &file));
+		if (entry.code && entry.code == shelf_code_of(&code))
+			shelf->entries.items[same_code++] = entry;
+	}
+	search->ambiguous = !digest_known(&code) || has_conflict(shelf->entries.items, same_code);
+	shelf->entries.count = search->ambiguous ? 0 : same_code;
+	return NULL;
+}
+
+static struct symv_error *try_store(struct search *search)
+{
+	if (is_over(search))
+		return NULL;
+	auto_shelf struct shelf shelf = { 0 };
+	TRY(shelf_read(search->store, search->wanted->build_id, &shelf));
+	if (shelf.entries.count)
+		shelf_touch(search->store, search->wanted->build_id);
+	if (has_conflict(shelf.entries.items, shelf.entries.count))
+		TRY(pick_from_mixed_shelf(search, &shelf));
+	for (size_t i = 0; i < shelf.entries.count; i++)
+		TRY(try_path(search, "%s", shelf.entries.items[i].path));
+	return NULL;
+}
+
+static struct symv_error *try_build_id_folders(struct search *search)
+{
+	if (!id_can_name_file(search->wanted->build_id))
+		return NULL;
+	struct id_text id = id_text_of(search->wanted->build_id);
+	for (const char **dir = search->store->debug_dirs; *dir; dir++) {
+		TRY(try_path(search, "%s/.build-id/%.2s/%s.debug", *dir, id.hex, id.hex + 2));
+		TRY(try_path(search, "%s/.build-id/%.2s/%s", *dir, id.hex, id.hex + 2));
+		TRY(try_path(search, "%s/buildid/%s/debuginfo", *dir, id.hex));
+		TRY(try_path(search, "%s/buildid/%s/executable", *dir, id.hex));
+		TRY(try_path(search, "%s/.build-id/%.2s/%s/debug", *dir, id.hex, id.hex + 2));
+		TRY(try_path(search, "%s/.build-id/%.2s/%s/elf", *dir, id.hex, id.hex + 2));
+	}
+	static const char *const perf_names[] = { "/debug", "/elf", "/vdso", "" };
+	for (size_t i = 0; search->store->perf_cache && i < ARRAY_SIZE(perf_names); i++)
+		TRY(try_path(search, "%s/.build-id/%.2s/%s%s", search->store->perf_cache, id.hex, id.hex + 2,
+			     perf_names[i]));
+	return NULL;
+}
+
+static struct symv_error *try_debuglink_beside(struct search *search, const char *path, const char *link)
+{
+	int folder = (int)(path_basename(path) - path);
+	TRY(try_path(search, "%.*s%s", folder, path, link));
+	TRY(try_path(search, "%.*s.debug/%s", folder, path, link));
+	for (const char **dir = search->store->debug_dirs; *dir; dir++)
+		TRY(try_path(search, "%s/%.*s%s", *dir, folder, path, link));
+	return NULL;
+}
+
+static struct symv_error *try_debuglink(struct search *search)
+{
+	const struct file_search *wanted = search->wanted;
+	const char *link;
+	uint32_t crc;
+	if (is_over(search) || !wanted->code || !elf_debuglink(wanted->code, &link, &crc))
+		return NULL;
+	link = path_basename(link);
+	auto_free char *real = realpath(wanted->code->name, NULL);
+	if (real)
+		TRY(try_debuglink_beside(search, real, link));
+	if (wanted->path && (!real || strcmp(real, wanted->path) != 0))
+		TRY(try_debuglink_beside(search, wanted->path, link));
+	for (const char **dir = search->store->debug_dirs; *dir; dir++)
+		TRY(try_path(search, "%s/%s", *dir, link));
+	return NULL;
+}
+
+static struct symv_error *try_debuginfod(struct search *search)
+{
+	if (is_over(search) || search->ambiguous)
+		return NULL;
+	auto_store_file struct store_file file = { 0 };
+	TRY(debuginfod_fetch(search->store, search->wanted->build_id, search->kind, &file));
+	return consider(search, &file);
+}
+
+static struct symv_error *try_this_machine(struct search *search)
+{
+	for (const char *const *path = search->wanted->candidates; path && *path; path++)
+		TRY(try_path(search, "%s", *path));
+	TRY(try_store(search));
+	if (!search->ambiguous)
+		TRY(try_build_id_folders(search));
+	return try_debuglink(search);
+}
+
+static void conclude(struct search *search, struct found_file *ret)
+{
+	const struct file_search *wanted = search->wanted;
+	*ret = (struct found_file){ .file = store_file_take(&search->best) };
+	if (ret->file.elf)
+		return;
+	if (search->ambiguous) {
+		ret->reason = SYMV_REASON_AMBIGUOUS;
+		notice_warn(search->store->notices,
+			    "the store holds different programs with build ID %s; name the right one with -e",
+			    id_text_of(wanted->build_id).hex);
+	} else if (!search->foreign.elf) {
+		ret->reason = SYMV_REASON_NO_OBJECT;
+	} else {
+		store_warn_mismatch(search->store, search->foreign.elf, wanted);
+		if (wanted->force)
+			*ret = (struct found_file){ .file = store_file_take(&search->foreign), .forced = true };
+		else
+			ret->reason = SYMV_REASON_ID_MISMATCH;
+	}
+}
+
+struct symv_error *store_find_debug_file(struct store *store, const struct file_search *wanted, struct found_file *ret)
+{
+	scoped(search_release) struct search search = { store, wanted, FETCH_DEBUG_FILE };
+	TRY(try_this_machine(&search));
+	TRY(try_debuginfod(&search));
+	conclude(&search, ret);
+	return NULL;
+}
+
+struct symv_error *store_find_code_file(struct store *store, const struct file_search *wanted, struct found_file *ret)
+{
+	scoped(search_release) struct search search = { store, wanted, FETCH_CODE_FILE };
+	TRY(try_this_machine(&search));
+	conclude(&search, ret);
+	return NULL;
+}
+
+struct symv_error *store_fetch_code_file(struct store *store, const struct file_search *wanted, struct found_file *ret)
+{
+	scoped(search_release) struct search search = { store, wanted, FETCH_CODE_FILE };
+	TRY(try_debuginfod(&search));
+	conclude(&search, ret);
+	return NULL;
+}

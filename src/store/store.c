@@ -1,0 +1,177 @@
+#include <errno.h>
+#include <fcntl.h>
+
+#include "base/file.h"
+#include "base/parallel.h"
+#include "base/text.h"
+#include "elf/compression.h"
+#include "store/debuginfod.h"
+#include "store/internal.h"
+
+#define SYSTEM_DEBUG_DIR "/usr/lib/debug"
+
+static const char *environment(const char *name)
+{
+	const char *value = secure_getenv(name);
+	return value && *value ? value : NULL;
+}
+
+/* Leaves `*ret` alone if it is set already, or if there is no `base`. */
+static bool default_path(struct arena *arena, const char *base, const char *suffix, const char **ret)
+{
+	return *ret || !base || (*ret = arena_printf(arena, "%s%s", base, suffix));
+}
+
+static bool choose_folders(struct store *store, const char *dir)
+{
+	struct arena *arena = &store->arena;
+	const char *home = environment("HOME");
+	return default_path(arena, dir && *dir ? dir : environment("SYMVAULT_STORE"), "", &store->dir) &&
+	       default_path(arena, environment("XDG_CACHE_HOME"), "/symvault", &store->dir) &&
+	       default_path(arena, home, "/.cache/symvault", &store->dir) &&
+	       default_path(arena, environment("PERF_BUILDID_DIR"), "", &store->perf_cache) &&
+	       default_path(arena, home, "/.debug", &store->perf_cache);
+}
+
+static size_t count_strings(const char *const *list)
+{
+	size_t count = 0;
+	while (list && list[count])
+		count++;
+	return count;
+}
+
+static bool copy_search_paths(struct store *store, const struct symv_store_opts *opts)
+{
+	struct arena *arena = &store->arena;
+	size_t dirs = count_strings(opts->debug_dirs), roots = count_strings(opts->sysroots);
+	store->debug_dirs = arena_array(arena, dirs + roots + 2, sizeof(char *));
+	store->sysroots = arena_array(arena, roots + 1, sizeof(char *));
+	if (!store->debug_dirs || !store->sysroots)
+		return false;
+	for (size_t i = 0; i < dirs; i++)
+		if (!default_path(arena, opts->debug_dirs[i], "", &store->debug_dirs[i]))
+			return false;
+	for (size_t i = 0; i < roots; i++)
+		if (!default_path(arena, opts->sysroots[i], "", &store->sysroots[i]) ||
+		    !default_path(arena, opts->sysroots[i], SYSTEM_DEBUG_DIR, &store->debug_dirs[dirs + i]))
+			return false;
+	store->debug_dirs[dirs + roots] = SYSTEM_DEBUG_DIR;
+	return true;
+}
+
+struct symv_error *store_create(const struct symv_store_opts *opts, struct notices *notices, struct store **ret)
+{
+	auto_store struct store *store = calloc(1, sizeof(*store));
+	if (!store || !choose_folders(store, opts->dir) || !copy_search_paths(store, opts))
+		return error_no_memory();
+	store->notices = notices;
+	store->access = opts->flags & SYMV_STORE_READ_FILES ? BLOB_READ : BLOB_MAP;
+	store->threads = opts->threads ?: parallel_cpu_count();
+	TRY(debuginfod_create(notices, &store->debuginfod));
+	*ret = take_ptr(store);
+	return NULL;
+}
+
+void store_destroy(struct store *store)
+{
+	if (!store)
+		return;
+	debuginfod_destroy(store->debuginfod);
+	arena_release(&store->arena);
+	free(store);
+}
+
+const char *const *store_debug_dirs(const struct store *store)
+{
+	return store->debug_dirs;
+}
+
+const char *const *store_sysroots(const struct store *store)
+{
+	return store->sysroots;
+}
+
+struct id_text id_text_of(struct span build_id)
+{
+	struct id_text text;
+	text_format_hex_bytes(span_head(build_id, BUILD_ID_NAME_LIMIT), text.hex);
+	return text;
+}
+
+enum detail detail_of(const struct elf *elf)
+{
+	if (elf_has_dwarf(elf))
+		return DETAIL_DWARF;
+	return elf_section_has_bytes(elf_section_of_type(elf, SHT_SYMTAB)) ? DETAIL_SYMBOLS : DETAIL_STRIPPED;
+}
+
+struct digest version_of(const struct stat *status)
+{
+	const int64_t fields[] = {
+		(int64_t)status->st_dev, (int64_t)status->st_ino, status->st_size,         status->st_mtim.tv_sec,
+		status->st_mtim.tv_nsec, status->st_ctim.tv_sec,  status->st_ctim.tv_nsec,
+	};
+	return digest_of(span_of(fields, sizeof(fields)));
+}
+
+void store_file_release(struct store_file *file)
+{
+	elf_unref(take_ptr(file->elf));
+}
+
+void found_file_release(struct found_file *found)
+{
+	store_file_release(&found->file);
+}
+
+/* Leaves alone what does not unpack to an ELF file, so that the message is about the file as it is. */
+static struct symv_error *unpack(const char *path, struct blob **blob)
+{
+	if (compression_of(blob_bytes(*blob)) == COMPRESSION_NONE)
+		return NULL;
+	auto_blob struct blob *unpacked = NULL;
+	struct symv_error *err = inflate_file(blob_bytes(*blob), &unpacked);
+	if (err)
+		return error_context(err, "%s", path);
+	if (elf_has_magic(blob_bytes(unpacked))) {
+		blob_unref(*blob);
+		*blob = take_ptr(unpacked);
+	}
+	return NULL;
+}
+
+struct symv_error *store_open_fd(struct store *store, int fd, const char *path, struct store_file *ret)
+{
+	struct stat status;
+	if (fstat(fd, &status))
+		return error_os(errno, "%s", path);
+	auto_blob struct blob *blob = NULL;
+	TRY(blob_from_fd(fd, path, store->access, &blob));
+	TRY(unpack(path, &blob));
+	ret->version = version_of(&status);
+	return elf_create(blob, path, &ret->elf);
+}
+
+struct symv_error *store_open_file(struct store *store, const char *path, struct store_file *ret)
+{
+	auto_close int fd = -1;
+	TRY(file_open_regular(AT_FDCWD, path, &fd));
+	return store_open_fd(store, fd, path, ret);
+}
+
+struct symv_error *store_tolerate(struct store *store, struct symv_error *err)
+{
+	if (err && symv_error_code(err) == SYMV_ERROR_NO_MEMORY)
+		return err;
+	notice_error(store->notices, err);
+	return NULL;
+}
+
+struct symv_error *store_try_file(struct store *store, const char *path, struct store_file *ret)
+{
+	struct stat status;
+	if (stat(path, &status) || !S_ISREG(status.st_mode))
+		return NULL;
+	return store_tolerate(store, store_open_file(store, path, ret));
+}

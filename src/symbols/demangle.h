@@ -1,0 +1,18 @@
+/* C++ and Rust names as people write them. */
+#pragma once
+
+#include "base/buffer.h"
+
+#define DEMANGLE_INPUT_LIMIT (16 << 10)
+#define DEMANGLE_OUTPUT_LIMIT (256 << 10)
+
+static inline bool looks_mangled(const char *name)
+{
+	return name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
+}
+
+/*
+ * Appends the demangled name, without a NUL; a suffix such as @plt is kept. False, with nothing appended, for a name
+ * that is not mangled or is past a limit. Thread-safe.
+ */
+bool demangle(const char *name, struct buffer *out);

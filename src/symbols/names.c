@@ -1,0 +1,126 @@
+#include "symbols/names.h"
+
+#include "symbols/demangle.h"
+#include "symbols/function_bounds.h"
+#include "symbols/symbol_table.h"
+
+struct names {
+	struct names_host host;
+	struct elf *code; /* may be NULL */
+	struct elf *main; /* the debug file, or else the code's */
+	struct symbol_table *symbols;
+	struct symbol_table *code_symbols; /* for what a separate debug file lacks, such as PLT stubs */
+	struct dwarf *dwarf;
+	struct function_bounds bounds;
+};
+
+struct symv_error *names_create(struct elf *code, struct elf *debug, const struct names_host *host, struct names **ret)
+{
+	auto_names struct names *names = calloc(1, sizeof(*names));
+	if (!names) {
+		if (host->release)
+			host->release(host->context);
+		return error_no_memory();
+	}
+	names->host = *host;
+	names->code = elf_ref(code);
+	names->main = elf_ref(debug ?: code);
+	names->bounds = function_bounds_of(code ?: debug);
+	TRY(symbol_table_create(names->main, code ?: debug, host->notices, &names->symbols));
+	if (code && code != names->main)
+		TRY(symbol_table_create(code, code, host->notices, &names->code_symbols));
+	struct dwarf_options options = { names->main->name, host->notices, host->find, host->context };
+	TRY(dwarf_create(names->main, &options, &names->dwarf));
+	*ret = take_ptr(names);
+	return NULL;
+}
+
+void names_destroy(struct names *names)
+{
+	if (!names)
+		return;
+	dwarf_destroy(names->dwarf);
+	symbol_table_destroy(names->code_symbols);
+	symbol_table_destroy(names->symbols);
+	elf_unref(names->main);
+	elf_unref(names->code);
+	if (names->host.release)
+		names->host.release(names->host.context);
+	free(names);
+}
+
+/* A symbol without a size ends where the unwind table starts another function, even one that has lost its symbol. */
+static void end_unsized_symbol(const struct names *names, elf_vaddr address, struct naming *naming)
+{
+	if (naming->symbol && !naming->symbol_size &&
+	    function_start_after(&names->bounds, address.value - naming->symbol_offset) <= address.value)
+		*naming = (struct naming){ .frames = naming->frames, .frame_count = naming->frame_count };
+}
+
+/* The function that the outermost frame should show. */
+static const char *outermost_function(const struct naming *naming, const char *described)
+{
+	if (!described)
+		return naming->symbol;
+	if (looks_mangled(described) || !looks_mangled(naming->symbol))
+		return described;
+	/* Compilers leave out the linkage names of static functions, and all of them at -g1. */
+	if (naming->alias_count && !strstr(naming->symbol, described))
+		for (size_t i = 0; i < naming->alias_count; i++)
+			if (strstr(naming->aliases[i], described))
+				return naming->aliases[i];
+	return naming->symbol;
+}
+
+static struct symv_error *merge(struct arena *arena, struct naming *naming)
+{
+	if (!naming->symbol || !naming->frame_count)
+		return NULL;
+	size_t last = naming->frame_count - 1;
+	const char *function = outermost_function(naming, naming->frames[last].function);
+	if (function == naming->frames[last].function)
+		return NULL;
+	struct symv_frame *frames = arena_copy(arena, naming->frames, naming->frame_count * sizeof(*frames));
+	if (!frames)
+		return error_no_memory();
+	frames[last].function = function;
+	naming->frames = frames;
+	return NULL;
+}
+
+struct symv_error *names_lookup(struct names *names, const elf_vaddr *addresses, size_t count,
+				const struct naming_request *request, struct naming *ret)
+{
+	TRY(symbol_table_name(names->symbols, addresses, count, ret));
+	if (names->dwarf && (request->lines || request->inlines))
+		TRY(dwarf_name(names->dwarf, addresses, count, request, ret));
+	if (names->code_symbols)
+		TRY(symbol_table_name(names->code_symbols, addresses, count, ret));
+	for (size_t i = 0; i < count; i++) {
+		end_unsized_symbol(names, addresses[i], &ret[i]);
+		TRY(merge(request->arena, &ret[i]));
+	}
+	return NULL;
+}
+
+static int compare_matches(const void *left, const void *right)
+{
+	const struct symbol *a = left, *b = right;
+	return COMPARE(a->start, b->start) ?: strcmp(a->name, b->name);
+}
+
+struct symv_error *names_find(struct names *names, struct span name, name_match_visitor *visit, void *context)
+{
+	auto_array symbol_list matches = { 0 };
+	TRY(symbol_table_find(names->symbols, name, &matches));
+	if (names->code_symbols)
+		TRY(symbol_table_find(names->code_symbols, name, &matches));
+	array_sort(matches.items, matches.count, sizeof(*matches.items), compare_matches);
+	for (size_t i = 0; i < matches.count; i++) {
+		const struct symbol *symbol = &matches.items[i];
+		if (i == 0 || symbol->start != symbol[-1].start)
+			TRY(visit(context, &(struct name_match){ symbol->name, symbol->start,
+								 symbol->sized ? symbol->end - symbol->start : 0 }));
+	}
+	return NULL;
+}

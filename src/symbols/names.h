@@ -1,0 +1,29 @@
+/* The names in one program or library, from all that its files hold. The caller serializes calls. */
+#pragma once
+
+#include "dwarf/dwarf.h"
+#include "elf/elf.h"
+
+struct names;
+
+/* What names need of the world outside their own files. */
+struct names_host {
+	struct notices *notices;
+	dwarf_file_finder *find;        /* may be NULL */
+	void (*release)(void *context); /* may be NULL; also called if names_create() fails */
+	void *context;
+};
+
+/* Either file may be NULL. Takes its own references, and reads nothing yet. */
+must_check struct symv_error *names_create(struct elf *code, struct elf *debug, const struct names_host *host,
+					   struct names **ret);
+void names_destroy(struct names *names);
+DEFINE_SCOPED(struct names, names_destroy)
+#define auto_names scoped(names_destroy_scoped)
+
+/* The addresses ascend and differ, and `ret` is zeroed. */
+must_check struct symv_error *names_lookup(struct names *names, const elf_vaddr *addresses, size_t count,
+					   const struct naming_request *request, struct naming *ret);
+/* Each function or variable of this name or a variant of it, by address. A match's position is an elf_vaddr. */
+must_check struct symv_error *names_find(struct names *names, struct span name, name_match_visitor *visit,
+					 void *context);
