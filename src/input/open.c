@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "input/capture_input.h"
+#include "input/trace_input.h"
 
 enum {
 	MAGIC_SIZE = 16,
@@ -44,6 +45,8 @@ static input_opener *opener_for(struct span start)
 {
 	if (archive_has_magic(start))
 		return capture_input_open;
+	if (span_starts_with(start, TRACING_MAGIC))
+		return trace_input_open;
 	return NULL;
 }
 

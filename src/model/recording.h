@@ -16,6 +16,7 @@ enum sample_type_flags {
 	SAMPLE_TYPE_HAS_CALL_CHAIN = 1 << 2,
 	SAMPLE_TYPE_TRACEPOINT = 1 << 3,
 	SAMPLE_TYPE_NANOSECONDS = 1 << 4, /* the unit of the period */
+	SAMPLE_TYPE_MULTILINE = 1 << 5,   /* the newlines in its text are the event's own */
 };
 
 #define SAMPLE_TYPE_LIMIT ((size_t)UINT16_MAX)
@@ -50,6 +51,12 @@ struct recording {
 
 	const struct sample_type *sample_types;
 	size_t sample_type_count;
+
+	/* How trace-cmd shows a trace.dat. */
+	const char *const *instance_names; /* "" for the top one */
+	size_t instance_count;
+	uint64_t shown_time_offset_ns; /* wraps if it is negative */
+	bool time_is_count;            /* of cycles or events */
 
 	const char *damage; /* what was cut or damaged, naming the file; NULL if it is whole */
 };

@@ -29,6 +29,7 @@ enum truncation {
 };
 
 #define SAMPLE_NO_CPU UINT32_MAX
+#define SAMPLE_LOST_SOME UINT32_MAX
 
 /* Holds no pointer: a report keeps it verbatim between its two passes. */
 struct sample_head {
@@ -40,6 +41,9 @@ struct sample_head {
 	uint16_t type;      /* an index into the recording's sample_types */
 	uint8_t flags;      /* enum sample_flags */
 	uint8_t truncation; /* enum truncation */
+	/* Only trace.dat has these. */
+	uint32_t lost_before; /* the events that its CPU dropped just before it */
+	uint32_t instance;    /* an index into the recording's instance_names */
 };
 
 /* The user registers and the top of the user stack, to unwind from. */

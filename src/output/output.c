@@ -4,6 +4,7 @@ static const struct output_format formats[] = {
 	{ "top", { ".top" }, OUTPUT_COMPARES, output_top },
 	{ "folded", { ".folded", ".collapsed" }, OUTPUT_COMPARES, output_folded },
 	{ "script", { ".script" }, OUTPUT_NEEDS_SAMPLES | OUTPUT_NEEDS_TEXT, output_script },
+	{ "trace", { ".trace" }, OUTPUT_NEEDS_SAMPLES | OUTPUT_NEEDS_TEXT, output_trace },
 	{ "jsonl",
 	  { ".jsonl", ".ndjson" },
 	  OUTPUT_NEEDS_SAMPLES | OUTPUT_NEEDS_TEXT | OUTPUT_NEEDS_LINES,

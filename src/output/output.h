@@ -38,4 +38,5 @@ const struct output_format *output_format_of_path(const char *path);
 output_function output_top;
 output_function output_folded;
 output_function output_script;
+output_function output_trace;
 output_function output_jsonl;

@@ -1,10 +1,10 @@
 #include "tools/survey_text.h"
 
-#include <elf.h>
 #include <inttypes.h>
 #include <time.h>
 
 #include "base/format.h"
+#include "input/machine.h"
 
 enum {
 	TIME_DECIMALS = 6,
@@ -47,20 +47,6 @@ static void put_count_row(struct buffer *out, const char *label, uint64_t count)
 {
 	put_label(out, label);
 	buffer_printf(out, "%" PRIu64 "\n", count);
-}
-
-static const char *machine_name(uint16_t machine)
-{
-	static const struct {
-		uint16_t machine;
-		const char *name;
-	} names[] = { { EM_X86_64, "x86-64" }, { EM_386, "i386" },    { EM_AARCH64, "arm64" }, { EM_ARM, "arm" },
-		      { EM_PPC64, "ppc64" },   { EM_RISCV, "riscv" }, { EM_S390, "s390" } };
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-		if (names[i].machine == machine)
-			return names[i].name;
-	}
-	return NULL;
 }
 
 static void put_machine(struct buffer *out, const struct recording *recording)
