@@ -25,6 +25,7 @@ enum truncation {
 	TRUNCATION_CORRUPT = 6,
 	TRUNCATION_FELL_BEHIND = 7, /* the recorder's unwinder could not keep up */
 	TRUNCATION_EXEC = 8,        /* the process was replacing its stack */
+	TRUNCATION_UNSUPPORTED = 9, /* a 32-bit process, or a machine that has no unwinder */
 	TRUNCATION_COUNT
 };
 
@@ -52,6 +53,7 @@ struct user_state {
 	const uint64_t *registers; /* one for each bit of the mask */
 	bool is_32_bit;
 	struct span stack; /* from the stack pointer up */
+	bool stack_lasts;  /* its bytes stay valid until the input is destroyed */
 };
 
 /* Whatever a sample points to is borrowed for the one call. */

@@ -84,6 +84,7 @@ static const struct {
 	[TRUNCATION_NO_FILE] = { "in a file that is missing", "add it with `symvault store add` or --sysroot" },
 	[TRUNCATION_CORRUPT] = { "at a damaged stack or unwind table", NULL },
 	[TRUNCATION_FELL_BEHIND] = { "because unwinding fell behind", "lower -F, or record with --call-graph fp" },
+	[TRUNCATION_UNSUPPORTED] = { "because only x86-64 and arm64 code is unwound", "record with --call-graph fp" },
 	[TRUNCATION_EXEC] = { "because exec was replacing the stack", NULL },
 };
 
