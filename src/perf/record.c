@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include "model/mapping_name.h"
+
 #define FIRST_TOOL_TYPE 64
 #define BUILD_ID_FIELD_SIZE 20
 #define BPF_TAG_SIZE 8
@@ -317,10 +319,5 @@ bool perf_record_task_event(const struct perf_record *record, struct event *ret)
 
 bool perf_path_is_anonymous(struct span path)
 {
-	static const char *const prefixes[] = { "//anon", "/dev/zero", "/anon_hugepage", "/SYSV",
-						"[anon",  "[heap]",    "[stack" };
-	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++)
-		if (span_starts_with(path, prefixes[i]))
-			return true;
-	return path.size == 0;
+	return path_is_anonymous_memory(path);
 }
