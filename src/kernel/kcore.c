@@ -191,12 +191,12 @@ struct symv_error *kcore_open(const char *path, struct kcore **ret)
 	return NULL;
 }
 
-const struct kcore_segment *kcore_segment_at(const struct kcore *kcore, uint64_t address)
+const struct kcore_segment *kcore_segments_find(const struct kcore_segment *segments, size_t count, uint64_t address)
 {
-	size_t low = 0, high = kcore->segments.count;
+	size_t low = 0, high = count;
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
-		const struct kcore_segment *segment = &kcore->segments.items[middle];
+		const struct kcore_segment *segment = &segments[middle];
 		if (address < segment->address)
 			high = middle;
 		else if (address - segment->address >= segment->size)

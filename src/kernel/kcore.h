@@ -38,8 +38,14 @@ void kcore_destroy(struct kcore *kcore);
 DEFINE_SCOPED(struct kcore, kcore_destroy)
 #define auto_kcore scoped(kcore_destroy_scoped)
 
-/* NULL if no segment holds the address. */
-const struct kcore_segment *kcore_segment_at(const struct kcore *kcore, uint64_t address);
+/* NULL if none of the sorted segments holds the address. */
+const struct kcore_segment *kcore_segments_find(const struct kcore_segment *segments, size_t count, uint64_t address);
+
+static inline const struct kcore_segment *kcore_segment_at(const struct kcore *kcore, uint64_t address)
+{
+	return kcore_segments_find(kcore->segments.items, kcore->segments.count, address);
+}
+
 /* The whole range must be in one segment. The live kernel gives zeros for what is not mapped. */
 must_check struct symv_error *kcore_read(const struct kcore *kcore, uint64_t address, void *ret, size_t size);
 /* Appends the range as a piece of CONTENT_TEXT. */

@@ -114,16 +114,26 @@ static struct symv_error *read_lines(struct parser *parser, struct span text)
 	return NULL;
 }
 
+void kernel_layout_place_core(struct kernel_layout *layout)
+{
+	const struct kernel_landmarks *marks = &layout->landmarks;
+	layout->anchor = marks->text ? "_text" : marks->stext ? "_stext" : NULL;
+	layout->core_base = marks->text ?: marks->stext;
+	uint64_t end = MAX(marks->end, MAX(marks->etext, marks->einittext));
+	layout->core_size = layout->anchor && end > layout->core_base ? end - layout->core_base : 0;
+}
+
+/* In part of a table the lowest and highest functions stand in for the landmarks. The highest has no known end. */
 static void place_core(const struct parser *parser)
 {
 	struct kernel_layout *layout = parser->layout;
-	const struct kernel_landmarks *marks = &layout->landmarks;
-	layout->anchor = marks->text ? "_text" : marks->stext ? "_stext" : NULL;
-	if (!layout->anchor && parser->highest_code == 0)
+	kernel_layout_place_core(layout);
+	if ((layout->anchor && layout->landmarks.etext) || parser->highest_code == 0)
 		return;
-	layout->core_base = marks->text ? marks->text : marks->stext ? marks->stext : parser->lowest_code;
-	uint64_t end = marks->etext ? MAX(marks->end, MAX(marks->etext, marks->einittext)) : parser->highest_code + 1;
-	layout->core_size = end > layout->core_base ? end - layout->core_base : 0;
+	if (!layout->anchor)
+		layout->core_base = parser->lowest_code;
+	if (parser->highest_code >= layout->core_base)
+		layout->core_size = parser->highest_code - layout->core_base + 1;
 }
 
 static struct symv_error *place_modules(struct parser *parser, struct blob *kallsyms, struct span modules)

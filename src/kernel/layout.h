@@ -83,5 +83,7 @@ struct kernel_layout {
 must_check struct symv_error *kernel_layout_parse(struct blob *kallsyms, struct span modules,
 						  struct kernel_layout *ret);
 void kernel_layout_release(struct kernel_layout *layout);
+/* Sets the anchor and the core's range from the landmarks alone. */
+void kernel_layout_place_core(struct kernel_layout *layout);
 /* NULL if it is not listed. */
 struct kernel_module *kernel_layout_module(const struct kernel_layout *layout, struct span name);

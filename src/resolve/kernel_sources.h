@@ -2,8 +2,11 @@
 #pragma once
 
 #include "model/recording.h"
+#include "resolve/namer.h"
 
+struct kernel_files;
 struct kernel_sources;
+struct store_file;
 struct symv_capture;
 
 /*
@@ -14,3 +17,31 @@ struct symv_capture;
 must_check struct symv_error *kernel_sources_create(const struct symv_capture *capture, struct event_sink *sink,
 						    struct kernel_sources **ret);
 void kernel_sources_destroy(struct kernel_sources *sources);
+
+/* These are thread-safe, and what they give lives as long as the sources. */
+
+/* The file of --vmlinux, or no file. */
+const struct store_file *kernel_sources_vmlinux(const struct kernel_sources *sources);
+/* NULL if no source tells it. */
+const char *kernel_sources_release(const struct kernel_sources *sources);
+/* Where debug files are looked for. */
+struct kernel_files *kernel_sources_files(struct kernel_sources *sources);
+
+/* The lines of kallsyms for the kernel or a module. */
+struct kernel_symbols {
+	struct blob *lines; /* a reference of the caller's; NULL if there are none */
+	uint64_t base;      /* the address, in the lines, of the object's offset zero */
+	uint64_t size;      /* of its code */
+	enum symv_evidence evidence;
+	enum symv_reason reason; /* why there are no lines */
+};
+
+/* The object's own, or else those of a table that is shown to describe it. */
+must_check struct symv_error *kernel_sources_symbols(struct kernel_sources *sources, const struct symv_object *object,
+						     struct kernel_symbols *ret);
+
+/* Contents that cannot be loaded are a warning, and NULL. */
+must_check struct symv_error *kernel_object_content(const struct symv_object *object, enum content_kind kind,
+						    struct blob **ret);
+
+namer_opener namer_open_generated; /* OBJECT_BPF and OBJECT_KERNEL_STUB */

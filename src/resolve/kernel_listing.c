@@ -1,0 +1,249 @@
+#include "resolve/kernel_listing.h"
+
+#include <errno.h>
+#include <glob.h>
+#include <sys/utsname.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "kernel/describe.h"
+#include "kernel/modules.h"
+#include "live/kernel.h"
+
+void kernel_listing_destroy(struct kernel_listing *table)
+{
+	if (!table)
+		return;
+	kernel_layout_release(&table->layout);
+	blob_unref(table->kallsyms);
+	blob_unref(table->modules);
+	kcore_destroy(table->kcore);
+	arena_release(&table->arena);
+	free(table);
+}
+
+static struct symv_error *table_create(const char *name, enum symv_evidence evidence, struct kernel_listing **ret)
+{
+	*ret = calloc(1, sizeof(**ret));
+	if (!*ret)
+		return error_no_memory();
+	(*ret)->evidence = evidence;
+	(*ret)->name = arena_string(&(*ret)->arena, span_of_string(name));
+	return (*ret)->name ? NULL : error_no_memory();
+}
+
+static struct symv_error *parse(struct kernel_listing *table, struct notices *notices)
+{
+	struct symv_error *err = kernel_layout_parse(table->kallsyms, blob_bytes(table->modules), &table->layout);
+	if (err)
+		return error_context(err, "%s", table->name);
+	if (table->layout.restricted)
+		notice_warn(notices, "%s: %s", table->name, KERNEL_RESTRICTED_ADVICE);
+	return NULL;
+}
+
+static struct symv_error *read_modules(const char *path, enum blob_access access, struct blob **ret)
+{
+	TRY(blob_open_text(path, access, ret));
+	struct span text = blob_bytes(*ret);
+	if (text_trim(text).size && !modules_next(&text, &(struct module_line){ 0 }))
+		return error_new(
+			SYMV_ERROR_INVALID,
+			"%s: no line has the form NAME SIZE USES USERS STATE ADDRESS; give a copy of /proc/modules",
+			file_display_name(path));
+	return NULL;
+}
+
+struct symv_error *kernel_listing_from_files(const char *kallsyms, const char *modules, enum blob_access access,
+					     struct notices *notices, struct kernel_listing **ret)
+{
+	auto_kernel_listing struct kernel_listing *table = NULL;
+	TRY(table_create(file_display_name(kallsyms), SYMV_EVIDENCE_GIVEN, &table));
+	TRY(blob_open_text(kallsyms, access, &table->kallsyms));
+	if (modules)
+		TRY(read_modules(modules, access, &table->modules));
+	TRY(parse(table, notices));
+	*ret = take_ptr(table);
+	return NULL;
+}
+
+static bool exists(const char *path)
+{
+	return access(path, F_OK) == 0;
+}
+
+struct symv_error *kernel_listing_from_dir(const char *dir, enum blob_access access, struct notices *notices,
+					   struct kernel_listing **ret)
+{
+	scoped(arena_release) struct arena arena = { 0 };
+	const char *kallsyms = arena_printf(&arena, "%s/kallsyms", dir);
+	const char *modules = arena_printf(&arena, "%s/modules", dir);
+	const char *kcore = arena_printf(&arena, "%s/kcore", dir);
+	if (!kallsyms || !modules || !kcore)
+		return error_no_memory();
+	if (!exists(kallsyms) || !exists(kcore))
+		return error_remedy(
+			error_os(errno, "%s", exists(kallsyms) ? kcore : kallsyms),
+			"give a folder that holds kallsyms, modules and kcore, as symvault kcore writes it");
+
+	auto_kernel_listing struct kernel_listing *table = NULL;
+	TRY(kernel_listing_from_files(kallsyms, exists(modules) ? modules : NULL, access, notices, &table));
+	TRY(kcore_open(kcore, &table->kcore));
+	if (!table->layout.restricted)
+		TRY(kcore_check(table->kcore, &table->layout, kallsyms));
+	table->build_id = table->kcore->identity.build_id;
+	table->release = table->kcore->identity.release;
+	*ret = take_ptr(table);
+	return NULL;
+}
+
+static struct symv_error *read_live(struct symv_error *(*read)(struct buffer *), struct blob **ret)
+{
+	scoped(buffer_release) struct buffer text = { 0 };
+	TRY(read(&text));
+	return blob_from_buffer(&text, ret);
+}
+
+struct symv_error *kernel_listing_from_live(struct notices *notices, struct kernel_listing **ret)
+{
+	auto_kernel_listing struct kernel_listing *table = NULL;
+	TRY(table_create(LIVE_KALLSYMS_PATH, SYMV_EVIDENCE_CAPTURED, &table));
+	TRY(read_live(live_read_kallsyms, &table->kallsyms));
+	TRY(read_live(live_read_modules, &table->modules));
+	TRY(parse(table, notices));
+	struct live_kernel_identity *identity = arena_alloc(&table->arena, sizeof(*identity));
+	if (!identity)
+		return error_no_memory();
+	live_kernel_identify(identity);
+	table->build_id = live_build_id_span(&identity->build_id);
+	table->release = identity->release;
+	*ret = take_ptr(table);
+	return NULL;
+}
+
+uint64_t kernel_anchor_address(const struct kernel_landmarks *landmarks, const char *anchor)
+{
+	struct kernel_landmarks copy = *landmarks;
+	const uint64_t *address = kernel_landmark(&copy, span_of_string(anchor));
+	return address ? *address : 0;
+}
+
+struct search {
+	const struct recording *recording;
+	const struct object_info *kernel;
+	enum blob_access access;
+	struct notices *notices;
+	struct kernel_listing *found;
+	struct arena arena;
+};
+
+static bool is_same_boot(const struct search *search, const struct kernel_listing *table)
+{
+	return table && kernel_anchor_address(&table->layout.landmarks, search->kernel->anchor) == search->kernel->base;
+}
+
+/* A table of the same boot is best, since it also places the modules. One of another boot still names the core. */
+static struct symv_error *consider(struct search *search, struct symv_error *err, struct kernel_listing *candidate,
+				   enum symv_evidence evidence)
+{
+	auto_kernel_listing struct kernel_listing *table = candidate;
+	if (err && symv_error_code(err) == SYMV_ERROR_NO_MEMORY)
+		return err;
+	notice_error(search->notices, err);
+	if (!table || table->layout.restricted || (search->found && !is_same_boot(search, table)))
+		return NULL;
+	table->evidence = evidence;
+	kernel_listing_destroy(search->found);
+	search->found = take_ptr(table);
+	return NULL;
+}
+
+static struct symv_error *try_dir(struct search *search, const char *dir, enum symv_evidence evidence)
+{
+	if (!dir)
+		return error_no_memory();
+	if (is_same_boot(search, search->found) || !exists(dir))
+		return NULL;
+	struct kernel_listing *table = NULL;
+	struct symv_error *err = kernel_listing_from_dir(dir, search->access, NULL, &table);
+	return consider(search, err, table, evidence);
+}
+
+static struct symv_error *try_perf_cache(struct search *search)
+{
+	const char *home = secure_getenv("HOME"), *cache = secure_getenv("PERF_BUILDID_DIR");
+	struct span build_id = search->kernel->build_id;
+	if (build_id.size == 0 || (!cache && !home))
+		return NULL;
+	char *id = arena_alloc(&search->arena, 2 * build_id.size + 1);
+	cache = cache ?: arena_printf(&search->arena, "%s/.debug", home);
+	if (!id || !cache)
+		return error_no_memory();
+	text_format_hex_bytes(build_id, id);
+	const char *copies = arena_printf(&search->arena, "%s/\\[kernel.kcore\\]/%s/*", cache, id);
+	const char *kallsyms = arena_printf(&search->arena, "%s/[kernel.kallsyms]/%s/kallsyms", cache, id);
+	if (!copies || !kallsyms)
+		return error_no_memory();
+
+	scoped(globfree) glob_t dirs = { 0 };
+	if (glob(copies, 0, NULL, &dirs) == GLOB_NOSPACE)
+		return error_no_memory();
+	for (size_t i = dirs.gl_pathc; i-- > 0;)
+		TRY(try_dir(search, dirs.gl_pathv[i], SYMV_EVIDENCE_BUILD_ID));
+	if (is_same_boot(search, search->found) || !exists(kallsyms))
+		return NULL;
+	struct kernel_listing *table = NULL;
+	struct symv_error *err = kernel_listing_from_files(kallsyms, NULL, search->access, NULL, &table);
+	return consider(search, err, table, SYMV_EVIDENCE_BUILD_ID);
+}
+
+/* A perf.data has no boot ID. Without a build ID either, the machine, the release and the slide must all be ours. */
+static bool may_be_this_boot(const struct search *search)
+{
+	const struct recording *recording = search->recording;
+	struct live_kernel_identity ours;
+	live_kernel_identify(&ours);
+	if (recording->boot_id)
+		return strcmp(recording->boot_id, ours.boot_id) == 0;
+	if (search->kernel->build_id.size)
+		return span_equal(search->kernel->build_id, live_build_id_span(&ours.build_id));
+	struct utsname machine;
+	return recording->hostname && recording->kernel_release && uname(&machine) == 0 &&
+	       strcmp(recording->hostname, machine.nodename) == 0 &&
+	       strcmp(recording->kernel_release, ours.release) == 0;
+}
+
+static struct symv_error *try_this_machine(struct search *search)
+{
+	if (is_same_boot(search, search->found) || !may_be_this_boot(search))
+		return NULL;
+	struct kernel_listing *table = NULL;
+	struct symv_error *err = kernel_listing_from_live(search->notices, &table);
+	if (!is_same_boot(search, table))
+		kernel_listing_destroy(take_ptr(table));
+	return consider(search, err, table,
+			search->kernel->build_id.size ? SYMV_EVIDENCE_BUILD_ID : SYMV_EVIDENCE_SNAPSHOT);
+}
+
+static struct symv_error *search_everywhere(struct search *search)
+{
+	if (search->recording->name)
+		TRY(try_dir(search, arena_printf(&search->arena, "%s/kcore_dir", search->recording->name),
+			    SYMV_EVIDENCE_CAPTURED));
+	/* Ours comes before perf's copy, which is from the first recording of the boot and lacks later modules. */
+	TRY(try_this_machine(search));
+	return try_perf_cache(search);
+}
+
+struct symv_error *kernel_listing_find(const struct recording *recording, const struct object_info *kernel,
+				       enum blob_access access, struct notices *notices, struct kernel_listing **ret)
+{
+	struct search search = { .recording = recording, .kernel = kernel, .access = access, .notices = notices };
+	struct symv_error *err = search_everywhere(&search);
+	arena_release(&search.arena);
+	if (err)
+		kernel_listing_destroy(search.found);
+	else
+		*ret = search.found;
+	return err;
+}
