@@ -78,11 +78,10 @@ static struct symv_error *plan(struct batch *batch, const elf_vaddr *addresses, 
 
 static struct symv_error *keep_whole(struct worker *worker, struct code_unit *unit)
 {
-	static const struct naming_request everything = { .lines = true, .inlines = true };
 	auto_free struct unit_table *table = calloc(1, sizeof(*table));
 	if (!table)
 		return error_no_memory();
-	struct symv_error *err = worker_read_unit(worker, unit, (struct filter){ 0 }, &everything, table);
+	struct symv_error *err = worker_read_whole_unit(worker, unit, table);
 	if (err) {
 		unit_table_release(table);
 		return err;

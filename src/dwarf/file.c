@@ -51,8 +51,10 @@ struct symv_error *debug_file_create(struct elf *elf, bool split, unsigned int t
 	for (size_t i = 0; i < count; i++)
 		sections[i] = i == SECTION_INFO ? last_named(elf, names[i]) : elf_section_named(elf, names[i]);
 	elf_sections_preload(elf, sections, count, threads);
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
 		TRY(loss_note(losses, 0, elf_section_data(elf, sections[i], &file->sections[i])));
+		file->compressed_size += elf_section_is_compressed(sections[i]) ? sections[i]->size : 0;
+	}
 	/* A table that ends in a NUL makes every lookup in it a single comparison. */
 	for (size_t i = 0; i < count; i++) {
 		struct span *table = &file->sections[i];

@@ -23,6 +23,7 @@ enum section {
 struct debug_file {
 	struct elf *elf;
 	struct span sections[SECTION_COUNT];
+	uint64_t compressed_size; /* of those that had to be inflated */
 
 	pthread_mutex_t lock; /* for making the list */
 	atomic_bool listed;

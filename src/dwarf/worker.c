@@ -24,6 +24,7 @@ void worker_destroy(struct worker *worker)
 	flattener_release(&worker->flattener);
 	free(worker->ranges.items);
 	unit_table_release(&worker->table);
+	free(worker->stretches.items);
 	arena_release(&worker->results);
 	origins_release(&worker->origins);
 	free(worker);
@@ -88,6 +89,7 @@ struct symv_error *worker_read_unit(struct worker *worker, struct code_unit *cod
 	TRY(note_unit_damage(dwarf, code_unit->offset, err));
 	widen(&worker->read_info, unit.header.bytes);
 	widen(&worker->read_lines, cursor_rest(&worker->line_header.program));
+	worker->bytes_read += unit.header.bytes.size + cursor_remaining(&worker->line_header.program);
 
 	err = read_lines(worker, filter, table);
 	if (err)
@@ -98,4 +100,10 @@ struct symv_error *worker_read_unit(struct worker *worker, struct code_unit *cod
 	if (err)
 		unit_table_clear_scopes(table);
 	return note_unit_damage(dwarf, code_unit->offset, err);
+}
+
+struct symv_error *worker_read_whole_unit(struct worker *worker, struct code_unit *unit, struct unit_table *table)
+{
+	return worker_read_unit(worker, unit, (struct filter){ 0 },
+				&(struct naming_request){ .lines = true, .inlines = true }, table);
 }

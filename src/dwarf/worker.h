@@ -32,7 +32,9 @@ struct worker {
 	struct flattener flattener;
 	interval_array ranges;
 	struct unit_table table;
+	ARRAY(struct dwarf_stretch) stretches;
 	struct arena results;
+	uint64_t bytes_read;
 	/* What has been read of these sections since their pages were last given back. */
 	struct span read_info;
 	struct span read_lines;
@@ -44,6 +46,8 @@ void worker_destroy(struct worker *worker);
 /* Replaces the table's contents. Damage leaves its scopes or its lines empty, and is noted as a loss. */
 must_check struct symv_error *worker_read_unit(struct worker *worker, struct code_unit *unit, struct filter filter,
 					       const struct naming_request *request, struct unit_table *table);
+must_check struct symv_error *worker_read_whole_unit(struct worker *worker, struct code_unit *unit,
+						     struct unit_table *table);
 /* Keeps a large file from filling memory. Cheap until enough has been read. */
 void worker_release_pages(struct worker *worker);
 

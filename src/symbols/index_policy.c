@@ -1,0 +1,95 @@
+/*
+ * A first lookup never builds an index: most files are asked about once. If it is costly it leaves a note in the
+ * index's place, and the next process whose lookups are costly finds the note and builds.
+ */
+#include "symbols/index_policy.h"
+
+#include "dwarf/survey.h"
+
+enum {
+	/* Lookups are costly once they have taken this fraction of the time that building would add. */
+	COSTLY_SHARE = 8,
+	/* A few milliseconds. An index cannot save less than this, and nobody notices a build that takes less. */
+	NEGLIGIBLE_EFFORT = 4 << 20,
+};
+
+static const char note[] = "symvault builds an index here on the next costly lookup\n";
+
+void indexed_file_release(struct indexed_file *file)
+{
+	index_destroy(take_ptr(file->index));
+}
+
+static struct symv_error *read_slot(struct indexed_file *file)
+{
+	if (file->state != SLOT_UNREAD)
+		return NULL;
+	if (!file->slot.load || !file->dwarf) {
+		file->state = SLOT_SETTLED;
+		return NULL;
+	}
+	auto_blob struct blob *blob = file->slot.load(file->slot.context);
+	TRY(index_open(blob, &file->slot.key, &file->index));
+	if (file->index)
+		file->state = SLOT_INDEXED;
+	else if (blob)
+		file->state = span_is(blob_bytes(blob), note) ? SLOT_NOTED : SLOT_UNUSABLE;
+	else
+		file->state = SLOT_EMPTY;
+	return NULL;
+}
+
+static struct symv_error *build(struct indexed_file *file, unsigned int threads, bool *ret_saved)
+{
+	const range_list *ranges;
+	auto_blob struct blob *blob = NULL;
+	TRY(symbol_table_ranges(file->symbols, &ranges));
+	TRY(index_build(file->dwarf, ranges, &file->slot.key, threads, &blob));
+	*ret_saved = blob && file->slot.save(file->slot.context, blob_bytes(blob));
+	return NULL;
+}
+
+static void weigh_building(struct indexed_file *file, unsigned int threads)
+{
+	struct dwarf_effort effort = dwarf_effort(file->dwarf);
+	bool costly = effort.spent >= MAX(effort.survey / COSTLY_SHARE, NEGLIGIBLE_EFFORT);
+	bool cheap_to_mend = file->state == SLOT_UNUSABLE && effort.spent && effort.survey < NEGLIGIBLE_EFFORT;
+	if (!(costly || cheap_to_mend) || !dwarf_is_intact(file->dwarf))
+		return;
+	bool is_first = file->state == SLOT_EMPTY;
+	file->state = SLOT_SETTLED;
+	/* Writing the note also finds out, before the work is done, whether the result could be kept. */
+	bool saved = file->slot.save(file->slot.context, span_of_string(note));
+	if (saved && !is_first)
+		symv_error_destroy(build(file, threads, &saved));
+}
+
+struct symv_error *indexed_file_name(struct indexed_file *file, const elf_vaddr *addresses, size_t count,
+				     const struct naming_request *request, struct naming *ret)
+{
+	TRY(read_slot(file));
+	if (file->state == SLOT_INDEXED) {
+		struct symv_error *err = index_name(file->index, addresses, count, request, ret);
+		if (!err || symv_error_code(err) != SYMV_ERROR_CORRUPT)
+			return err;
+		symv_error_destroy(err);
+		file->state = SLOT_UNUSABLE;
+	}
+	TRY(symbol_table_name(file->symbols, addresses, count, ret));
+	if (!file->dwarf || !(request->lines || request->inlines))
+		return NULL;
+	TRY(dwarf_name(file->dwarf, addresses, count, request, ret));
+	if (file->state != SLOT_SETTLED)
+		weigh_building(file, request->threads);
+	return NULL;
+}
+
+struct symv_error *indexed_file_ensure(struct indexed_file *file, unsigned int threads, bool *ret)
+{
+	TRY(read_slot(file));
+	*ret = file->state == SLOT_INDEXED && index_is_whole(file->index, threads);
+	if (*ret || !file->slot.save || !file->dwarf)
+		return NULL;
+	file->state = SLOT_SETTLED;
+	return build(file, threads, ret);
+}
