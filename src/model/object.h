@@ -43,6 +43,7 @@ struct object_info {
 	struct digest code_digest;    /* of its executable segments: tells apart two files with one build ID */
 	struct file_key key;
 	uint64_t size;
+	uint64_t changed_ns; /* the file's ctime */
 	const struct code_segment *segments;
 	size_t segment_count;
 	file_offset embedded_at; /* where the ELF file starts inside the mapped one, such as a zip */
@@ -91,6 +92,9 @@ static inline bool object_is_kernel_code(enum object_kind kind)
 {
 	return kind >= OBJECT_KERNEL && kind <= OBJECT_KERNEL_STUB;
 }
+
+/* BPF stack maps and old perf.data files pad a short build ID with zeros, to 20 bytes. An empty ID matches nothing. */
+bool build_id_matches(struct span a, struct span b);
 
 /* False if no segment holds it. */
 bool segments_address_of(const struct code_segment *segments, size_t count, file_offset offset, elf_vaddr *ret);

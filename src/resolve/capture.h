@@ -31,9 +31,11 @@ struct symv_capture {
 	const struct recording *recording;
 	struct kernel_sources *kernel; /* NULL unless the options name one, or the recording has kernel code */
 	struct timeline *timeline;
-	struct symv_object *objects; /* by the timeline's numbers */
-	size_t object_count;         /* the unused number zero included */
-	struct symv_capture *with;   /* a capture taken beside the recording, which is asked first */
+	struct symv_object *objects;     /* by the timeline's numbers */
+	size_t object_count;             /* the unused number zero included */
+	const struct symv_object *given; /* the one ELF file, when its own addresses are what is asked */
+	struct join *join;               /* to a capture taken beside the recording */
+	struct recording unrecorded;     /* stands in where there is no input */
 	struct arena arena;
 
 	pthread_mutex_t lock; /* guards the objects that are known by build ID alone */
@@ -53,6 +55,26 @@ must_check struct symv_error *capture_create_for_recording(struct symv_store *st
 							   struct symv_capture *with,
 							   const struct symv_capture_opts *opts,
 							   struct symv_capture **ret);
+
+struct located {
+	struct symv_location location;
+	const struct timeline_mapping *mapping; /* NULL if there is none */
+	uint64_t until_ns;                      /* the answer holds from the queried time up to this one */
+};
+
+/* Locates one frame of a sample. `frame_flags` are enum frame_flags. Thread-safe. */
+struct located capture_locate_frame(const struct symv_capture *capture, uint32_t pid, uint64_t time_ns,
+				    uint64_t address, uint8_t frame_flags);
+
+/* Copies a caller's option struct, which can be older or newer than ours, or NULL. */
+must_check struct symv_error *options_copy(const void *given, const char *type_name, size_t size, void *ret);
+
+/* False without memory. */
+must_check bool object_init(struct symv_object *object, struct symv_capture *capture,
+			    const struct timeline_object *described);
+void object_release(struct symv_object *object);
+/* The evidence for a name at the location, or NONE if --strict withholds it. Only after object_name(). */
+enum symv_evidence location_evidence(const struct symv_location *location);
 
 /* Opens the object's namer on first use, and asks it. The answers stay zeroed, with a reason, if it has none. */
 must_check struct symv_error *object_name(const struct symv_object *object, const object_offset *offsets, size_t count,

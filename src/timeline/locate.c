@@ -76,9 +76,9 @@ const struct address_space *timeline_space(const struct timeline *timeline, uint
 	return history_at(&timeline->space_of_pid, pid, time_ns, ret_until_ns);
 }
 
-const struct address_space *timeline_space_before_exec(const struct address_space *space)
+uint64_t timeline_exec_time(const struct address_space *space)
 {
-	return space ? space->before_exec : NULL;
+	return space && space->from_exec ? space->from_ns : 0;
 }
 
 struct timeline_hit timeline_locate_in(const struct timeline *timeline, const struct address_space *space,

@@ -103,10 +103,9 @@ static bool fork_thread(struct replay *replay, const struct event *event)
 
 static bool exec(struct replay *replay, const struct event *event)
 {
-	const struct address_space *before = current_space(replay, event->pid);
 	struct address_space *space = start_space(replay, event);
 	if (space)
-		space->before_exec = before;
+		space->from_exec = true;
 	return add_thread(replay, space, event, event->comm);
 }
 

@@ -54,8 +54,8 @@ struct address_space;
 /* The space that the pid has at a time, even if it has exited; NULL if none. It stays so until `*ret_until_ns`. */
 const struct address_space *timeline_space(const struct timeline *timeline, uint32_t pid, uint64_t time_ns,
 					   uint64_t *ret_until_ns);
-/* The space that an exec replaced with this one; NULL if it did not start with an exec, or that one is unknown. */
-const struct address_space *timeline_space_before_exec(const struct address_space *space);
+/* When the exec that started the space happened. Zero for NULL, and for a space that started in another way. */
+uint64_t timeline_exec_time(const struct address_space *space);
 /* For a sample, which proves that its process still ran. `space` may be NULL. */
 struct timeline_hit timeline_locate_in(const struct timeline *timeline, const struct address_space *space,
 				       uint64_t time_ns, uint64_t address);

@@ -1,0 +1,312 @@
+/* Symbolizing: groups the locations by object, asks each object once for its distinct offsets, and fans the answers
+ * out. */
+#include <stdatomic.h>
+
+#include "base/map.h"
+#include "base/parallel.h"
+#include "base/sort.h"
+#include "resolve/capture.h"
+#include "symbols/demangle.h"
+
+#define NAMING_TASK "Naming addresses"
+
+struct symv_batch {
+	struct symv_store *store;
+	uint64_t flags;
+	struct arena arena;
+	struct blob *memory; /* of the results */
+	struct symv_result *results;
+	size_t count;
+};
+
+/* The locations in one object. */
+struct group {
+	const struct symv_object *object;
+	struct keyed *members; /* each an offset to look up, and the index of its location */
+	size_t count;
+	struct arena arena;
+};
+
+struct job {
+	struct symv_batch *batch;
+	const struct symv_location *locations;
+	ARRAY(struct group) groups;
+	size_t grouped;
+	atomic_size_t done;
+};
+
+struct symv_error *symv_batch_create(struct symv_store *store, const struct symv_batch_opts *given,
+				     struct symv_batch **ret)
+{
+	struct symv_batch_opts opts;
+	TRY(options_copy(given, "symv_batch_opts", sizeof(opts), &opts));
+	*ret = malloc(sizeof(**ret));
+	if (!*ret)
+		return error_no_memory();
+	**ret = (struct symv_batch){ .store = store, .flags = opts.flags };
+	return NULL;
+}
+
+static void clear_results(struct symv_batch *batch)
+{
+	arena_release(&batch->arena);
+	blob_unref(take_ptr(batch->memory));
+	batch->count = 0;
+}
+
+void symv_batch_destroy(struct symv_batch *batch)
+{
+	if (batch)
+		clear_results(batch);
+	free(batch);
+}
+
+const struct symv_result *symv_batch_result(const struct symv_batch *batch, size_t index)
+{
+	return index < batch->count ? &batch->results[index] : NULL;
+}
+
+static uint64_t step_back(const struct symv_location *location)
+{
+	return location->flags & SYMV_QUERY_RETURN_ADDRESS ? 1 : 0;
+}
+
+/* What is known of a location before any name. */
+static struct symv_result describe(const struct symv_location *location)
+{
+	struct symv_result result = { .address = location->address, .reason = location->reason };
+	if (!location->object) {
+		result.reason = result.reason ? result.reason : SYMV_REASON_NO_OBJECT;
+		return result;
+	}
+	const struct object_info *info = location->object->info;
+	result.object = location->object->label;
+	result.build_id = info->build_id.size ? info->build_id.data : NULL;
+	result.build_id_size = info->build_id.size;
+	file_offset offset = { location->offset };
+	bool has_offset = info->kind != OBJECT_PERF_MAP && info->kind != OBJECT_JITDUMP;
+	if (info->kind == OBJECT_GIVEN_ELF)
+		has_offset = segments_offset_of(info->segments, info->segment_count, (elf_vaddr){ location->offset },
+						&offset);
+	result.offset = has_offset ? offset.value : 0;
+	result.flags = (has_offset ? SYMV_RESULT_HAS_OFFSET : 0U) |
+		       (object_is_kernel_code(info->kind) ? SYMV_RESULT_KERNEL : 0U);
+	return result;
+}
+
+static struct symv_result result_of(const struct symv_location *location, const struct naming *naming)
+{
+	struct symv_result result = describe(location);
+	if (naming->frame_count == 0) {
+		result.reason = naming->reason ? naming->reason : SYMV_REASON_NO_SYMBOL;
+		return result;
+	}
+	result.evidence = location_evidence(location);
+	if (result.evidence == SYMV_EVIDENCE_NONE) {
+		result.reason = SYMV_REASON_UNVERIFIED;
+		return result;
+	}
+	result.symbol = naming->symbol;
+	result.symbol_offset = naming->symbol ? naming->symbol_offset + step_back(location) : 0;
+	result.symbol_size = naming->symbol_size;
+	result.frames = naming->frames;
+	result.frame_count = naming->frame_count;
+	result.aliases = naming->aliases;
+	result.alias_count = naming->alias_count;
+	return result;
+}
+
+/* Each name is demangled once, however many frames point at it. */
+struct demangler {
+	struct map readable_of_name;
+	struct buffer text;
+	struct arena *arena;
+};
+
+static void demangler_release(struct demangler *demangler)
+{
+	map_release(&demangler->readable_of_name);
+	buffer_release(&demangler->text);
+}
+
+static bool may_be_mangled(const char *name)
+{
+	return name && name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
+}
+
+/* False without memory. */
+static bool make_readable(struct demangler *demangler, const char **name)
+{
+	if (!may_be_mangled(*name))
+		return true;
+	uint64_t known = map_get(&demangler->readable_of_name, (uintptr_t)*name);
+	if (known != MAP_ABSENT) {
+		*name = (const char *)(uintptr_t)known;
+		return true;
+	}
+	const char *mangled = *name;
+	demangler->text.size = 0;
+	if (demangle(mangled, &demangler->text))
+		*name = arena_string(demangler->arena, buffer_span(&demangler->text));
+	return *name && !demangler->text.failed &&
+	       map_put(&demangler->readable_of_name, (uintptr_t)mangled, (uintptr_t)*name);
+}
+
+static bool demangle_naming(struct demangler *demangler, struct naming *naming)
+{
+	struct symv_frame *frames = NULL;
+	for (size_t i = 0; i < naming->frame_count; i++) {
+		if (!may_be_mangled(naming->frames[i].function))
+			continue;
+		/* The namer's own frames can be shared with other batches. */
+		if (!frames)
+			naming->frames = frames =
+				arena_copy(demangler->arena, naming->frames, naming->frame_count * sizeof(*frames));
+		if (!frames || !make_readable(demangler, &frames[i].function))
+			return false;
+	}
+	if (naming->alias_count == 0)
+		return true;
+	const char **aliases = arena_copy(demangler->arena, naming->aliases, naming->alias_count * sizeof(*aliases));
+	naming->aliases = aliases;
+	for (size_t i = 0; aliases && i < naming->alias_count; i++)
+		if (!make_readable(demangler, &aliases[i]))
+			return false;
+	return aliases != NULL;
+}
+
+static struct symv_error *complete_namings(struct naming *namings, size_t count, bool demangling, struct arena *arena)
+{
+	scoped(demangler_release) struct demangler demangler = { .arena = arena };
+	for (struct naming *naming = namings; naming < namings + count; naming++) {
+		if (naming->frame_count == 0 && naming->symbol) {
+			naming->frames =
+				arena_copy(arena, &(struct symv_frame){ naming->symbol }, sizeof(struct symv_frame));
+			naming->frame_count = 1;
+			if (!naming->frames)
+				return error_no_memory();
+		}
+		if (demangling && !demangle_naming(&demangler, naming))
+			return error_no_memory();
+	}
+	return NULL;
+}
+
+static struct symv_error *name_group(void *context, size_t index, unsigned int worker)
+{
+	(void)worker;
+	struct job *job = context;
+	struct symv_batch *batch = job->batch;
+	struct group *group = &job->groups.items[index];
+	auto_free object_offset *offsets = reallocarray(NULL, group->count, sizeof(*offsets));
+	if (!offsets || !sort_keyed(group->members, group->count))
+		return error_no_memory();
+	size_t distinct = 0;
+	for (size_t i = 0; i < group->count; i++)
+		if (i == 0 || group->members[i].key != group->members[i - 1].key)
+			offsets[distinct++].value = group->members[i].key;
+
+	auto_free struct naming *namings = calloc(distinct, sizeof(*namings));
+	if (!namings)
+		return error_no_memory();
+	const struct naming_request request = {
+		.lines = !(batch->flags & SYMV_BATCH_NO_LINES),
+		.inlines = !(batch->flags & SYMV_BATCH_NO_INLINES),
+		/* Objects run side by side, each with its share of the threads, rounded up. */
+		.threads = (unsigned int)(((uint64_t)batch->store->threads * group->count + job->grouped - 1) /
+					  job->grouped),
+		.arena = &group->arena,
+	};
+	TRY(object_name(group->object, offsets, distinct, &request, namings));
+	TRY(complete_namings(namings, distinct, !(batch->flags & SYMV_BATCH_NO_DEMANGLE), &group->arena));
+
+	const struct naming *naming = namings;
+	for (size_t i = 0; i < group->count; i++) {
+		naming += i > 0 && group->members[i].key != group->members[i - 1].key;
+		size_t place = (size_t)group->members[i].value;
+		batch->results[place] = result_of(&job->locations[place], naming);
+	}
+	if (job->groups.count > 1)
+		notice_progress(&batch->store->notices, NAMING_TASK, job->done += group->count, job->grouped);
+	return NULL;
+}
+
+/* Neighbours are mostly in one object, so the last group is tried first. NULL without memory. */
+static struct group *group_for(struct job *job, struct map *group_of_object, struct group *last,
+			       const struct symv_object *object)
+{
+	if (last && last->object == object)
+		return last;
+	uint64_t index = map_get(group_of_object, (uintptr_t)object);
+	if (index == MAP_ABSENT) {
+		index = job->groups.count;
+		if (!array_append(&job->groups, (struct group){ object }) ||
+		    !map_put(group_of_object, (uintptr_t)object, index))
+			return NULL;
+	}
+	return &job->groups.items[index];
+}
+
+static bool needs_name(const struct symv_location *location)
+{
+	return location->object && location->reason == SYMV_REASON_NONE;
+}
+
+static int larger_first(const void *a, const void *b)
+{
+	return COMPARE(((const struct group *)b)->count, ((const struct group *)a)->count);
+}
+
+/* Also answers the locations that cannot have a name. */
+static struct symv_error *form_groups(struct job *job, size_t count, struct keyed *members)
+{
+	scoped(map_release) struct map group_of_object = { 0 };
+	struct group *group = NULL;
+	for (size_t i = 0; i < count; i++) {
+		if (!needs_name(&job->locations[i])) {
+			job->batch->results[i] = describe(&job->locations[i]);
+			continue;
+		}
+		group = group_for(job, &group_of_object, group, job->locations[i].object);
+		if (!group)
+			return error_no_memory();
+		group->count++;
+	}
+	for (size_t i = 0; i < job->groups.count; i++) {
+		job->groups.items[i].members = members + job->grouped;
+		job->grouped += job->groups.items[i].count;
+		job->groups.items[i].count = 0;
+	}
+	for (size_t i = 0; i < count; i++) {
+		const struct symv_location *location = &job->locations[i];
+		if (needs_name(location)) {
+			group = group_for(job, &group_of_object, group, location->object);
+			group->members[group->count++] = (struct keyed){ location->offset - step_back(location), i };
+		}
+	}
+	array_sort(job->groups.items, job->groups.count, sizeof(*job->groups.items), larger_first);
+	return NULL;
+}
+
+struct symv_error *symv_symbolize(struct symv_batch *batch, const struct symv_location *locations, size_t count)
+{
+	clear_results(batch);
+	if (count == 0)
+		return NULL;
+	auto_free struct keyed *members = reallocarray(NULL, count, sizeof(*members));
+	if (!members || count > SIZE_MAX / sizeof(*batch->results))
+		return error_no_memory();
+	uint8_t *memory;
+	TRY(blob_allocate(count * sizeof(*batch->results), &memory, &batch->memory));
+	batch->results = (struct symv_result *)memory;
+
+	struct job job = { .batch = batch, .locations = locations };
+	struct symv_error *err = form_groups(&job, count, members);
+	if (!err)
+		err = parallel_for(batch->store->threads, job.groups.count, name_group, &job);
+	for (size_t i = 0; i < job.groups.count; i++)
+		arena_adopt(&batch->arena, &job.groups.items[i].arena);
+	free(job.groups.items);
+	batch->count = err ? 0 : count;
+	return err;
+}

@@ -1,0 +1,39 @@
+/* Numbers the distinct locations and stacks of a profile. All zeros is an empty table. */
+#pragma once
+
+#include "model/profile.h"
+#include "resolve/capture.h"
+
+/* What makes a location distinct. It has no padding, since it is compared as bytes. */
+struct location_key {
+	struct symv_location location;
+	uint32_t mapping;
+	uint32_t frame_flags;
+};
+
+struct frame_table {
+	struct intern_table locations; /* of struct location_key */
+	struct intern_table stacks;    /* of location numbers, and then one word for how the stack ends */
+	struct intern_table mapping_keys;
+	ARRAY(struct profile_mapping) mappings;
+	ARRAY(struct kernel_frame) kernel_frames; /* by location */
+	ARRAY(uint32_t) stack;                    /* the one being built */
+	struct arena arena;
+	const struct symv_capture *capture;
+	struct cached_frame *cache;
+};
+
+void frame_table_release(struct frame_table *table);
+/* Sets the capture that the next samples come from. */
+must_check struct symv_error *frame_table_start(struct frame_table *table, const struct symv_capture *capture);
+must_check struct symv_error *frame_table_add_stack(struct frame_table *table, const struct sample *sample,
+						    uint32_t *ret);
+must_check struct symv_error *frame_table_kernel_symbol(struct frame_table *table, uint64_t time_ns, uint64_t address,
+							struct kernel_symbol *ret);
+
+struct profile_stack frame_table_stack(const struct frame_table *table, uint32_t number);
+
+static inline const struct location_key *frame_table_location(const struct frame_table *table, uint32_t number)
+{
+	return (const struct location_key *)table->locations.keys.items[number].data;
+}

@@ -1,0 +1,48 @@
+/* The public store, and the rule for option structs. */
+#include "store/store.h"
+
+#include "base/parallel.h"
+#include "resolve/capture.h"
+
+struct symv_error *options_copy(const void *given, const char *type_name, size_t size, void *ret)
+{
+	memset(ret, 0, size);
+	if (!given)
+		return NULL;
+	size_t given_size = *(const size_t *)given;
+	if (given_size < sizeof(given_size))
+		return error_new(SYMV_ERROR_INVALID, "struct %s has no size; set .size = sizeof(struct %s)", type_name,
+				 type_name);
+	for (size_t i = size; i < given_size; i++)
+		if (((const uint8_t *)given)[i])
+			return error_new(SYMV_ERROR_UNSUPPORTED,
+					 "struct %s sets an option that symvault %s lacks; upgrade the library",
+					 type_name, symv_version());
+	memcpy(ret, given, MIN(size, given_size));
+	return NULL;
+}
+
+struct symv_error *symv_store_create(const struct symv_store_opts *given, struct symv_store **ret)
+{
+	struct symv_store_opts opts;
+	TRY(options_copy(given, "symv_store_opts", sizeof(opts), &opts));
+	auto_symv_store struct symv_store *store = malloc(sizeof(*store));
+	if (!store)
+		return error_no_memory();
+	opts.threads = opts.threads ? opts.threads : parallel_cpu_count();
+	*store = (struct symv_store){
+		.notices = { opts.warn, opts.progress, opts.context, PTHREAD_MUTEX_INITIALIZER },
+		.threads = opts.threads,
+		.access = opts.flags & SYMV_STORE_READ_FILES ? BLOB_READ : BLOB_MAP,
+	};
+	TRY(store_create(&opts, &store->notices, &store->files));
+	*ret = take_ptr(store);
+	return NULL;
+}
+
+void symv_store_destroy(struct symv_store *store)
+{
+	if (store && store->files)
+		store_destroy(store->files);
+	free(store);
+}
