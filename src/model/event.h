@@ -66,6 +66,8 @@ enum gap_scope {
 	GAP_PROCESSES = 1 << 0,
 	GAP_KERNEL = 1 << 1,
 	GAP_SAMPLES = 1 << 2, /* only counted: a lost sample changes no name */
+	/* Kernel code lived at an unknown address. It taints nothing, but what seems unmapped may have been it. */
+	GAP_UNPLACED = 1 << 3,
 };
 
 /*

@@ -69,6 +69,6 @@ struct profile {
 	const char *const *notes; /* what the recordings say they left out */
 	size_t note_count;
 
-	/* Visits the samples one input after another, each in time order. NULL unless they were kept. */
+	/* Visits the samples in time order. NULL unless they were kept. */
 	struct symv_error *(*replay)(const struct profile *profile, profile_sample_visitor *visit, void *context);
 };

@@ -33,8 +33,9 @@ bool object_init(struct symv_object *object, struct symv_capture *capture, const
 
 void object_release(struct symv_object *object)
 {
-	if (object->names.namer)
-		object->names.namer->ops->destroy(object->names.namer);
+	struct namer *namer = take_ptr(object->names.namer);
+	if (namer)
+		namer->ops->destroy(namer);
 }
 
 static namer_opener *opener_for(enum object_kind kind)

@@ -28,7 +28,7 @@ struct profile_builder {
 	struct symv_store *store;
 	struct symv_batch *batch;
 	struct frame_table frames;
-	struct sample_spool spool;
+	ARRAY(struct sample_spool) spools; /* one for each input */
 	struct intern_table comms;
 	struct intern_table type_names;
 	struct intern_table count_keys;
@@ -66,7 +66,9 @@ void profile_builder_destroy(struct profile_builder *builder)
 		return;
 	symv_batch_destroy(builder->batch);
 	frame_table_release(&builder->frames);
-	sample_spool_release(&builder->spool);
+	for (size_t i = 0; i < builder->spools.count; i++)
+		sample_spool_release(&builder->spools.items[i]);
+	free(builder->spools.items);
 	intern_release(&builder->comms);
 	intern_release(&builder->type_names);
 	intern_release(&builder->count_keys);
@@ -162,7 +164,9 @@ static struct symv_error *accept_sample(struct sample_sink *sink, const struct s
 	located.head.type = builder->type_numbers[sample->head.type];
 	TRY(frame_table_add_stack(&builder->frames, sample, &located.stack));
 	TRY(count_sample(builder, &located));
-	return builder->opts.keep_samples ? sample_spool_add(&builder->spool, &located) : NULL;
+	return builder->opts.keep_samples
+		       ? sample_spool_add(&builder->spools.items[builder->spools.count - 1], &located)
+		       : NULL;
 }
 
 static struct symv_error *name_kernel_address(struct sample_sink *sink, uint64_t time_ns, uint64_t address,
@@ -217,7 +221,8 @@ static struct symv_error *add_remarks(struct profile_builder *builder, struct ti
 
 struct symv_error *profile_builder_add(struct profile_builder *builder, struct symv_capture *capture)
 {
-	if (!array_append(&builder->recordings, capture->recording))
+	if (!array_append(&builder->recordings, capture->recording) ||
+	    !array_append(&builder->spools, (struct sample_spool){ 0 }))
 		return error_no_memory();
 	TRY(add_remarks(builder, timeline_remarks(capture->timeline)));
 	TRY(number_types(builder, capture->recording));
@@ -263,7 +268,8 @@ static const char *const *list_strings(const struct intern_table *table, struct 
 
 static struct symv_error *replay(const struct profile *profile, profile_sample_visitor *visit, void *context)
 {
-	return sample_spool_replay(&container_of(profile, struct profile_builder, profile)->spool, visit, context);
+	const struct profile_builder *builder = container_of(profile, struct profile_builder, profile);
+	return sample_spool_replay(builder->spools.items, builder->spools.count, visit, context);
 }
 
 struct symv_error *profile_builder_finish(struct profile_builder *builder, const struct profile **ret)

@@ -17,5 +17,6 @@ struct sample_spool {
 void sample_spool_release(struct sample_spool *spool);
 /* The sample's text is copied, and its cgroup must outlive the spool. */
 must_check struct symv_error *sample_spool_add(struct sample_spool *spool, const struct profile_sample *sample);
-must_check struct symv_error *sample_spool_replay(const struct sample_spool *spool, profile_sample_visitor *visit,
-						  void *context);
+/* Visits the samples of several spools, merged by time. */
+must_check struct symv_error *sample_spool_replay(const struct sample_spool *spools, size_t count,
+						  profile_sample_visitor *visit, void *context);

@@ -104,6 +104,7 @@ static void release_gaps(struct gaps *gaps)
 {
 	free(gaps->losing.items);
 	free(gaps->weakening.items);
+	free(gaps->unplaced.items);
 }
 
 void timeline_destroy(struct timeline *timeline)

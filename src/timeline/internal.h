@@ -35,6 +35,7 @@ typedef ARRAY(struct interval) interval_list;
 struct gaps {
 	interval_list losing;
 	interval_list weakening;
+	interval_list unplaced;
 };
 
 struct clock_reading {

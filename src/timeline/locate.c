@@ -1,8 +1,9 @@
 /* Answers queries on a finished timeline. */
 #include "timeline/internal.h"
 
-/* Whether a gap lies between the two times. If none does, lowers `*until_ns` to where the next one starts. */
-static bool gap_between(const interval_list *gaps, uint64_t from_ns, uint64_t time_ns, uint64_t *until_ns)
+/* The first gap that lies between the two times. If none does, lowers `*until_ns` to where the next one starts. */
+static const struct interval *gap_between(const interval_list *gaps, uint64_t from_ns, uint64_t time_ns,
+					  uint64_t *until_ns)
 {
 	size_t low = 0;
 	for (size_t high = gaps->count; low < high;) {
@@ -13,11 +14,11 @@ static bool gap_between(const interval_list *gaps, uint64_t from_ns, uint64_t ti
 			high = middle;
 	}
 	if (low == gaps->count)
-		return false;
+		return NULL;
 	if (gaps->items[low].from_ns <= time_ns)
-		return true;
+		return &gaps->items[low];
 	*until_ns = MIN(*until_ns, gaps->items[low].from_ns);
-	return false;
+	return NULL;
 }
 
 static void enter_mapping(const struct timeline *timeline, const struct timeline_mapping *mapping, uint64_t address,
@@ -51,8 +52,15 @@ static struct timeline_hit judge(const struct timeline *timeline, const struct t
 		hit.reason = SYMV_REASON_EVENTS_LOST;
 		return hit;
 	}
-	if (!mapping || mapping->unmaps)
+	if (!mapping || mapping->unmaps) {
+		const struct interval *life =
+			gap_between(&lookup->gaps->unplaced, lookup->time_ns, lookup->time_ns, &hit.until_ns);
+		if (life) {
+			hit.reason = SYMV_REASON_NO_OBJECT;
+			hit.until_ns = MIN(hit.until_ns - 1, life->last_ns) + 1;
+		}
 		return hit;
+	}
 	enter_mapping(timeline, mapping, lookup->address, &hit);
 	if (!permanent && gap_between(&lookup->gaps->weakening, from_ns, lookup->time_ns, &hit.until_ns))
 		hit.evidence = evidence_weaker(hit.evidence, SYMV_EVIDENCE_SNAPSHOT);

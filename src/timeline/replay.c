@@ -172,9 +172,8 @@ static bool add_alias(struct replay *replay, const struct event *event)
 	       mapping_set_add(&replay->timeline->aliases, &alias);
 }
 
-static bool add_interval(struct gaps *gaps, const struct event *event)
+static bool add_interval(interval_list *list, const struct event *event)
 {
-	interval_list *list = event->gap.weakens_only ? &gaps->weakening : &gaps->losing;
 	struct interval gap = { event->time_ns, MAX(event->gap.end_ns, event->time_ns) };
 	struct interval *last = list->count ? &list->items[list->count - 1] : NULL;
 	if (!last || gap.from_ns > last->last_ns)
@@ -183,12 +182,19 @@ static bool add_interval(struct gaps *gaps, const struct event *event)
 	return true;
 }
 
+static bool add_taint(struct gaps *gaps, const struct event *event)
+{
+	return add_interval(event->gap.weakens_only ? &gaps->weakening : &gaps->losing, event);
+}
+
 static bool add_gap(struct timeline *timeline, const struct event *event)
 {
 	if (event->gap.scope & GAP_SAMPLES)
 		timeline->lost_samples += event->gap.lost_count;
-	return (!(event->gap.scope & GAP_PROCESSES) || add_interval(&timeline->process_gaps, event)) &&
-	       (!(event->gap.scope & GAP_KERNEL) || add_interval(&timeline->kernel_gaps, event));
+	if ((event->gap.scope & GAP_UNPLACED) && !add_interval(&timeline->kernel_gaps.unplaced, event))
+		return false;
+	return (!(event->gap.scope & GAP_PROCESSES) || add_taint(&timeline->process_gaps, event)) &&
+	       (!(event->gap.scope & GAP_KERNEL) || add_taint(&timeline->kernel_gaps, event));
 }
 
 static bool apply(struct replay *replay, const struct event *event)

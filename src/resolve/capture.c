@@ -1,0 +1,141 @@
+/* Puts a capture together from its sources. */
+#include "resolve/capture.h"
+
+#include "elf/elf.h"
+#include "live/process.h"
+#include "resolve/join.h"
+#include "resolve/kernel_sources.h"
+
+static struct symv_error *own_options(struct symv_capture *capture)
+{
+	struct symv_capture_opts *opts = &capture->opts;
+	const char **strings[] = { &opts->path,    &opts->elf,     &opts->kallsyms,
+				   &opts->modules, &opts->vmlinux, &opts->kcore_dir };
+	for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
+		if (!arena_own_string(&capture->arena, strings[i]))
+			return error_no_memory();
+	if (opts->path && opts->live_pid)
+		return error_new(SYMV_ERROR_INVALID,
+				 "%s: a recording and a live process cannot be combined; give the pid with each query",
+				 opts->path);
+	return NULL;
+}
+
+static struct symv_error *add_recording(struct symv_capture *capture)
+{
+	struct symv_store *store = capture->store;
+	TRY(input_open(capture->opts.path, store->access, &store->notices, &capture->input));
+	capture->recording = &capture->input->recording;
+	return capture->input->ops->read_events(capture->input, timeline_next_source(capture->timeline));
+}
+
+/* Beside a recording or a process the file is only checked here: it is a candidate for what they mapped. */
+static struct symv_error *add_given_file(struct symv_capture *capture, object_id *ret)
+{
+	const char *path = capture->opts.elf;
+	auto_blob struct blob *blob = NULL;
+	auto_elf struct elf *elf = NULL;
+	TRY(blob_open(path, capture->store->access, &blob));
+	TRY(elf_create(blob, path, &elf));
+	if (capture->input || capture->opts.live_pid)
+		return NULL;
+	capture->unrecorded.elf_machine = elf->machine;
+	const struct object_info info = {
+		.kind = OBJECT_GIVEN_ELF,
+		.name = path,
+		.build_id = elf->build_id,
+		.size = elf->bytes.size,
+		.segments = elf->code_segments,
+		.segment_count = elf->code_segment_count,
+	};
+	struct event_sink *sink = timeline_next_source(capture->timeline);
+	object_id id = event_new_object_id(sink);
+	TRY(event_emit_object(sink, id, &info));
+	*ret = (object_id)timeline_object_count(capture->timeline);
+	return event_emit_content(sink, id, CONTENT_FILE, blob);
+}
+
+static struct symv_error *make_objects(struct symv_capture *capture)
+{
+	size_t count = timeline_object_count(capture->timeline) + 1;
+	capture->objects = arena_array(&capture->arena, count, sizeof(*capture->objects));
+	if (!capture->objects)
+		return error_no_memory();
+	capture->object_count = count;
+	for (object_id id = 0; id < count; id++)
+		if (!object_init(&capture->objects[id], capture, timeline_object(capture->timeline, id)))
+			return error_no_memory();
+	return NULL;
+}
+
+static struct symv_error *assemble(struct symv_capture *capture)
+{
+	object_id given = OBJECT_NONE;
+	TRY(own_options(capture));
+	TRY(timeline_create(&capture->timeline));
+	if (capture->opts.path)
+		TRY(add_recording(capture));
+	if (capture->opts.live_pid)
+		TRY(live_process_describe(capture->opts.live_pid, &capture->arena,
+					  timeline_next_source(capture->timeline)));
+	if (capture->opts.elf)
+		TRY(add_given_file(capture, &given));
+	TRY(kernel_sources_create(capture, timeline_next_source(capture->timeline), &capture->kernel));
+	TRY(timeline_finish(capture->timeline));
+	TRY(make_objects(capture));
+	capture->given = given ? &capture->objects[given] : NULL;
+	return NULL;
+}
+
+struct symv_error *symv_capture_create(struct symv_store *store, const struct symv_capture_opts *opts,
+				       struct symv_capture **ret)
+{
+	auto_capture struct symv_capture *capture = malloc(sizeof(*capture));
+	if (!capture)
+		return error_no_memory();
+	*capture = (struct symv_capture){ .store = store,
+					  .recording = &capture->unrecorded,
+					  .lock = PTHREAD_MUTEX_INITIALIZER };
+	TRY(options_copy(opts, "symv_capture_opts", sizeof(capture->opts), &capture->opts));
+	TRY(assemble(capture));
+	*ret = take_ptr(capture);
+	return NULL;
+}
+
+struct symv_error *capture_create_for_recording(struct symv_store *store, const char *path, struct symv_capture *with,
+						const struct symv_capture_opts *opts, struct symv_capture **ret)
+{
+	struct symv_capture_opts own = *opts;
+	own.path = path;
+	auto_capture struct symv_capture *capture = NULL;
+	TRY(symv_capture_create(store, &own, &capture));
+	if (with)
+		TRY(join_create(capture, with, &capture->join));
+	*ret = take_ptr(capture);
+	return NULL;
+}
+
+void symv_capture_destroy(struct symv_capture *capture)
+{
+	if (!capture)
+		return;
+	join_destroy(capture->join);
+	for (size_t i = 0; i < capture->by_build_id.count; i++)
+		if (capture->by_build_id.items[i])
+			object_release(capture->by_build_id.items[i]);
+	for (size_t i = 0; i < capture->object_count; i++)
+		object_release(&capture->objects[i]);
+	if (capture->kernel)
+		kernel_sources_destroy(capture->kernel);
+	timeline_destroy(capture->timeline);
+	input_destroy(capture->input);
+	free(capture->by_build_id.items);
+	intern_release(&capture->build_ids);
+	arena_release(&capture->arena);
+	free(capture);
+}
+
+const char *symv_capture_damage(const struct symv_capture *capture)
+{
+	return capture->recording->damage;
+}
