@@ -23,7 +23,8 @@ struct naming {
 	const char *const *aliases;
 	uint32_t frame_count;
 	uint16_t alias_count;
-	uint8_t reason; /* enum symv_reason, when there is a better one than no-symbol */
+	uint8_t reason;     /* enum symv_reason, when there is a better one than no-symbol */
+	uint8_t peer_count; /* how many of the first aliases rank as high as the symbol */
 };
 
 /* One answer to a lookup by name. */

@@ -104,6 +104,7 @@ static const struct wire_member info_layout[] = {
 	INFO(19, WIRE_INTEGER, same_contents_as),
 	INFO(20, WIRE_INTEGER, missed),
 	INFO(21, WIRE_STRING, missed_detail),
+	INFO(22, WIRE_INTEGER, changed_ns),
 	{ 0 },
 };
 

@@ -129,15 +129,10 @@ static void demangler_release(struct demangler *demangler)
 	buffer_release(&demangler->text);
 }
 
-static bool may_be_mangled(const char *name)
-{
-	return name && name[0] == '_' && (name[1] == 'Z' || name[1] == 'R');
-}
-
 /* False without memory. */
 static bool make_readable(struct demangler *demangler, const char **name)
 {
-	if (!may_be_mangled(*name))
+	if (!looks_mangled(*name))
 		return true;
 	uint64_t known = map_get(&demangler->readable_of_name, (uintptr_t)*name);
 	if (known != MAP_ABSENT) {
@@ -156,7 +151,7 @@ static bool demangle_naming(struct demangler *demangler, struct naming *naming)
 {
 	struct symv_frame *frames = NULL;
 	for (size_t i = 0; i < naming->frame_count; i++) {
-		if (!may_be_mangled(naming->frames[i].function))
+		if (!looks_mangled(naming->frames[i].function))
 			continue;
 		/* The namer's own frames can be shared with other batches. */
 		if (!frames)
