@@ -40,8 +40,3 @@ enum detail {
 
 enum detail detail_of(const struct elf *elf);
 struct digest version_of(const struct stat *status);
-
-/* Leaves `ret` empty for a file that is not there, and also, with a warning, for one that cannot be used. */
-must_check struct symv_error *store_try_file(struct store *store, const char *path, struct store_file *ret);
-/* Warns of anything but a lack of memory, which it returns. */
-must_check struct symv_error *store_tolerate(struct store *store, struct symv_error *err);

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "model/object.h"
 #include "store/debuginfod.h"
 #include "store/shelf.h"
 
@@ -52,7 +53,8 @@ struct symv_error *file_search_matches(const struct file_search *search, const s
 		}
 		return NULL;
 	}
-	*ret = span_equal(search->build_id, file->build_id) && (!search->code || layouts_agree(search->code, file));
+	*ret = build_id_matches(search->build_id, file->build_id) &&
+	       (!search->code || layouts_agree(search->code, file));
 	if (!*ret || !file->code_segment_count)
 		return NULL;
 	struct digest wanted, actual;

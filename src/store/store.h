@@ -37,6 +37,10 @@ static inline struct store_file store_file_take(struct store_file *file)
 /* Opens an ELF file, which may be packed with xz, zstd or gzip as modules are. It checks no identity. */
 must_check struct symv_error *store_open_file(struct store *store, const char *path, struct store_file *ret);
 must_check struct symv_error *store_open_fd(struct store *store, int fd, const char *path, struct store_file *ret);
+/* Leaves `ret` empty for a file that is not there, and also, with a warning, for one that cannot be used. */
+must_check struct symv_error *store_try_file(struct store *store, const char *path, struct store_file *ret);
+/* Warns of anything but a lack of memory, which it returns. */
+must_check struct symv_error *store_tolerate(struct store *store, struct symv_error *err);
 
 /* What is known of the file that is looked for. The rest is zero. */
 struct file_search {

@@ -1,0 +1,124 @@
+/* Names in a program, a library or the vDSO: turns the object's offsets into the addresses that its files speak of. */
+#include "resolve/capture.h"
+#include "resolve/object_files.h"
+
+struct elf_namer {
+	struct namer namer;
+	struct object_files files;
+	struct names *names;
+	/* Offsets are file offsets in these segments; or, with `by_address`, addresses that lack `base`. */
+	const struct code_segment *segments;
+	size_t segment_count;
+	bool by_address;
+	uint64_t base;
+};
+
+static struct elf_namer *elf_namer_of(struct namer *namer)
+{
+	return container_of(namer, struct elf_namer, namer);
+}
+
+static bool address_of(const struct elf_namer *self, object_offset offset, elf_vaddr *ret)
+{
+	if (self->by_address)
+		return !__builtin_add_overflow(offset.value, self->base, &ret->value);
+	return segments_address_of(self->segments, self->segment_count, (file_offset){ offset.value }, ret);
+}
+
+static struct symv_error *elf_name(struct namer *namer, const object_offset *offsets, size_t count,
+				   const struct naming_request *request, struct naming *ret)
+{
+	const struct elf_namer *self = elf_namer_of(namer);
+	auto_free elf_vaddr *addresses = reallocarray(NULL, count + 1, sizeof(*addresses));
+	if (!addresses)
+		return error_no_memory();
+	/* Segments need not have the same order in memory as in the file, so each ascending run is one lookup. */
+	for (size_t start = 0, end = 0; start < count; start = end = MAX(end, start + 1)) {
+		while (end < count && address_of(self, offsets[end], &addresses[end]) &&
+		       (end == start || addresses[end].value > addresses[end - 1].value))
+			end++;
+		if (end > start)
+			TRY(names_lookup(self->names, addresses + start, end - start, request, ret + start));
+	}
+	for (size_t i = 0; self->files.reason && i < count; i++)
+		if (!ret[i].symbol && !ret[i].frame_count)
+			ret[i].reason = (uint8_t)self->files.reason;
+	return NULL;
+}
+
+struct finding {
+	const struct elf_namer *self;
+	name_match_visitor *visit;
+	void *context;
+};
+
+static struct symv_error *pass_on_match(void *context, const struct name_match *found)
+{
+	const struct finding *finding = context;
+	const struct elf_namer *self = finding->self;
+	file_offset offset = { found->position - self->base };
+	if (!self->by_address &&
+	    !segments_offset_of(self->segments, self->segment_count, (elf_vaddr){ found->position }, &offset))
+		return NULL;
+	return finding->visit(finding->context, &(struct name_match){ found->symbol, offset.value, found->size });
+}
+
+static struct symv_error *elf_find(struct namer *namer, struct span name, name_match_visitor *visit, void *context)
+{
+	const struct elf_namer *self = elf_namer_of(namer);
+	return names_find(self->names, name, pass_on_match, &(struct finding){ self, visit, context });
+}
+
+static void elf_destroy(struct namer *namer)
+{
+	struct elf_namer *self = elf_namer_of(namer);
+	names_destroy(self->names);
+	object_files_release(&self->files);
+	free(self);
+}
+
+static const struct namer_ops elf_ops = { elf_name, elf_find, elf_destroy };
+
+/* An object file has no addresses yet: as with other tools, a query is an offset in its first code section. */
+static uint64_t base_of(const struct elf *elf)
+{
+	for (size_t i = 0; elf->type == ET_REL && i < elf->section_count; i++)
+		if ((elf->sections[i].flags & SHF_EXECINSTR) && elf->sections[i].size)
+			return elf->sections[i].address;
+	return 0;
+}
+
+static struct symv_error *open_files(struct elf_namer *self, const struct symv_object *object)
+{
+	const struct object_info *info = object->info;
+	struct object_files *files = &self->files;
+	TRY(object_find_code_file(object, !info->segment_count, files));
+	const struct elf *code = files->code.elf;
+	/* A separate debug file cannot turn file offsets into addresses. */
+	if (!code && !info->segment_count)
+		return NULL;
+	TRY(object_find_debug_file(object, files));
+	if (!code && !files->debug.elf)
+		return NULL;
+	self->segments = code ? code->code_segments : info->segments;
+	self->segment_count = code ? code->code_segment_count : info->segment_count;
+	self->by_address = info->kind == OBJECT_GIVEN_ELF;
+	self->base = self->by_address && code ? base_of(code) : 0;
+	return store_open_names(object->capture->store->files, &files->code, &files->debug, &self->names);
+}
+
+struct symv_error *namer_open_elf(const struct symv_object *object, struct namer_or_reason *ret)
+{
+	struct elf_namer *self = calloc(1, sizeof(*self));
+	if (!self)
+		return error_no_memory();
+	struct symv_error *err = open_files(self, object);
+	self->namer = (struct namer){ &elf_ops, self->files.evidence };
+	if (self->names) {
+		ret->namer = &self->namer;
+	} else {
+		ret->reason = self->files.reason;
+		elf_destroy(&self->namer);
+	}
+	return err;
+}

@@ -1,0 +1,61 @@
+/* Names for code that a process generated, from the perf map or jitdump that it wrote. */
+#include "resolve/capture.h"
+#include "store/store.h"
+#include "symbols/jitdump.h"
+#include "symbols/perf_map.h"
+
+struct jit_namer {
+	struct namer namer;
+	struct blob *file;
+	struct perf_map *map; /* one of these two */
+	struct jitdump *dump;
+};
+
+static struct symv_error *jit_name(struct namer *namer, const object_offset *offsets, size_t count,
+				   const struct naming_request *request, struct naming *ret)
+{
+	const struct jit_namer *jit = container_of(namer, struct jit_namer, namer);
+	if (jit->dump)
+		return jitdump_name(jit->dump, offsets, count, request, ret);
+	perf_map_name(jit->map, offsets, count, ret);
+	return NULL;
+}
+
+static struct symv_error *jit_find(struct namer *namer, struct span name, name_match_visitor *visit, void *context)
+{
+	const struct jit_namer *jit = container_of(namer, struct jit_namer, namer);
+	return jit->map ? perf_map_find(jit->map, name, visit, context) : NULL;
+}
+
+static void jit_destroy(struct namer *namer)
+{
+	struct jit_namer *jit = container_of(namer, struct jit_namer, namer);
+	perf_map_destroy(jit->map);
+	jitdump_destroy(jit->dump);
+	blob_unref(jit->file);
+	free(jit);
+}
+
+static const struct namer_ops jit_ops = { jit_name, jit_find, jit_destroy };
+
+struct symv_error *namer_open_jit(const struct symv_object *object, struct namer_or_reason *ret)
+{
+	auto_blob struct blob *file = NULL;
+	struct symv_error *err = content_load(&object->contents[CONTENT_FILE], CONTENT_FILE, &file);
+	if (!file) {
+		ret->reason = err ? SYMV_REASON_CORRUPT : SYMV_REASON_NO_OBJECT;
+		return store_tolerate(object->capture->store->files, err);
+	}
+	struct jit_namer *jit = malloc(sizeof(*jit));
+	if (!jit)
+		return error_no_memory();
+	bool is_dump = object->info->kind == OBJECT_JITDUMP;
+	*jit = (struct jit_namer){ { &jit_ops, is_dump ? SYMV_EVIDENCE_CAPTURED : SYMV_EVIDENCE_SNAPSHOT },
+				   blob_ref(file) };
+	err = is_dump ? jitdump_create(blob_bytes(file), &jit->dump) : perf_map_create(blob_bytes(file), &jit->map);
+	if (err)
+		jit_destroy(&jit->namer);
+	else
+		ret->namer = &jit->namer;
+	return err;
+}

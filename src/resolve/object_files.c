@@ -1,0 +1,296 @@
+#include "resolve/object_files.h"
+
+#include <fcntl.h>
+#include <sys/auxv.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "resolve/capture.h"
+#include "resolve/same_file.h"
+
+enum {
+	/* BPF stack maps and old perf pad a shorter build ID to this size with zeros. */
+	PADDED_ID_SIZE = 20,
+};
+
+struct hunt {
+	const struct symv_object *object;
+	struct store *store;
+	struct file_search search;
+	struct object_files *files;
+};
+
+void object_files_release(struct object_files *files)
+{
+	store_file_release(&files->code);
+	store_file_release(&files->debug);
+}
+
+/* The sizes that linkers make are 8, 16 and 20 bytes. */
+static struct span without_padding(struct span id)
+{
+	size_t used = id.size;
+	while (id.size == PADDED_ID_SIZE && used && id.data[used - 1] == 0)
+		used--;
+	return span_head(id, !used || used > 16 ? id.size : used > 8 ? 16 : 8);
+}
+
+static struct hunt start_hunt(const struct symv_object *object, struct object_files *files)
+{
+	const struct object_info *info = object->info;
+	struct file_search search = {
+		.build_id = info->build_id,
+		.code_digest = info->code_digest,
+		.content_digest = info->content_digest,
+		.path = info->name,
+		.force = object->capture->opts.flags & SYMV_CAPTURE_FORCE,
+	};
+	return (struct hunt){ object, object->capture->store->files, search, files };
+}
+
+static void take_code(struct hunt *hunt, struct store_file *file, enum symv_evidence evidence)
+{
+	hunt->files->code = store_file_take(file);
+	hunt->files->evidence = evidence;
+	hunt->files->reason = SYMV_REASON_NONE;
+}
+
+/* Keeps the first reason that says more than "no-object". */
+static void note_reason(struct hunt *hunt, enum symv_reason reason)
+{
+	if (!hunt->files->reason || hunt->files->reason == SYMV_REASON_NO_OBJECT)
+		hunt->files->reason = reason;
+}
+
+static struct symv_error *open_contents(const struct symv_object *object, enum content_kind kind,
+					struct store_file *ret)
+{
+	auto_blob struct blob *blob = NULL;
+	TRY(content_load(&object->contents[kind], kind, &blob));
+	const char *name = object->label ?: "a captured file";
+	if (blob && kind == CONTENT_FILE)
+		ret->version = object->info->content_digest;
+	return blob ? elf_create_lenient(blob, name, &ret->elf) : NULL;
+}
+
+static struct symv_error *try_contents(struct hunt *hunt)
+{
+	const struct symv_object *object = hunt->object;
+	auto_store_file struct store_file file = { 0 };
+	struct symv_error *err = object->info->kind == OBJECT_GIVEN_ELF
+					 ? store_open_file(hunt->store, object->info->name, &file)
+					 : open_contents(object, CONTENT_FILE, &file);
+	if (err)
+		note_reason(hunt, SYMV_REASON_CORRUPT);
+	else if (file.elf && object->info->kind == OBJECT_GIVEN_ELF)
+		take_code(hunt, &file, SYMV_EVIDENCE_GIVEN);
+	else if (file.elf &&
+		 (!hunt->search.build_id.size || build_id_matches(hunt->search.build_id, file.elf->build_id)))
+		take_code(hunt, &file, file.elf->build_id.size ? SYMV_EVIDENCE_BUILD_ID : SYMV_EVIDENCE_CAPTURED);
+	return store_tolerate(hunt->store, err);
+}
+
+static bool has_identity(const struct file_search *search)
+{
+	return search->build_id.size || digest_known(&search->content_digest);
+}
+
+static enum symv_evidence evidence_of_match(const struct file_search *search)
+{
+	return search->build_id.size ? SYMV_EVIDENCE_BUILD_ID : SYMV_EVIDENCE_CAPTURED;
+}
+
+/* The user's file is for this object if it has the object's identity, or else its base name. */
+static struct symv_error *try_given_file(struct hunt *hunt)
+{
+	const char *given = hunt->object->capture->opts.elf, *path = hunt->search.path;
+	if (hunt->files->code.elf || !given)
+		return NULL;
+	auto_store_file struct store_file file = { 0 };
+	TRY(store_try_file(hunt->store, given, &file));
+	if (!file.elf || file.elf->debug_only)
+		return NULL;
+	bool matches;
+	TRY(file_search_matches(&hunt->search, file.elf, &matches));
+	if (matches) {
+		take_code(hunt, &file, evidence_of_match(&hunt->search));
+	} else if (path && strcmp(path_basename(path), path_basename(given)) == 0) {
+		bool differs = has_identity(&hunt->search);
+		if (differs) {
+			store_warn_mismatch(hunt->store, file.elf, &hunt->search);
+			note_reason(hunt, SYMV_REASON_ID_MISMATCH);
+		}
+		if (!differs || hunt->search.force)
+			take_code(hunt, &file, differs ? SYMV_EVIDENCE_FORCED : SYMV_EVIDENCE_GIVEN);
+	}
+	return NULL;
+}
+
+/* The vDSO is no file, but this process has the running kernel's. */
+static struct symv_error *try_own_vdso(struct hunt *hunt)
+{
+	const Elf64_Ehdr *header = (const void *)getauxval(AT_SYSINFO_EHDR);
+	if (hunt->files->code.elf || hunt->object->info->kind != OBJECT_VDSO || !header ||
+	    header->e_ident[EI_CLASS] != ELFCLASS64)
+		return NULL;
+	auto_blob struct blob *blob = NULL;
+	auto_store_file struct store_file file = { 0 };
+	TRY(blob_copy(span_of(header, header->e_shoff + (size_t)header->e_shnum * header->e_shentsize), &blob));
+	TRY(store_tolerate(hunt->store, elf_create_lenient(blob, "[vdso]", &file.elf)));
+	if (file.elf && build_id_matches(hunt->search.build_id, file.elf->build_id))
+		take_code(hunt, &file, SYMV_EVIDENCE_BUILD_ID);
+	return NULL;
+}
+
+typedef ARRAY(const char *) path_list;
+
+/* The recorded path below each sysroot, and then as it is. NULL-terminated. */
+static bool list_recorded_paths(const struct hunt *hunt, struct arena *arena, path_list *ret)
+{
+	const char *path = hunt->search.path;
+	bool is_path = path && path[0] == '/';
+	for (const char *const *root = store_sysroots(hunt->store); is_path && *root; root++) {
+		const char *below = arena_printf(arena, "%s%s", *root, path);
+		if (!below || !array_append(ret, below))
+			return false;
+	}
+	return (!is_path || array_append(ret, path)) && array_append(ret, NULL);
+}
+
+typedef struct symv_error *file_finder(struct store *store, const struct file_search *search, struct found_file *ret);
+
+static struct symv_error *find_padded_or_not(struct hunt *hunt, file_finder *find, struct found_file *ret)
+{
+	TRY(find(hunt->store, &hunt->search, ret));
+	struct file_search shorter = hunt->search;
+	shorter.build_id = without_padding(shorter.build_id);
+	if (ret->reason != SYMV_REASON_NO_OBJECT || shorter.build_id.size == hunt->search.build_id.size)
+		return NULL;
+	return find(hunt->store, &shorter, ret);
+}
+
+static struct symv_error *try_by_identity(struct hunt *hunt, file_finder *find)
+{
+	if (hunt->files->code.elf || hunt->files->reason == SYMV_REASON_AMBIGUOUS)
+		return NULL;
+	auto_found_file struct found_file found = { 0 };
+	TRY(find_padded_or_not(hunt, find, &found));
+	if (found.file.elf)
+		take_code(hunt, &found.file, found.forced ? SYMV_EVIDENCE_FORCED : evidence_of_match(&hunt->search));
+	else
+		note_reason(hunt, found.reason);
+	return NULL;
+}
+
+/* With no identity to check, the file itself must be the one that was mapped, or the user must vouch for it. */
+static struct symv_error *try_unidentified(struct hunt *hunt, const char *path)
+{
+	const struct symv_object *object = hunt->object;
+	auto_close int fd = -1;
+	auto_error struct symv_error *missing = file_open_regular(AT_FDCWD, path, &fd);
+	if (missing)
+		return NULL;
+	enum symv_evidence evidence = SYMV_EVIDENCE_NONE;
+	if (is_same_file(object->capture, object->info, fd))
+		evidence = SYMV_EVIDENCE_INODE;
+	else if (path != hunt->search.path)
+		evidence = SYMV_EVIDENCE_GIVEN; /* below a sysroot */
+	else if (hunt->search.force)
+		evidence = SYMV_EVIDENCE_FORCED;
+	if (!evidence) {
+		note_reason(hunt, SYMV_REASON_UNVERIFIED);
+		return NULL;
+	}
+	auto_store_file struct store_file file = { 0 };
+	TRY(store_tolerate(hunt->store, store_open_fd(hunt->store, fd, path, &file)));
+	if (file.elf)
+		take_code(hunt, &file, evidence);
+	return NULL;
+}
+
+struct symv_error *object_find_code_file(const struct symv_object *object, bool fetch, struct object_files *files)
+{
+	struct hunt hunt = start_hunt(object, files);
+	TRY(try_contents(&hunt));
+	TRY(try_given_file(&hunt));
+	TRY(try_own_vdso(&hunt));
+	if (files->code.elf)
+		return NULL;
+
+	scoped(arena_release) struct arena arena = { 0 };
+	auto_array path_list paths = { 0 };
+	if (!list_recorded_paths(&hunt, &arena, &paths))
+		return error_no_memory();
+	if (has_identity(&hunt.search)) {
+		hunt.search.candidates = paths.items;
+		TRY(try_by_identity(&hunt, store_find_code_file));
+		return fetch ? try_by_identity(&hunt, store_fetch_code_file) : NULL;
+	}
+	note_reason(&hunt, SYMV_REASON_NO_OBJECT);
+	for (const char **path = paths.items; *path && !files->code.elf; path++)
+		TRY(try_unidentified(&hunt, *path));
+	return NULL;
+}
+
+static struct symv_error *try_captured_debug_file(struct hunt *hunt)
+{
+	auto_store_file struct store_file file = { 0 };
+	TRY(store_tolerate(hunt->store, open_contents(hunt->object, CONTENT_DEBUG_FILE, &file)));
+	bool matches = false;
+	if (file.elf)
+		TRY(file_search_matches(&hunt->search, file.elf, &matches));
+	if (matches)
+		hunt->files->debug = store_file_take(&file);
+	return NULL;
+}
+
+/* A file that -e names may be a debug file, or the unstripped build, under any name. */
+static struct symv_error *try_given_debug_file(struct hunt *hunt)
+{
+	const char *given = hunt->object->capture->opts.elf;
+	if (hunt->files->debug.elf || !given || hunt->object->info->kind == OBJECT_GIVEN_ELF)
+		return NULL;
+	auto_store_file struct store_file file = { 0 };
+	TRY(store_try_file(hunt->store, given, &file));
+	bool matches = false;
+	if (file.elf && (elf_has_dwarf(file.elf) || file.elf->debug_only))
+		TRY(file_search_matches(&hunt->search, file.elf, &matches));
+	if (matches)
+		hunt->files->debug = store_file_take(&file);
+	return NULL;
+}
+
+static struct symv_error *search_for_debug_file(struct hunt *hunt)
+{
+	struct object_files *files = hunt->files;
+	if (files->debug.elf)
+		return NULL;
+	auto_found_file struct found_file found = { 0 };
+	TRY(find_padded_or_not(hunt, store_find_debug_file, &found));
+	files->debug = store_file_take(&found.file);
+	if (found.forced)
+		files->evidence = SYMV_EVIDENCE_FORCED;
+	if (found.reason != SYMV_REASON_NO_OBJECT)
+		note_reason(hunt, found.reason);
+	return NULL;
+}
+
+struct symv_error *object_find_debug_file(const struct symv_object *object, struct object_files *files)
+{
+	struct hunt hunt = start_hunt(object, files);
+	const struct elf *code = hunt.search.code = files->code.elf;
+	if (code ? elf_has_dwarf(code) : !hunt.search.build_id.size || files->reason == SYMV_REASON_AMBIGUOUS)
+		return NULL;
+	if (code)
+		hunt.search.build_id = code->build_id;
+	if (files->evidence == SYMV_EVIDENCE_FORCED)
+		hunt.search.code_digest = (struct digest){ 0 };
+	TRY(try_captured_debug_file(&hunt));
+	TRY(try_given_debug_file(&hunt));
+	TRY(search_for_debug_file(&hunt));
+	if (files->debug.elf && !code) {
+		files->evidence = files->evidence ?: SYMV_EVIDENCE_BUILD_ID;
+		files->reason = SYMV_REASON_NONE;
+	}
+	return NULL;
+}

@@ -1,0 +1,24 @@
+/* Finds the files of an OBJECT_ELF, OBJECT_VDSO or OBJECT_GIVEN_ELF, and the evidence that they are its own. */
+#pragma once
+
+#include "store/store.h"
+
+struct symv_object;
+
+/* Start with all zeros. */
+struct object_files {
+	struct store_file code;
+	struct store_file debug;
+	enum symv_evidence evidence;
+	/* Why there is no file; or, beside a code file, why its debug file is left unused. */
+	enum symv_reason reason;
+};
+
+void object_files_release(struct object_files *files);
+#define auto_object_files scoped(object_files_release)
+
+/* The file that was mapped. Without `fetch`, debuginfod is not asked. Only a lack of memory is an error. */
+must_check struct symv_error *object_find_code_file(const struct symv_object *object, bool fetch,
+						    struct object_files *files);
+/* After that, the debug file, unless the code file has debug information itself. */
+must_check struct symv_error *object_find_debug_file(const struct symv_object *object, struct object_files *files);
