@@ -132,7 +132,7 @@ static void demangler_release(struct demangler *demangler)
 /* False without memory. */
 static bool make_readable(struct demangler *demangler, const char **name)
 {
-	if (!looks_mangled(*name))
+	if (!*name || !looks_mangled(*name))
 		return true;
 	uint64_t known = map_get(&demangler->readable_of_name, (uintptr_t)*name);
 	if (known != MAP_ABSENT) {
@@ -151,7 +151,7 @@ static bool demangle_naming(struct demangler *demangler, struct naming *naming)
 {
 	struct symv_frame *frames = NULL;
 	for (size_t i = 0; i < naming->frame_count; i++) {
-		if (!looks_mangled(naming->frames[i].function))
+		if (!naming->frames[i].function || !looks_mangled(naming->frames[i].function))
 			continue;
 		/* The namer's own frames can be shared with other batches. */
 		if (!frames)

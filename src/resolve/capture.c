@@ -5,6 +5,7 @@
 #include "live/process.h"
 #include "resolve/join.h"
 #include "resolve/kernel_sources.h"
+#include "symbols/jitdump.h"
 
 static struct symv_error *own_options(struct symv_capture *capture)
 {
@@ -55,6 +56,37 @@ static struct symv_error *add_given_file(struct symv_capture *capture, object_id
 	return event_emit_content(sink, id, CONTENT_FILE, blob);
 }
 
+struct jit_placement {
+	struct timeline *timeline;
+	object_id object;
+};
+
+static struct symv_error *place_jit_code(void *context, const struct jit_code *code)
+{
+	const struct jit_placement *placement = context;
+	const struct event_mapping mapping = {
+		code->address, code->size, { code->offset.value }, placement->object, .evidence = SYMV_EVIDENCE_CAPTURED
+	};
+	return timeline_add_jit_code(placement->timeline, code->time_ns, &mapping);
+}
+
+/* A jitdump says when each function was where, which belongs in the timeline like any other mapping. */
+static struct symv_error *add_jitdumps(struct symv_capture *capture)
+{
+	for (object_id id = 1; id <= timeline_object_count(capture->timeline); id++) {
+		const struct timeline_object *object = timeline_object(capture->timeline, id);
+		if (object->info.kind != OBJECT_JITDUMP)
+			continue;
+		auto_blob struct blob *dump = NULL;
+		struct symv_error *err = content_load(&object->contents[CONTENT_FILE], CONTENT_FILE, &dump);
+		if (err && symv_error_code(err) == SYMV_ERROR_NO_MEMORY)
+			return err;
+		notice_error(&capture->store->notices, err);
+		TRY(jitdump_visit(blob_bytes(dump), place_jit_code, &(struct jit_placement){ capture->timeline, id }));
+	}
+	return NULL;
+}
+
 static struct symv_error *make_objects(struct symv_capture *capture)
 {
 	size_t count = timeline_object_count(capture->timeline) + 1;
@@ -76,11 +108,12 @@ static struct symv_error *assemble(struct symv_capture *capture)
 	if (capture->opts.path)
 		TRY(add_recording(capture));
 	if (capture->opts.live_pid)
-		TRY(live_process_describe(capture->opts.live_pid, &capture->arena,
-					  timeline_next_source(capture->timeline)));
+		TRY(live_process_describe_with(capture->opts.live_pid, capture->store->access, &capture->arena,
+					       timeline_next_source(capture->timeline)));
 	if (capture->opts.elf)
 		TRY(add_given_file(capture, &given));
 	TRY(kernel_sources_create(capture, timeline_next_source(capture->timeline), &capture->kernel));
+	TRY(add_jitdumps(capture));
 	TRY(timeline_finish(capture->timeline));
 	TRY(make_objects(capture));
 	capture->given = given ? &capture->objects[given] : NULL;

@@ -4,7 +4,7 @@
 #include "elf/elf.h"
 #include "unwind/rule.h"
 
-bool section_is_plt(const struct elf_section *section);
+bool section_holds_stubs(const struct elf_section *section);
 
 /* These leave `ret` alone, and give false, if the address is not in such code. */
 bool stub_rule_for_plt(const struct machine *machine, const struct elf *elf, elf_vaddr address, struct rule *ret);

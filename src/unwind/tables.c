@@ -124,7 +124,7 @@ struct symv_error *unwind_visit_needed_ranges(struct blob *file, const char *nam
 	TRY(visit_bytes(elf, elf_section_raw(elf, debug_frame_section(elf)), visit, context));
 	TRY(visit_bytes(elf, elf_section_raw(elf, go_frames_section(elf)), visit, context));
 	for (size_t i = 0; i < elf->section_count; i++) {
-		if (section_is_plt(&elf->sections[i]))
+		if (section_holds_stubs(&elf->sections[i]))
 			TRY(visit_bytes(elf, elf_section_raw(elf, &elf->sections[i]), visit, context));
 	}
 	return NULL;
