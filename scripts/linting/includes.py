@@ -28,7 +28,7 @@ MAY_INCLUDE = {
 MAY_INCLUDE["tools"] = " ".join(MAY_INCLUDE)
 
 # These keep the public API honest by doing real work through it alone.
-PUBLIC_API_USERS = {"cli/resolve.c": "base output", "cli/addr2line*": "base output", "examples/*": "", "include/*": ""}
+PUBLIC_API_USERS = {"cli/resolve*": "base output", "cli/addr2line*": "base output", "examples/*": "", "include/*": ""}
 
 _INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 

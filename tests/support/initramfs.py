@@ -42,7 +42,8 @@ class Initramfs:
         """Adds a program or library, and the libraries that it needs at the paths that they have here."""
         self.add_file(path, source)
         for library in re.findall(r"(/\S+) \(0x", run("ldd", source, status=None).stdout):
-            self.add_file(library, Path(library))
+            own = Path(library).name.startswith("libsymvault")  # found relative to the program, which has moved
+            self.add_file(_LIBRARY_FOLDER / Path(library).name if own else library, Path(library))
 
     def add_library_if_installed(self, soname):
         if (_LIBRARY_FOLDER / soname).exists():

@@ -21,7 +21,7 @@ def main(summary, module, *name_parts):
     result = unittest.TextTestRunner(resultclass=CountingResult, verbosity=0).run(suite)
     # Subtests of one test count once. A class whose set-up is skipped reports one skip for all its tests.
     broken = [test for test, _ in result.failures + result.errors] + result.unexpectedSuccesses
-    failed = len({getattr(test, "test_case", test).id() for test in broken})
+    failed = len({id(getattr(test, "test_case", test)) for test in broken})
     skipped = max(total - result.passed - failed, 0)
     with open(summary, "w") as file:
         json.dump({"passed": result.passed, "failed": failed, "skipped": skipped,
