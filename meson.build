@@ -36,6 +36,10 @@ endforeach
 sources = run_command('sh', '-c', 'ls src/*/*.c | grep -v "\.bpf\.c$"', check: false).stdout().split()
 cli_sources = run_command('sh', '-c', 'ls cli/*.c', check: false).stdout().split()
 generated = []
+subdir('src/live')
+if import('fs').exists('src/output/meson.build')
+  subdir('src/output')
+endif
 
 internals = static_library('symvault-internals', sources, generated,
   include_directories: includes,
@@ -45,8 +49,21 @@ internals = static_library('symvault-internals', sources, generated,
 )
 internals_dep = declare_dependency(link_with: internals, include_directories: includes, dependencies: dependencies)
 
-if cli_sources.length() > 0
-  executable('symvault', cli_sources, dependencies: internals_dep, install: true)
-endif
+# The linker drops what the public functions do not reach: the recorder, the output formats and the tools.
+version_script = meson.current_source_dir() / 'src/symvault.map'
+library = shared_library('symvault',
+  link_whole: internals,
+  dependencies: dependencies,
+  link_args: '-Wl,--version-script=' + version_script,
+  link_depends: version_script,
+  version: meson.project_version(),
+  install: true,
+)
+library_dep = declare_dependency(link_with: library, include_directories: 'include')
+install_headers('include/symvault.h', 'include/symvault.bpf.h')
+import('pkgconfig').generate(library, description: 'Name addresses by what they meant when they were recorded')
+
+executable('symvault', cli_sources, dependencies: internals_dep, install: true)
 
 subdir('tests/unit')
+subdir('examples')

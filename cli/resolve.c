@@ -5,6 +5,7 @@
 #include "cli.h"
 #include "line_reader.h"
 #include "output/location.h"
+#include "resolve_bpf.h"
 
 enum {
 	LONGEST_BUILD_ID = 1024,
@@ -25,6 +26,8 @@ struct resolver {
 	struct symv_query query; /* all but the address */
 	int format;              /* enum resolve_format */
 	bool has_source;
+	const char *stacks_path;
+	struct symv_bpf_stacks *stacks;
 	ARRAY(struct symv_location) locations;
 	size_t line_number;
 	size_t bad_lines;
@@ -35,6 +38,7 @@ extern const struct command resolve_command;
 static void resolver_release(struct resolver *resolver)
 {
 	free(resolver->locations.items);
+	symv_bpf_stacks_destroy(resolver->stacks);
 	writer_destroy(resolver->writer);
 	symv_batch_destroy(resolver->batch);
 	symv_capture_destroy(resolver->capture);
@@ -130,6 +134,14 @@ static struct symv_error *resolve_standard_input(struct resolver *resolver)
 	}
 }
 
+static struct symv_error *resolve_bpf_stacks(struct resolver *resolver)
+{
+	TRY(symv_bpf_stacks_create(resolver->stacks_path, &resolver->stacks));
+	struct bpf_stack_printer printer = { resolver->capture, resolver->batch, resolver->query,
+					     resolver->format == FORMAT_JSONL, resolver->writer };
+	return print_bpf_stacks(&printer, resolver->stacks);
+}
+
 static bool reads_standard_input(const struct cli_arguments *arguments)
 {
 	return arguments->operand_count == 0 ||
@@ -142,6 +154,8 @@ static struct symv_error *resolve(struct resolver *resolver, const struct cli_ar
 	TRY(symv_capture_create(resolver->store, &arguments->sources->capture, &resolver->capture));
 	TRY(symv_batch_create(resolver->store, NULL, &resolver->batch));
 	TRY(writer_create(NULL, 0, &resolver->writer));
+	if (resolver->stacks_path)
+		return resolve_bpf_stacks(resolver);
 	if (reads_standard_input(arguments))
 		return resolve_standard_input(resolver);
 	for (size_t i = 0; i < arguments->operand_count; i++)
@@ -159,13 +173,19 @@ static int run(int argc, char **argv)
 		{ 0, "time", OPTION_SECONDS, &resolver.query.time_ns, "SECONDS",
 		  "the moment in the capture, on CLOCK_MONOTONIC" },
 		{ 0, "format", OPTION_CHOICE, &resolver.format, "text|jsonl", "default text" },
+		{ 0, "bpf-stacks", OPTION_STRING, &resolver.stacks_path, "FILE",
+		  "a BPF stack map of build IDs: raw, or from `bpftool map dump -j`" },
 		{ 0 },
 	};
 	struct cli_arguments arguments = { options, &sources };
 	cli_parse(&resolve_command, argc, argv, &arguments);
+	if (resolver.stacks_path && arguments.operand_count)
+		return cli_usage_error(&resolve_command, "give either addresses or --bpf-stacks");
+	bool input_is_taken =
+		resolver.stacks_path ? strcmp(resolver.stacks_path, "-") == 0 : reads_standard_input(&arguments);
 	if (!sources.capture.path)
 		sources.capture.live_pid = resolver.query.pid;
-	else if (strcmp(sources.capture.path, "-") == 0 && reads_standard_input(&arguments))
+	else if (strcmp(sources.capture.path, "-") == 0 && input_is_taken)
 		return cli_usage_error(&resolve_command,
 				       "standard input cannot hold both the capture and the addresses");
 	resolver.has_source = cli_sources_named(&sources);
@@ -174,13 +194,15 @@ static int run(int argc, char **argv)
 	if (resolver.bad_lines > MOST_COMPLAINTS)
 		cli_say("%zu more lines were skipped", resolver.bad_lines - MOST_COMPLAINTS);
 	int status = cli_status_with_damage(err, resolver.capture ? symv_capture_damage(resolver.capture) : NULL);
+	if (status != STATUS_FAILED && resolver.stacks && symv_bpf_stacks_damage(resolver.stacks))
+		return cli_status_with_damage(NULL, symv_bpf_stacks_damage(resolver.stacks));
 	return status == STATUS_DONE && resolver.bad_lines ? STATUS_DAMAGED : status;
 }
 
 const struct command resolve_command = {
 	.name = "resolve",
 	.summary = "Name addresses, with their lines and inline chains",
-	.usage = "[SOURCES] [--pid PID] [--time SECONDS] [--format text|jsonl] [ADDRESS...]",
+	.usage = "[SOURCES] [--pid PID] [--time SECONDS] [--format text|jsonl] [--bpf-stacks FILE] [ADDRESS...]",
 	.details = "An address is hex, with or without 0x, or BUILDID+FILEOFFSET. Without operands, addresses are read "
 		   "from\n"
 		   "standard input, one a line. Without a pid or a time, an address is named only if every candidate "

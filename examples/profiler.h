@@ -1,0 +1,4 @@
+#pragma once
+
+#define PROFILER_MAX_DEPTH 32
+#define PROFILER_MAX_STACKS 4096

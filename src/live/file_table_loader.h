@@ -1,0 +1,16 @@
+/* Loading the file table's BPF programs, with a libbpf that is itself loaded on first use. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
+
+struct file_table_handles {
+	int map;
+	int key_program;
+	/* Whether the hooks that notice writes are attached. Kernels without fentry programs do without them. */
+	bool guarded;
+};
+
+/* The map and the hooks are pinned in `dir`, or taken from there. With NULL, nothing is pinned or attached. */
+must_check struct symv_error *file_table_load(const char *dir, struct file_table_handles *ret);
