@@ -60,7 +60,7 @@ def c_jobs(files: list[Path], build: Path) -> Iterator[Job]:
         yield ["clang-tidy", "--quiet", source, "--", *flags, "-w"], build
         if path.parts[0] != "tests":
             for compiler in ["clang"] if path.name.endswith(".bpf.c") else ["gcc", "clang"]:
-                yield [compiler, "-fsyntax-only", *flags, *STRICT_WARNINGS, source], build
+                yield [compiler, "-fsyntax-only", *STRICT_WARNINGS, *flags, source], build
 
 
 def script_jobs(files: list[Path]) -> Iterator[Job]:
