@@ -135,6 +135,14 @@ SYMV_API void symv_capture_destroy(struct symv_capture *capture);
 /* NULL if the inputs were whole. Otherwise what was cut or damaged; the intact part answers. Owned by the capture. */
 SYMV_API const char *symv_capture_damage(const struct symv_capture *capture);
 
+/* For a capture of one ELF file alone: the size of its addresses, 4 or 8. */
+SYMV_API size_t symv_capture_address_size(const struct symv_capture *capture);
+/* Where a section, or a function or variable, of that file is. An error if it has none, or several, of that name. */
+SYMV_API struct symv_error *symv_capture_find_section(const struct symv_capture *capture, const char *name,
+						      uint64_t *ret_address, uint64_t *ret_size);
+SYMV_API struct symv_error *symv_capture_find_symbol(const struct symv_capture *capture, const char *name,
+						     uint64_t *ret_address, uint64_t *ret_size);
+
 /* Locating */
 
 enum symv_query_flags {

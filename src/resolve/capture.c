@@ -1,7 +1,6 @@
 /* Puts a capture together from its sources. */
 #include "resolve/capture.h"
 
-#include "elf/elf.h"
 #include "live/process.h"
 #include "resolve/join.h"
 #include "resolve/kernel_sources.h"
@@ -34,10 +33,8 @@ static struct symv_error *add_recording(struct symv_capture *capture)
 static struct symv_error *add_given_file(struct symv_capture *capture, object_id *ret)
 {
 	const char *path = capture->opts.elf;
-	auto_blob struct blob *blob = NULL;
-	auto_elf struct elf *elf = NULL;
-	TRY(blob_open(path, capture->store->access, &blob));
-	TRY(elf_create(blob, path, &elf));
+	TRY(store_open_file(capture->store->files, path, &capture->given_file));
+	const struct elf *elf = capture->given_file.elf;
 	if (capture->input || capture->opts.live_pid)
 		return NULL;
 	capture->unrecorded.elf_machine = elf->machine;
@@ -53,7 +50,7 @@ static struct symv_error *add_given_file(struct symv_capture *capture, object_id
 	object_id id = event_new_object_id(sink);
 	TRY(event_emit_object(sink, id, &info));
 	*ret = (object_id)timeline_object_count(capture->timeline);
-	return event_emit_content(sink, id, CONTENT_FILE, blob);
+	return NULL;
 }
 
 struct jit_placement {
@@ -160,6 +157,7 @@ void symv_capture_destroy(struct symv_capture *capture)
 		object_release(&capture->objects[i]);
 	if (capture->kernel)
 		kernel_sources_destroy(capture->kernel);
+	store_file_release(&capture->given_file);
 	timeline_destroy(capture->timeline);
 	input_destroy(capture->input);
 	free(capture->by_build_id.items);

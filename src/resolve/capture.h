@@ -5,6 +5,7 @@
 #include "base/notices.h"
 #include "input/input.h"
 #include "resolve/namer.h"
+#include "store/store.h"
 #include "timeline/timeline.h"
 
 struct symv_store {
@@ -33,6 +34,7 @@ struct symv_capture {
 	struct timeline *timeline;
 	struct symv_object *objects;     /* by the timeline's numbers */
 	size_t object_count;             /* the unused number zero included */
+	struct store_file given_file;    /* opts.elf */
 	const struct symv_object *given; /* the one ELF file, when its own addresses are what is asked */
 	struct join *join;               /* to a capture taken beside the recording */
 	struct recording unrecorded;     /* stands in where there is no input */
