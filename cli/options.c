@@ -198,14 +198,14 @@ static const char *store_value(const struct cli_option *option, const char *valu
 	return NULL;
 }
 
-static void apply_option(const struct parser *parser, const struct cli_option *option, const char *value)
+static void apply_option(const struct parser *parser, const struct cli_option *option, bool by_name, const char *value)
 {
 	const char *wanted = store_value(option, value);
 	if (!wanted)
 		return;
 	const char letter[] = { option->letter, 0 };
-	exit(cli_usage_error(parser->command, "%s%s takes %s, not '%s'", option->letter ? "-" : "--",
-			     option->letter ? letter : option->name, wanted, value));
+	exit(cli_usage_error(parser->command, "%s%s takes %s, not '%s'", by_name ? "--" : "-",
+			     by_name ? option->name : letter, wanted, value));
 }
 
 struct getopt_tables {
@@ -258,7 +258,7 @@ void cli_parse(const struct command *command, int argc, char **argv, struct cli_
 	     word = optind) {
 		const struct cli_option *option = option_for_code(&parser, code);
 		if (option) {
-			apply_option(&parser, option, optarg);
+			apply_option(&parser, option, code >= FIRST_LONG_CODE, optarg);
 		} else if (code == OPERAND_CODE && arguments->operands_end_options) {
 			optind--;
 			break;
