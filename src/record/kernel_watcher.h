@@ -20,6 +20,8 @@ struct kernel_watcher;
  */
 must_check struct symv_error *kernel_watcher_start(const struct kernel_watch_options *options, struct event_sink *sink,
 						   struct kernel_watcher **ret);
+/* Every unmapping and gap up to this time has been sent. It never waits, and any thread may call it. */
+uint64_t kernel_watcher_complete_ns(struct kernel_watcher *watcher);
 /* Call it after the last sample. Sends all that is still due, and returns the first failure of the watcher's threads.
  */
 must_check struct symv_error *kernel_watcher_stop(struct kernel_watcher *watcher);

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -64,6 +65,7 @@ static void log_program(struct program *program, const struct bpf_line_info *lin
 	uint32_t info_size = sizeof(info);
 	require(bpf_obj_get_info_by_fd(program->fd, &info, &info_size) == 0, "describe the program");
 	program->id = info.id;
+	memcpy(&tags[0], info.tag, sizeof(tags[0])); /* kallsyms has the first function under the whole program's tag */
 	for (int i = 0; i < FUNCTIONS; i++)
 		printf("{\"kind\":\"bpf\",\"stable\":%s,\"from\":%" PRIu64 ",\"start\":%" PRIu64 ",\"size\":%u,"
 		       "\"symbol\":\"bpf_prog_%016" PRIx64 "_%s\",\"function\":\"%s\",\"file\":\"%s\","

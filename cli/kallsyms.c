@@ -1,0 +1,72 @@
+#include "base/writer.h"
+#include "cli.h"
+#include "record/kernel_survey.h"
+#include "resolve/capture.h"
+#include "tools/kallsyms_at.h"
+
+static int run(int argc, char **argv);
+
+const struct command kallsyms_command = {
+	.name = "kallsyms",
+	.summary = "Print a consistent table of the kernel's symbols",
+	.usage = "[--with CAPTURE [--time SECONDS]] [-o FILE]",
+	.details = "One read of /proc/kallsyms loses or repeats lines when a module or a BPF program comes or goes. In "
+		   "this table, whatever lived through the call appears exactly once. With a capture, it is the table "
+		   "as it was at that time.",
+	.example = "sudo symvault kallsyms > kallsyms.txt",
+	.run = run,
+};
+
+static struct symv_error *print(const char *output, struct span table)
+{
+	auto_writer struct writer *writer = NULL;
+	/* It shows where the kernel is in memory. */
+	TRY(writer_create(output, 0600, &writer));
+	TRY(writer_write(writer, table));
+	return writer_finish(writer);
+}
+
+static struct symv_error *print_live(const char *output)
+{
+	auto_blob struct blob *table = NULL;
+	TRY(kernel_survey_table(cli_notices(), &table));
+	return print(output, blob_bytes(table));
+}
+
+static int print_captured(const char *path, uint64_t time_ns, const char *output)
+{
+	struct symv_store_opts store_opts = { .size = sizeof(store_opts), .warn = cli_warn };
+	struct symv_capture_opts capture_opts = { .size = sizeof(capture_opts), .path = path };
+	auto_symv_store struct symv_store *store = NULL;
+	auto_capture struct symv_capture *capture = NULL;
+	scoped(buffer_release) struct buffer table = { 0 };
+	struct symv_error *err = symv_store_create(&store_opts, &store);
+	if (!err)
+		err = symv_capture_create(store, &capture_opts, &capture);
+	if (!err)
+		err = kallsyms_at(capture, time_ns, &table);
+	if (err)
+		return cli_status(err);
+	return cli_status_with_damage(print(output, buffer_span(&table)), symv_capture_damage(capture));
+}
+
+static int run(int argc, char **argv)
+{
+	const char *with = NULL;
+	const char *output = NULL;
+	uint64_t time_ns = TIME_ANY;
+	const struct cli_option options[] = {
+		{ 0, "with", OPTION_STRING, &with, "CAPTURE", "Take the table from this capture" },
+		{ 0, "time", OPTION_SECONDS, &time_ns, "SECONDS", "On CLOCK_MONOTONIC; default the capture's end" },
+		{ 'o', "output", OPTION_STRING, &output, "FILE", "Write here instead of to standard output" },
+		{ 0 },
+	};
+	struct cli_arguments arguments = { .options = options };
+	cli_parse(&kallsyms_command, argc, argv, &arguments);
+	if (arguments.operand_count)
+		return cli_usage_error(&kallsyms_command, "unexpected '%s'; name a capture with --with",
+				       arguments.operands[0]);
+	if (time_ns != TIME_ANY && !with)
+		return cli_usage_error(&kallsyms_command, "--time needs --with");
+	return with ? print_captured(with, time_ns, output) : cli_status(print_live(output));
+}
