@@ -40,3 +40,5 @@ output_function output_folded;
 output_function output_script;
 output_function output_trace;
 output_function output_jsonl;
+output_function output_pprof;
+output_function output_html;

@@ -1,0 +1,6 @@
+generated += custom_target('page.c',
+  input: ['page/embed.py', 'page/page.html'],
+  depend_files: files('page/page.css', 'page/profile.js', 'page/flame.js', 'page/table.js', 'page/page.js'),
+  output: 'page.c',
+  command: [find_program('python3'), '@INPUT0@', '@OUTPUT@', '@INPUT1@'],
+)

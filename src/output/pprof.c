@@ -1,0 +1,259 @@
+/* pprof's profile.proto, gzipped. */
+#include <libdeflate.h>
+
+#include "base/format.h"
+#include "output/labels.h"
+
+enum profile_field {
+	PROFILE_SAMPLE_TYPE = 1,
+	PROFILE_SAMPLE = 2,
+	PROFILE_MAPPING = 3,
+	PROFILE_LOCATION = 4,
+	PROFILE_FUNCTION = 5,
+	PROFILE_STRING_TABLE = 6,
+	PROFILE_DURATION_NANOS = 10,
+	PROFILE_PERIOD_TYPE = 11,
+	PROFILE_PERIOD = 12,
+	PROFILE_DEFAULT_SAMPLE_TYPE = 14,
+};
+
+enum wire_type {
+	WIRE_VARINT = 0,
+	WIRE_BYTES = 2,
+};
+
+enum {
+	SAMPLE_LOCATIONS = 1,
+	SAMPLE_VALUES = 2,
+	SAMPLE_LABEL = 3,
+	LOCATION_LINE = 4,
+	GZIP_LEVEL = 3,
+};
+
+static const struct symv_frame no_frame;
+
+/* Running out of memory is sticky, in `out`. */
+struct pprof {
+	const struct profile *profile;
+	struct buffer out;
+	struct buffer message; /* the one being built, as are the next two */
+	struct buffer part;
+	struct buffer name;
+	struct intern_table strings;
+	struct intern_table functions;
+};
+
+static void pprof_release(struct pprof *pprof)
+{
+	buffer_release(&pprof->out);
+	buffer_release(&pprof->message);
+	buffer_release(&pprof->part);
+	buffer_release(&pprof->name);
+	intern_release(&pprof->strings);
+	intern_release(&pprof->functions);
+}
+
+static void put_number(struct buffer *out, uint64_t field, uint64_t value)
+{
+	if (value) {
+		buffer_uleb(out, field << 3 | WIRE_VARINT);
+		buffer_uleb(out, value);
+	}
+}
+
+/* Most messages are numbers in fields 1, 2, 3 and so on. */
+#define PUT_FIELDS(out, ...) \
+	do { \
+		const uint64_t values_[] = { __VA_ARGS__ }; \
+		for (size_t i_ = 0; i_ < ARRAY_SIZE(values_); i_++) \
+			put_number(out, i_ + 1, values_[i_]); \
+	} while (0)
+
+static void put_bytes(struct buffer *out, uint64_t field, struct span bytes)
+{
+	buffer_uleb(out, field << 3 | WIRE_BYTES);
+	buffer_uleb(out, bytes.size);
+	buffer_append(out, bytes);
+}
+
+/* Empties `message`. */
+static void put_message(struct buffer *out, uint64_t field, struct buffer *message)
+{
+	put_bytes(out, field, buffer_span(message));
+	out->failed |= message->failed;
+	message->size = 0;
+}
+
+/* Protocol buffers allow only valid UTF-8, and pprof prints names to a terminal as they are. */
+static uint32_t string_number(struct pprof *pprof, const char *text)
+{
+	scoped(buffer_release) struct buffer escaped = { 0 };
+	format_name(&escaped, text);
+	uint32_t number = intern(&pprof->strings, buffer_span(&escaped));
+	pprof->out.failed |= number == INTERN_NONE || escaped.failed;
+	return number;
+}
+
+/* Empties pprof->name. */
+static uint32_t built_string_number(struct pprof *pprof)
+{
+	uint32_t number = string_number(pprof, buffer_string(&pprof->name));
+	pprof->out.failed |= pprof->name.failed;
+	pprof->name.size = 0;
+	return number;
+}
+
+static void put_value_type(struct pprof *pprof, enum profile_field field, uint32_t type, const char *unit)
+{
+	PUT_FIELDS(&pprof->message, type, string_number(pprof, unit));
+	put_message(&pprof->out, field, &pprof->message);
+}
+
+/* Each event has two columns of values, its samples and its period, so that pprof never sums events. */
+static void put_sample_types(struct pprof *pprof, const struct reported_events *events)
+{
+	bool several = events->list.count > 1;
+	if (events->list.count == 0)
+		put_value_type(pprof, PROFILE_SAMPLE_TYPE, string_number(pprof, "samples"), "count");
+	for (size_t i = 0; i < events->list.count; i++) {
+		const struct event_side *event = &events->list.items[i].sides[SIDE_NEW];
+		bool is_time = event->type->flags & SAMPLE_TYPE_NANOSECONDS && event->period;
+		const char *unit = is_time ? "nanoseconds" : "count";
+		buffer_printf(&pprof->name, "%s%ssamples", several ? event->type->name : "", several ? "_" : "");
+		put_value_type(pprof, PROFILE_SAMPLE_TYPE, built_string_number(pprof), "count");
+		uint32_t type = string_number(pprof, is_time && !several ? "cpu" : event->type->name);
+		put_value_type(pprof, PROFILE_SAMPLE_TYPE, type, unit);
+		if (i == 0) {
+			put_value_type(pprof, PROFILE_PERIOD_TYPE, type, unit);
+			put_number(&pprof->out, PROFILE_PERIOD, event_total_weight(event) / event->samples);
+			put_number(&pprof->out, PROFILE_DEFAULT_SAMPLE_TYPE, type);
+		}
+	}
+}
+
+static void put_samples(struct pprof *pprof, const struct reported_events *events, size_t index)
+{
+	const struct profile *profile = pprof->profile;
+	const struct event_side *event = &events->list.items[index].sides[SIDE_NEW];
+	uint32_t comm_key = string_number(pprof, "comm");
+	for (size_t i = 0; i < event->count_count; i++) {
+		const struct profile_count *count = event->counts[i];
+		const struct profile_stack *stack = &profile->stacks[count->stack];
+		for (size_t j = 0; j < stack->depth; j++)
+			buffer_uleb(&pprof->part, (uint64_t)stack->locations[j] + 1);
+		if (stack->truncated)
+			buffer_uleb(&pprof->part, profile->location_count + 1);
+		put_message(&pprof->message, SAMPLE_LOCATIONS, &pprof->part);
+		buffer_fill(&pprof->part, 0, 2 * index);
+		buffer_uleb(&pprof->part, count->samples);
+		buffer_uleb(&pprof->part, event_weight(event, count));
+		buffer_fill(&pprof->part, 0, 2 * (events->list.count - index - 1));
+		put_message(&pprof->message, SAMPLE_VALUES, &pprof->part);
+		if (profile->comms[count->comm][0]) {
+			PUT_FIELDS(&pprof->part, comm_key, string_number(pprof, profile->comms[count->comm]));
+			put_message(&pprof->message, SAMPLE_LABEL, &pprof->part);
+		}
+		put_message(&pprof->out, PROFILE_SAMPLE, &pprof->message);
+	}
+}
+
+/* Every mapping claims to be fully named. Otherwise pprof would name it from whatever file is at that path now. */
+static void put_mapping(struct pprof *pprof, size_t index)
+{
+	const struct profile_mapping *mapping = &pprof->profile->mappings[index];
+	format_hex_bytes(&pprof->name, mapping->build_id);
+	uint32_t build_id = built_string_number(pprof);
+	PUT_FIELDS(&pprof->message, index + 1, mapping->start, mapping->end, mapping->offset,
+		   string_number(pprof, mapping->object), build_id, true, true, true, true);
+	put_message(&pprof->out, PROFILE_MAPPING, &pprof->message);
+}
+
+static bool looks_like_program(const char *object)
+{
+	return object && object[0] == '/' && !strstr(object_short_name(object), ".so");
+}
+
+/* pprof takes the first mapping for the program's. */
+static void put_mappings(struct pprof *pprof)
+{
+	const struct profile *profile = pprof->profile;
+	for (int programs = 1; programs >= 0; programs--) {
+		for (size_t i = 0; i < profile->mapping_count; i++) {
+			if (looks_like_program(profile->mappings[i].object) == programs)
+				put_mapping(pprof, i);
+		}
+	}
+}
+
+static void put_line(struct pprof *pprof, uint32_t name, const struct symv_frame *frame)
+{
+	const uint32_t key[] = { name, string_number(pprof, frame->file), frame->function_line };
+	size_t known = pprof->functions.keys.count;
+	uint64_t number = intern(&pprof->functions, span_of(key, sizeof(key)));
+	pprof->out.failed |= number == INTERN_NONE;
+	if (number == known) {
+		PUT_FIELDS(&pprof->part, number + 1, name, name, key[1], frame->function_line);
+		put_message(&pprof->out, PROFILE_FUNCTION, &pprof->part);
+	}
+	PUT_FIELDS(&pprof->part, number + 1, frame->line, frame->column);
+	put_message(&pprof->message, LOCATION_LINE, &pprof->part);
+}
+
+static void put_location(struct pprof *pprof, size_t index)
+{
+	const struct profile_location *location = &pprof->profile->locations[index];
+	const struct symv_result *result = location->result;
+	/* The format wants an address inside the call instruction. */
+	PUT_FIELDS(&pprof->message, index + 1, location->mapping == PROFILE_NO_MAPPING ? 0 : location->mapping + 1,
+		   result->address - (location->frame_flags & FRAME_RETURN_ADDRESS && result->address));
+	for (size_t i = 0; i < MAX(result->frame_count, 1); i++) {
+		const struct symv_frame *frame = result->frame_count ? &result->frames[i] : &no_frame;
+		if (frame->function)
+			buffer_text(&pprof->name, frame->function);
+		else
+			format_unnamed(&pprof->name, result, false);
+		put_line(pprof, built_string_number(pprof), frame);
+	}
+	put_message(&pprof->out, PROFILE_LOCATION, &pprof->message);
+}
+
+static void put_truncation_marker(struct pprof *pprof)
+{
+	PUT_FIELDS(&pprof->message, pprof->profile->location_count + 1);
+	put_line(pprof, string_number(pprof, LABEL_TRUNCATED_NAME), &no_frame);
+	put_message(&pprof->out, PROFILE_LOCATION, &pprof->message);
+}
+
+static struct symv_error *gzip(struct span bytes, struct buffer *out)
+{
+	struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(GZIP_LEVEL);
+	if (!compressor)
+		return error_no_memory();
+	size_t bound = libdeflate_gzip_compress_bound(compressor, bytes.size);
+	uint8_t *room = buffer_room(out, bound);
+	if (room)
+		out->size += libdeflate_gzip_compress(compressor, bytes.data, bytes.size, room, bound);
+	libdeflate_free_compressor(compressor);
+	return buffer_check(out);
+}
+
+struct symv_error *output_pprof(const struct output_request *request, struct writer *writer)
+{
+	const struct profile *profile = request->profile;
+	scoped(reported_events_release) struct reported_events events = { 0 };
+	scoped(pprof_release) struct pprof pprof = { .profile = profile };
+	TRY(reported_events_find(request, &events));
+	string_number(&pprof, ""); /* must be number zero */
+	put_sample_types(&pprof, &events);
+	for (size_t i = 0; i < events.list.count; i++)
+		put_samples(&pprof, &events, i);
+	put_mappings(&pprof);
+	for (size_t i = 0; i < profile->location_count; i++)
+		put_location(&pprof, i);
+	put_truncation_marker(&pprof);
+	for (size_t i = 0; i < pprof.strings.keys.count; i++)
+		put_bytes(&pprof.out, PROFILE_STRING_TABLE, pprof.strings.keys.items[i]);
+	put_number(&pprof.out, PROFILE_DURATION_NANOS, profile->last_ns - profile->first_ns);
+	TRY(buffer_check(&pprof.out));
+	return gzip(buffer_span(&pprof.out), &writer->out);
+}
