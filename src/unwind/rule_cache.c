@@ -45,7 +45,7 @@ const struct rule *rule_cache_find(struct rule_cache *cache, struct unwind_space
 	if (unlikely((int64_t)address <= 0))
 		return rule_at_place(cache, &(struct code_place){ .kind = CODE_UNMAPPED }, is_return);
 	uint64_t key = key_of(address, is_return);
-	struct address_slot *slot = &cache->by_address[hash_pair((uintptr_t)space->identity, key) % RULE_ADDRESS_SLOTS];
+	struct address_slot *slot = &cache->by_address[hash_pair(space->identity, key) % RULE_ADDRESS_SLOTS];
 	if (likely(slot->key == key && slot->space == space->identity && space->time_ns >= slot->from_ns &&
 		   space->time_ns < slot->until_ns))
 		return slot->rule;

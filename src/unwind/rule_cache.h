@@ -14,7 +14,7 @@ enum {
 };
 
 struct address_slot {
-	const void *space;
+	uint64_t space;
 	uint64_t key;
 	uint64_t from_ns;
 	uint64_t until_ns;

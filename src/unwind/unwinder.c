@@ -103,7 +103,7 @@ void unwinder_unwind(struct unwinder *unwinder, struct unwind_space *space, stru
 	struct walk walk = { .machine = unwinder->rules.machine, .space = space };
 	uint32_t kernel_frames = kernel_depth(sample);
 	if (!walk.machine || !begin_walk(&walk, user) || kernel_frames >= UNWIND_DEPTH_LIMIT) {
-		mark_truncated(sample, TRUNCATION_UNKNOWN);
+		mark_truncated(sample, TRUNCATION_UNSUPPORTED);
 		return;
 	}
 	for (uint32_t i = 0; i < kernel_frames; i++) {
@@ -115,7 +115,7 @@ void unwinder_unwind(struct unwinder *unwinder, struct unwind_space *space, stru
 	sample->depth = kernel_frames;
 	if (user->is_32_bit) {
 		add_frame(unwinder, sample, walk_address(&walk), false);
-		mark_truncated(sample, TRUNCATION_UNKNOWN);
+		mark_truncated(sample, TRUNCATION_UNSUPPORTED);
 	} else if (!walk_frames(unwinder, &walk, sample)) {
 		mark_truncated(sample, walk.why_ended);
 	}
