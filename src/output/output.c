@@ -10,6 +10,7 @@ static const struct output_format formats[] = {
 	  OUTPUT_NEEDS_SAMPLES | OUTPUT_NEEDS_TEXT | OUTPUT_NEEDS_LINES,
 	  output_jsonl },
 	{ "pprof", { ".pprof", ".pb.gz", ".prof" }, OUTPUT_NEEDS_LINES | OUTPUT_BINARY, output_pprof },
+	{ "html", { ".html", ".htm" }, OUTPUT_NEEDS_LINES | OUTPUT_COMPARES, output_html },
 };
 
 const struct output_format *output_format_named(const char *name)
