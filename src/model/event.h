@@ -86,11 +86,12 @@ struct event_gap {
 enum clock_kind {
 	CLOCK_KIND_UNKNOWN = 0,
 	CLOCK_KIND_MONOTONIC = 1,
-	CLOCK_KIND_PERF = 2, /* the scheduler's clock: perf's default, and ftrace's "local", "global" and "perf" */
+	CLOCK_KIND_PERF = 2, /* perf's default, and ftrace's "global" and "perf" */
 	CLOCK_KIND_MONOTONIC_RAW = 3,
 	CLOCK_KIND_BOOTTIME = 4,
 	CLOCK_KIND_REALTIME = 5,
 	CLOCK_KIND_TAI = 6,
+	CLOCK_KIND_FTRACE_LOCAL = 7, /* ftrace's default: the raw scheduler clock, which can be a second from perf's */
 	CLOCK_KIND_COUNT
 };
 

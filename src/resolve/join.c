@@ -304,6 +304,8 @@ static struct sighting choose_kernel(struct sighting own, struct sighting beside
 	 */
 	bool doubted = reason == SYMV_REASON_EVENTS_LOST || reason == SYMV_REASON_NO_OBJECT ||
 		       reason == SYMV_REASON_CLOCK_MISMATCH || reason == SYMV_REASON_AMBIGUOUS;
+	const struct recording *watcher = beside.capture->recording;
+	doubted |= reason == SYMV_REASON_UNMAPPED && watcher->end_ns && watcher->has_kernel_maps;
 	enum object_kind kind = own.capture->objects[own.hit.object].info->kind;
 	if (is_sure(&own.hit) && kind != OBJECT_MODULE)
 		return own;
