@@ -1,0 +1,7 @@
+/* A perf.data, all the way to a report. */
+#include "harness.h"
+
+void fuzz_one(struct span input)
+{
+	fuzz_report(input);
+}
