@@ -99,6 +99,8 @@ const struct elf_section *elf_section_at(const struct elf *elf, elf_vaddr addres
 /* False for NULL, and for a section that is empty or SHT_NOBITS. */
 bool elf_section_has_bytes(const struct elf_section *section);
 bool elf_section_is_compressed(const struct elf_section *section);
+/* Whether it holds the stubs through which imported and indirect functions are called. */
+bool elf_section_is_plt(const struct elf_section *section);
 /* Whether it has a .debug_info or a .debug_line with bytes. */
 bool elf_has_dwarf(const struct elf *elf);
 

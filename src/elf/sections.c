@@ -56,6 +56,13 @@ bool elf_section_is_compressed(const struct elf_section *section)
 	return elf_section_has_bytes(section) && ((section->flags & SHF_COMPRESSED) || has_legacy_name(section));
 }
 
+bool elf_section_is_plt(const struct elf_section *section)
+{
+	struct span name = span_of(section->name, strnlen(section->name, sizeof(".iplt")));
+	return (section->flags & SHF_EXECINSTR) &&
+	       (span_is(name, ".plt") || span_starts_with(name, ".plt.") || span_is(name, ".iplt"));
+}
+
 bool elf_has_dwarf(const struct elf *elf)
 {
 	return elf_section_has_bytes(elf_section_named(elf, ".debug_info")) ||

@@ -79,15 +79,6 @@ static void elf_destroy(struct namer *namer)
 
 static const struct namer_ops elf_ops = { elf_name, elf_find, elf_destroy };
 
-/* An object file has no addresses yet: as with other tools, a query is an offset in its first code section. */
-static uint64_t base_of(const struct elf *elf)
-{
-	for (size_t i = 0; elf->type == ET_REL && i < elf->section_count; i++)
-		if ((elf->sections[i].flags & SHF_EXECINSTR) && elf->sections[i].size)
-			return elf->sections[i].address;
-	return 0;
-}
-
 static struct symv_error *open_files(struct elf_namer *self, const struct symv_object *object)
 {
 	const struct object_info *info = object->info;
@@ -103,7 +94,7 @@ static struct symv_error *open_files(struct elf_namer *self, const struct symv_o
 	self->segments = code ? code->code_segments : info->segments;
 	self->segment_count = code ? code->code_segment_count : info->segment_count;
 	self->by_address = info->kind == OBJECT_GIVEN_ELF;
-	self->base = self->by_address && code ? base_of(code) : 0;
+	self->base = self->by_address && code ? given_file_base(code) : 0;
 	return store_open_names(object->capture->store->files, &files->code, &files->debug, &self->names);
 }
 

@@ -22,3 +22,6 @@ must_check struct symv_error *object_find_code_file(const struct symv_object *ob
 						    struct object_files *files);
 /* After that, the debug file, unless the code file has debug information itself. */
 must_check struct symv_error *object_find_debug_file(const struct symv_object *object, struct object_files *files);
+
+/* An object file has no addresses yet: as with other tools, a query is an offset in its first code section. */
+uint64_t given_file_base(const struct elf *elf);

@@ -1,11 +1,13 @@
-/* Gives an object's names the files that its debug information refers to. */
+/* Gives an object's names their index, and the files that their debug information refers to. */
 #include "base/text.h"
-#include "store/internal.h"
+#include "store/index_file.h"
+#include "store/shelf.h"
 
 struct host {
 	struct store *store;
 	char *debug_path; /* without links, since dwz paths are relative to the real file */
 	char *code_path;
+	struct store_file indexed; /* the names hold the reference */
 };
 
 static void host_release(void *context)
@@ -105,6 +107,22 @@ static struct symv_error *find_file(void *context, const struct dwarf_wanted *wa
 	return err;
 }
 
+static struct blob *load_index(void *context)
+{
+	struct host *host = context;
+	struct blob *blob = index_file_load(host->store, &host->indexed);
+	if (blob)
+		shelf_touch(host->store, index_shelf_of(&host->indexed));
+	return blob;
+}
+
+static bool save_index(void *context, struct span bytes)
+{
+	struct host *host = context;
+	auto_error struct symv_error *err = index_file_save(host->store, &host->indexed, bytes);
+	return !err;
+}
+
 static char *real_path_of(const struct elf *elf)
 {
 	return realpath(elf->name, NULL) ?: strdup(elf->name);
@@ -119,11 +137,14 @@ struct symv_error *store_open_names(struct store *store, const struct store_file
 	struct host *host = calloc(1, sizeof(*host));
 	if (!host)
 		return error_no_memory();
-	*host = (struct host){ store, real_path_of(debug_elf ?: code_elf), real_path_of(code_elf ?: debug_elf) };
+	*host = (struct host){ store, real_path_of(debug_elf ?: code_elf), real_path_of(code_elf ?: debug_elf),
+			       debug_elf ? *debug : *code };
 	if (!host->debug_path || !host->code_path) {
 		host_release(host);
 		return error_no_memory();
 	}
 	struct names_host callbacks = { store->notices, find_file, host_release, host };
+	if (digest_known(&host->indexed.version))
+		callbacks.index = (struct index_slot){ index_key_of(&host->indexed), load_index, save_index, host };
 	return names_create(code_elf, debug_elf, &callbacks, ret);
 }

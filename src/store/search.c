@@ -128,15 +128,6 @@ printf_like(2, 3) static struct symv_error *try_path(struct search *search, cons
 	return consider(search, &file);
 }
 
-static bool has_conflict(const struct shelf_entry *entries, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		for (size_t j = 0; j < i; j++)
-			if (shelf_entries_conflict(&entries[i], &entries[j]))
-				return true;
-	return false;
-}
-
 /* On a shelf that holds several programs, only the digest of the code or of a whole file can pick one's files. */
 static struct symv_error *pick_from_mixed_shelf(struct search *search, struct shelf *shelf)
 {
@@ -157,7 +148,8 @@ static struct symv_error *pick_from_mixed_shelf(struct search *search, struct sh
 		if (entry.code && entry.code == shelf_code_of(&code))
 			shelf->entries.items[same_code++] = entry;
 	}
-	search->ambiguous = !digest_known(&code) || has_conflict(shelf->entries.items, same_code);
+	shelf->entries.count = same_code;
+	search->ambiguous = !digest_known(&code) || shelf_is_mixed(shelf);
 	shelf->entries.count = search->ambiguous ? 0 : same_code;
 	return NULL;
 }
@@ -170,7 +162,7 @@ static struct symv_error *try_store(struct search *search)
 	TRY(shelf_read(search->store, search->wanted->build_id, &shelf));
 	if (shelf.entries.count)
 		shelf_touch(search->store, search->wanted->build_id);
-	if (has_conflict(shelf.entries.items, shelf.entries.count))
+	if (shelf_is_mixed(&shelf))
 		TRY(pick_from_mixed_shelf(search, &shelf));
 	for (size_t i = 0; i < shelf.entries.count; i++)
 		TRY(try_path(search, "%s", shelf.entries.items[i].path));

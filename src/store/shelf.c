@@ -15,7 +15,10 @@ enum {
 	DIGEST_DIGITS = 16,
 	/* Programs can be private, and the store must not show them to other users unless its owner opens it up. */
 	STORE_MODE = 0700,
+	WRITE_ATTEMPTS = 8,
 };
+
+#define ORIGIN_FILE "origin"
 
 static const char *const detail_suffixes[] = {
 	[DETAIL_STRIPPED] = ".stripped",
@@ -85,11 +88,20 @@ uint64_t shelf_code_of(const struct digest *code_digest)
 	return cursor_u64(&c);
 }
 
-bool shelf_entries_conflict(const struct shelf_entry *a, const struct shelf_entry *b)
+static bool entries_conflict(const struct shelf_entry *a, const struct shelf_entry *b)
 {
 	if (a->code && b->code && a->code != b->code)
 		return true;
 	return a->detail == b->detail && a->functions && b->functions && a->functions != b->functions;
+}
+
+bool shelf_is_mixed(const struct shelf *shelf)
+{
+	for (size_t i = 0; i < shelf->entries.count; i++)
+		for (size_t j = 0; j < i; j++)
+			if (entries_conflict(&shelf->entries.items[i], &shelf->entries.items[j]))
+				return true;
+	return false;
 }
 
 /* A sum, so that it survives the reordering that tools do when they split or compress a file. */
@@ -110,28 +122,43 @@ static uint64_t digest_functions(const struct elf *elf)
 	return sum;
 }
 
-static struct symv_error *write_durably(const char *path, struct span bytes)
+struct symv_error *write_whole_file(const char *path, struct span bytes, enum write_care care)
 {
 	auto_writer struct writer *writer = NULL;
 	TRY(writer_create(path, 0666, &writer));
 	TRY(writer_write(writer, bytes));
-	/* Or a power cut could leave the name on a file of zeros. */
-	if (fdatasync(writer->fd) && errno != EINVAL)
+	if (care == WRITE_DURABLY && fdatasync(writer->fd) && errno != EINVAL)
 		return error_os(errno, "write %s", path);
 	return writer_finish(writer);
 }
 
-struct symv_error *shelf_write(struct store *store, struct span build_id, const char *name, struct span bytes)
+struct symv_error *shelf_write(struct store *store, struct span build_id, const char *name, struct span bytes,
+			       enum write_care care)
+{
+	scoped(buffer_release) struct buffer folder = { 0 };
+	scoped(buffer_release) struct buffer path = { 0 };
+	if (!shelf_path(store, build_id, &folder))
+		return error_new(SYMV_ERROR_INVALID, "there is no folder for the store; name one with --store");
+	buffer_printf(&path, "%s/%s", buffer_string(&folder), name);
+	TRY(buffer_check(&folder) ?: buffer_check(&path));
+	TRY(file_make_dirs(store->dir, STORE_MODE));
+	/* `store gc` in another process can take the folder or the unfinished file away. */
+	for (int attempt = 1;; attempt++) {
+		struct symv_error *err = file_make_dirs(buffer_string(&folder), 0777)
+						 ?: write_whole_file(buffer_string(&path), bytes, care);
+		if (!err || symv_error_errno(err) != ENOENT || attempt == WRITE_ATTEMPTS)
+			return err;
+		symv_error_destroy(err);
+	}
+}
+
+void shelf_origin(const struct store *store, struct span build_id, struct buffer *ret)
 {
 	scoped(buffer_release) struct buffer path = { 0 };
 	if (!shelf_path(store, build_id, &path))
-		return error_new(SYMV_ERROR_INVALID, "there is no folder for the store; name one with --store");
-	TRY(buffer_check(&path));
-	TRY(file_make_dirs(store->dir, STORE_MODE));
-	TRY(file_make_dirs(buffer_string(&path), 0777));
-	buffer_printf(&path, "/%s", name);
-	TRY(buffer_check(&path));
-	return write_durably(buffer_string(&path), bytes);
+		return;
+	buffer_text(&path, "/" ORIGIN_FILE);
+	symv_error_destroy(file_read(AT_FDCWD, buffer_string(&path), ret));
 }
 
 static bool holds_same_bytes(const char *path, const struct elf *elf)
@@ -159,8 +186,42 @@ struct symv_error *shelf_add(struct store *store, const struct elf *elf, struct 
 	if (shelf_path(store, elf->build_id, ret))
 		buffer_printf(ret, "/%s", name);
 	TRY(buffer_check(ret));
-	if (!holds_same_bytes(buffer_string(ret), elf))
-		return shelf_write(store, elf->build_id, name, elf->bytes);
 	shelf_touch(store, elf->build_id);
+	if (holds_same_bytes(buffer_string(ret), elf))
+		return NULL;
+	TRY(shelf_write(store, elf->build_id, name, elf->bytes, WRITE_DURABLY));
+	auto_free char *origin = realpath(elf->name, NULL);
+	return shelf_write(store, elf->build_id, ORIGIN_FILE, span_of_string(origin ?: elf->name), WRITE_QUICKLY);
+}
+
+void shelf_list_release(struct shelf_list *list)
+{
+	free(list->ids.items);
+	arena_release(&list->arena);
+}
+
+static int compare_ids(const void *left, const void *right)
+{
+	const struct span *a = left, *b = right;
+	return memcmp(a->data, b->data, MIN(a->size, b->size)) ?: COMPARE(a->size, b->size);
+}
+
+struct symv_error *shelf_list_read(const struct store *store, struct shelf_list *ret)
+{
+	if (!store->dir)
+		return NULL;
+	const char *path = arena_printf(&ret->arena, "%s/" SHELVES_FOLDER, store->dir);
+	if (!path)
+		return error_no_memory();
+	scoped(closedir_scoped) DIR *folder = opendir(path);
+	if (!folder)
+		return errno == ENOENT ? NULL : error_os(errno, "%s", path);
+	for (struct dirent *file; (file = readdir(folder));) {
+		struct span name = span_of_string(file->d_name);
+		uint8_t *id = arena_alloc(&ret->arena, name.size);
+		if (!id || (text_parse_hex_bytes(name, id) && !array_append(&ret->ids, span_of(id, name.size / 2))))
+			return error_no_memory();
+	}
+	array_sort(ret->ids.items, ret->ids.count, sizeof(*ret->ids.items), compare_ids);
 	return NULL;
 }

@@ -34,11 +34,28 @@ must_check struct symv_error *shelf_read(const struct store *store, struct span 
 void shelf_touch(const struct store *store, struct span build_id);
 /* Copies the file in, unless it is there. Appends the copy's path. */
 must_check struct symv_error *shelf_add(struct store *store, const struct elf *elf, struct buffer *ret);
+/* Appends where its newest file came from, if that is known. */
+void shelf_origin(const struct store *store, struct span build_id, struct buffer *ret);
+
+enum write_care {
+	WRITE_QUICKLY,
+	WRITE_DURABLY, /* so that a power cut cannot leave the name on a file of zeros */
+};
+
+must_check struct symv_error *write_whole_file(const char *path, struct span bytes, enum write_care care);
 /* Makes the folder, and then replaces a file in it. */
 must_check struct symv_error *shelf_write(struct store *store, struct span build_id, const char *name,
-					  struct span bytes);
+					  struct span bytes, enum write_care care);
 
 /* Zero for a digest that is not known. */
 uint64_t shelf_code_of(const struct digest *code_digest);
-/* Whether two entries are different programs, despite their one build ID. */
-bool shelf_entries_conflict(const struct shelf_entry *a, const struct shelf_entry *b);
+/* Whether it holds different programs, despite their one build ID. */
+bool shelf_is_mixed(const struct shelf *shelf);
+
+struct shelf_list {
+	ARRAY(struct span) ids; /* ascending */
+	struct arena arena;
+};
+
+void shelf_list_release(struct shelf_list *list);
+must_check struct symv_error *shelf_list_read(const struct store *store, struct shelf_list *ret);

@@ -2,16 +2,17 @@
 
 #include "symbols/demangle.h"
 #include "symbols/function_bounds.h"
+#include "symbols/go_names.h"
 #include "symbols/symbol_table.h"
 
 struct names {
 	struct names_host host;
-	struct elf *code; /* may be NULL */
-	struct elf *main; /* the debug file, or else the code's */
-	struct symbol_table *symbols;
+	struct elf *code;                  /* may be NULL */
+	struct elf *main;                  /* the debug file, or else the code's */
+	struct indexed_file indexed;       /* the main file's symbols and debug information */
 	struct symbol_table *code_symbols; /* for what a separate debug file lacks, such as PLT stubs */
-	struct dwarf *dwarf;
 	struct function_bounds bounds;
+	struct go_table go;
 };
 
 struct symv_error *names_create(struct elf *code, struct elf *debug, const struct names_host *host, struct names **ret)
@@ -26,11 +27,15 @@ struct symv_error *names_create(struct elf *code, struct elf *debug, const struc
 	names->code = elf_ref(code);
 	names->main = elf_ref(debug ?: code);
 	names->bounds = function_bounds_of(code ?: debug);
-	TRY(symbol_table_create(names->main, code ?: debug, host->notices, &names->symbols));
+	go_table_of(code ?: debug, &names->go);
+	TRY(symbol_table_create(names->main, code ?: debug, host->notices, &names->indexed.symbols));
 	if (code && code != names->main)
 		TRY(symbol_table_create(code, code, host->notices, &names->code_symbols));
 	struct dwarf_options options = { names->main->name, host->notices, host->find, host->context };
-	TRY(dwarf_create(names->main, &options, &names->dwarf));
+	TRY(dwarf_create(names->main, &options, &names->indexed.dwarf));
+	/* Then the symbols depend on the code's file too, which an index does not know of. */
+	if (!names->main->debug_only || !elf_has_function_descriptors(names->main))
+		names->indexed.slot = host->index;
 	*ret = take_ptr(names);
 	return NULL;
 }
@@ -39,9 +44,10 @@ void names_destroy(struct names *names)
 {
 	if (!names)
 		return;
-	dwarf_destroy(names->dwarf);
+	indexed_file_release(&names->indexed);
+	dwarf_destroy(names->indexed.dwarf);
 	symbol_table_destroy(names->code_symbols);
-	symbol_table_destroy(names->symbols);
+	symbol_table_destroy(names->indexed.symbols);
 	elf_unref(names->main);
 	elf_unref(names->code);
 	if (names->host.release)
@@ -72,12 +78,30 @@ static const char *outermost_function(const struct naming *naming, const char *d
 	return naming->symbol;
 }
 
+/* Among folded functions that rank alike, the one whose lines are shown is also the symbol. */
+static struct symv_error *prefer_described_alias(struct arena *arena, const char *function, struct naming *naming)
+{
+	for (size_t i = 0; i < naming->peer_count; i++) {
+		if (strcmp(naming->aliases[i], function) != 0)
+			continue;
+		const char **aliases = arena_copy(arena, naming->aliases, naming->alias_count * sizeof(*aliases));
+		if (!aliases)
+			return error_no_memory();
+		aliases[i] = naming->symbol;
+		naming->symbol = naming->aliases[i];
+		naming->aliases = aliases;
+		break;
+	}
+	return NULL;
+}
+
 static struct symv_error *merge(struct arena *arena, struct naming *naming)
 {
 	if (!naming->symbol || !naming->frame_count)
 		return NULL;
 	size_t last = naming->frame_count - 1;
 	const char *function = outermost_function(naming, naming->frames[last].function);
+	TRY(prefer_described_alias(arena, function, naming));
 	if (function == naming->frames[last].function)
 		return NULL;
 	struct symv_frame *frames = arena_copy(arena, naming->frames, naming->frame_count * sizeof(*frames));
@@ -91,11 +115,11 @@ static struct symv_error *merge(struct arena *arena, struct naming *naming)
 struct symv_error *names_lookup(struct names *names, const elf_vaddr *addresses, size_t count,
 				const struct naming_request *request, struct naming *ret)
 {
-	TRY(symbol_table_name(names->symbols, addresses, count, ret));
-	if (names->dwarf && (request->lines || request->inlines))
-		TRY(dwarf_name(names->dwarf, addresses, count, request, ret));
+	TRY(indexed_file_name(&names->indexed, addresses, count, request, ret));
 	if (names->code_symbols)
 		TRY(symbol_table_name(names->code_symbols, addresses, count, ret));
+	if (names->go.function_count)
+		TRY(go_name(&names->go, addresses, count, request, ret));
 	for (size_t i = 0; i < count; i++) {
 		end_unsized_symbol(names, addresses[i], &ret[i]);
 		TRY(merge(request->arena, &ret[i]));
@@ -112,9 +136,10 @@ static int compare_matches(const void *left, const void *right)
 struct symv_error *names_find(struct names *names, struct span name, name_match_visitor *visit, void *context)
 {
 	auto_array symbol_list matches = { 0 };
-	TRY(symbol_table_find(names->symbols, name, &matches));
+	TRY(symbol_table_find(names->indexed.symbols, name, &matches));
 	if (names->code_symbols)
 		TRY(symbol_table_find(names->code_symbols, name, &matches));
+	TRY(go_find(&names->go, name, &matches));
 	array_sort(matches.items, matches.count, sizeof(*matches.items), compare_matches);
 	for (size_t i = 0; i < matches.count; i++) {
 		const struct symbol *symbol = &matches.items[i];
@@ -123,4 +148,9 @@ struct symv_error *names_find(struct names *names, struct span name, name_match_
 								 symbol->sized ? symbol->end - symbol->start : 0 }));
 	}
 	return NULL;
+}
+
+struct symv_error *names_build_index(struct names *names, unsigned int threads, bool *ret)
+{
+	return indexed_file_ensure(&names->indexed, threads, ret);
 }

@@ -3,6 +3,7 @@
 
 #include "dwarf/dwarf.h"
 #include "elf/elf.h"
+#include "symbols/index_policy.h"
 
 struct names;
 
@@ -12,6 +13,7 @@ struct names_host {
 	dwarf_file_finder *find;        /* may be NULL */
 	void (*release)(void *context); /* may be NULL; also called if names_create() fails */
 	void *context;
+	struct index_slot index; /* of the debug file, or else the code's */
 };
 
 /* Either file may be NULL. Takes its own references, and reads nothing yet. */
@@ -27,3 +29,5 @@ must_check struct symv_error *names_lookup(struct names *names, const elf_vaddr 
 /* Each function or variable of this name or a variant of it, by address. A match's position is an elf_vaddr. */
 must_check struct symv_error *names_find(struct names *names, struct span name, name_match_visitor *visit,
 					 void *context);
+/* Builds the index, unless a whole one is there. Says whether there is one now. */
+must_check struct symv_error *names_build_index(struct names *names, unsigned int threads, bool *ret);

@@ -6,13 +6,13 @@
 #include "elf/symbols.h"
 #include "symbols/plt_stubs.h"
 
-static const char *const plt_sections[] = { ".plt", ".plt.sec", ".plt.got", ".plt.bnd", ".iplt" };
 static const char *const relocation_sections[] = { ".rela.plt", ".rel.plt",   ".rela.dyn",
 						   ".rel.dyn",  ".rela.iplt", ".rel.iplt" };
 
 enum {
 	/* Entries can all share one huge name, and each needs its own copy. */
-	NAME_LIMIT = 16 << 10
+	NAME_LIMIT = 16 << 10,
+	SECTION_LIMIT = 8,
 };
 
 struct slots {
@@ -30,14 +30,6 @@ static void slots_release(struct slots *slots)
 	map_release(&slots->by_address);
 	map_release(&slots->indirect);
 	free(slots->names);
-}
-
-bool section_is_plt(const struct elf_section *section)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(plt_sections); i++)
-		if (strcmp(section->name, plt_sections[i]) == 0)
-			return true;
-	return false;
 }
 
 static const char *name_of(const struct elf_symbols *table, size_t index)
@@ -124,9 +116,11 @@ static bool name_stubs(struct slots *slots, const stub_list *stubs, symbol_list 
 struct symv_error *plt_symbols(const struct elf *elf, struct arena *arena, symbol_list *ret)
 {
 	auto_array stub_list stubs = { 0 };
-	for (size_t i = 0; i < ARRAY_SIZE(plt_sections); i++) {
-		const struct elf_section *section = elf_section_named(elf, plt_sections[i]);
-		if (section && (section->flags & SHF_EXECINSTR) && !plt_decode(elf, section, &stubs))
+	for (size_t i = 0, decoded = 0; i < elf->section_count && decoded < SECTION_LIMIT; i++) {
+		if (!elf_section_is_plt(&elf->sections[i]))
+			continue;
+		decoded++;
+		if (!plt_decode(elf, &elf->sections[i], &stubs))
 			return error_no_memory();
 	}
 	scoped(slots_release) struct slots slots = { .elf = elf, .arena = arena };

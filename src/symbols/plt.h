@@ -4,6 +4,5 @@
 #include "elf/elf.h"
 #include "symbols/symbol.h"
 
-bool section_is_plt(const struct elf_section *section);
 /* Appends a symbol "name@plt" for each stub. The names go into the arena. */
 must_check struct symv_error *plt_symbols(const struct elf *elf, struct arena *arena, symbol_list *ret);

@@ -36,6 +36,16 @@ struct symbol_range {
 	uint8_t peer_count; /* how many of the first aliases only their spelling ranks below `name` */
 };
 
+static inline void symbol_range_name(const struct symbol_range *range, uint64_t address, struct naming *ret)
+{
+	ret->symbol = range->name;
+	ret->symbol_offset = address - range->symbol_address;
+	ret->symbol_size = range->symbol_size;
+	ret->aliases = range->aliases;
+	ret->alias_count = range->alias_count;
+	ret->peer_count = range->peer_count;
+}
+
 /* Ascending and disjoint. */
 typedef ARRAY(struct symbol_range) range_list;
 

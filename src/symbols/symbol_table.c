@@ -220,7 +220,7 @@ static bool touches_plt(const struct elf *elf, const struct window *window)
 {
 	for (size_t i = 0; i < window->count; i++) {
 		const struct elf_section *section = elf_section_at(elf, (elf_vaddr){ window->addresses[i] });
-		if (section && section_is_plt(section))
+		if (section && elf_section_is_plt(section))
 			return true;
 	}
 	return false;
@@ -277,13 +277,8 @@ static void name_from(const range_list *ranges, const elf_vaddr *addresses, size
 		if (next == ranges->count)
 			return;
 		const struct symbol_range *range = &ranges->items[next];
-		if (ret[i].symbol || addresses[i].value < range->start)
-			continue;
-		ret[i].symbol = range->name;
-		ret[i].symbol_offset = addresses[i].value - range->symbol_address;
-		ret[i].symbol_size = range->symbol_size;
-		ret[i].aliases = range->aliases;
-		ret[i].alias_count = range->alias_count;
+		if (!ret[i].symbol && addresses[i].value >= range->start)
+			symbol_range_name(range, addresses[i].value, &ret[i]);
 	}
 }
 

@@ -1,0 +1,66 @@
+/* What a capture of one ELF file says about that file. */
+#include "resolve/capture.h"
+#include "resolve/object_files.h"
+
+uint64_t given_file_base(const struct elf *elf)
+{
+	for (size_t i = 0; elf->type == ET_REL && i < elf->section_count; i++)
+		if ((elf->sections[i].flags & SHF_EXECINSTR) && elf->sections[i].size)
+			return elf->sections[i].address;
+	return 0;
+}
+
+size_t symv_capture_address_size(const struct symv_capture *capture)
+{
+	return capture->given ? elf_word_size(capture->given_file.elf) : sizeof(uint64_t);
+}
+
+static struct symv_error *need_file(const struct symv_capture *capture)
+{
+	return capture->given ? NULL : error_new(SYMV_ERROR_INVALID, "the capture is not one of an ELF file alone");
+}
+
+struct symv_error *symv_capture_find_section(const struct symv_capture *capture, const char *name,
+					     uint64_t *ret_address, uint64_t *ret_size)
+{
+	TRY(need_file(capture));
+	const struct elf *elf = capture->given_file.elf;
+	const struct elf_section *section = elf_section_named(elf, name);
+	if (!section)
+		return error_new(SYMV_ERROR_INVALID, "%s has no section %s", elf->name, name);
+	bool has_address = section->flags & SHF_ALLOC;
+	*ret_address = has_address ? section->address - given_file_base(elf) : 0;
+	*ret_size = has_address ? section->size : 0;
+	return NULL;
+}
+
+struct exact_matches {
+	const char *name;
+	struct name_match last;
+	size_t count;
+};
+
+static struct symv_error *count_exact(void *context, const struct name_match *match)
+{
+	struct exact_matches *matches = context;
+	if (span_is(span_of(match->symbol, strcspn(match->symbol, "@")), matches->name) ||
+	    strcmp(match->symbol, matches->name) == 0) {
+		matches->last = *match;
+		matches->count++;
+	}
+	return NULL;
+}
+
+struct symv_error *symv_capture_find_symbol(const struct symv_capture *capture, const char *name, uint64_t *ret_address,
+					    uint64_t *ret_size)
+{
+	TRY(need_file(capture));
+	struct exact_matches matches = { name };
+	TRY(object_find(capture->given, span_of_string(name), count_exact, &matches));
+	if (matches.count != 1)
+		return error_new(SYMV_ERROR_INVALID, "%s has %s of that name", capture->given_file.elf->name,
+				 matches.count ? "several symbols" : "no symbol");
+	*ret_address = matches.last.position;
+	*ret_size = matches.last.size;
+	return NULL;
+}

@@ -1,0 +1,109 @@
+/* Copies the store's files out, in the layouts that other tools read. */
+#include <errno.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "store/shelf.h"
+#include "store/upkeep.h"
+
+struct export
+{
+	struct store *store;
+	enum export_layout layout;
+	const char *dir;
+	struct arena arena;
+	size_t count;
+};
+
+/* FOLDER/NAME; nothing if there is no source. */
+static struct symv_error *copy_out(struct export *export, const char *source, const char *folder, const char *name)
+{
+	if (!source)
+		return NULL;
+	const char *path = folder && name ? arena_printf(&export->arena, "%s/%s", folder, name) : NULL;
+	if (!path)
+		return error_no_memory();
+	auto_blob struct blob *blob = NULL;
+	TRY(blob_open(source, export->store->access, &blob));
+	TRY(file_make_dirs(folder, 0777));
+	return write_whole_file(path, blob_bytes(blob), WRITE_QUICKLY);
+}
+
+/* perf has a folder for each file, and a link to it by build ID. */
+static struct symv_error *export_for_perf(struct export *export, struct span build_id, const char *code,
+					  const char *debug)
+{
+	struct arena *arena = &export->arena;
+	struct id_text id = id_text_of(build_id);
+	scoped(buffer_release) struct buffer origin = { 0 };
+	shelf_origin(export->store, build_id, &origin);
+	const char *name = path_basename(buffer_string(&origin));
+	name = *name && *name != '.' ? name : "unnamed";
+	const char *folder = arena_printf(arena, "%s/%s/%s", export->dir, name, id.hex);
+	TRY(copy_out(export, code, folder, strcmp(name, "[vdso]") == 0 ? "vdso" : "elf"));
+	TRY(copy_out(export, debug, folder, "debug"));
+
+	const char *links = arena_printf(arena, "%s/.build-id/%.2s", export->dir, id.hex);
+	const char *link = links ? arena_printf(arena, "%s/%s", links, id.hex + 2) : NULL;
+	const char *target = arena_printf(arena, "../../%s/%s", name, id.hex);
+	if (!link || !target)
+		return error_no_memory();
+	TRY(file_make_dirs(links, 0777));
+	struct stat status;
+	if (lstat(link, &status) == 0 && S_ISLNK(status.st_mode))
+		unlink(link);
+	return symlink(target, link) ? error_os(errno, "create %s", link) : NULL;
+}
+
+static struct symv_error *export_files(struct export *export, struct span build_id, const char *code, const char *debug)
+{
+	struct arena *arena = &export->arena;
+	struct id_text id = id_text_of(build_id);
+	if (export->layout == LAYOUT_PERF)
+		return export_for_perf(export, build_id, code, debug);
+	if (export->layout == LAYOUT_GDB) {
+		const char *folder = arena_printf(arena, "%s/.build-id/%.2s", export->dir, id.hex);
+		TRY(copy_out(export, code, folder, id.hex + 2));
+		return copy_out(export, debug, folder, arena_printf(arena, "%s.debug", id.hex + 2));
+	}
+	const char *folder = arena_printf(arena, "%s/buildid/%s", export->dir, id.hex);
+	TRY(copy_out(export, code, folder, "executable"));
+	return copy_out(export, debug, folder, "debuginfo");
+}
+
+static struct symv_error *export_shelf(struct export *export, struct span build_id)
+{
+	auto_shelf struct shelf shelf = { 0 };
+	TRY(shelf_read(export->store, build_id, &shelf));
+	/* One byte of build ID leaves no name for the file in a .build-id folder. */
+	if (!shelf.entries.count || (build_id.size == 1 && export->layout != LAYOUT_DEBUGINFOD))
+		return NULL;
+	if (shelf_is_mixed(&shelf)) {
+		notice_warn(export->store->notices, "build ID %s is left out: different programs have it",
+			    id_text_of(build_id).hex);
+		return NULL;
+	}
+	const struct shelf_entry *best = &shelf.entries.items[0];
+	const char *code = NULL;
+	for (size_t i = 0; i < shelf.entries.count && !code; i++)
+		if (shelf.entries.items[i].code)
+			code = shelf.entries.items[i].path;
+	export->count++;
+	return export_files(export, build_id, code, best->detail > DETAIL_STRIPPED ? best->path : NULL);
+}
+
+struct symv_error *store_export(struct store *store, enum export_layout layout, const char *dir, size_t *ret_count)
+{
+	scoped(shelf_list_release) struct shelf_list shelves = { 0 };
+	TRY(shelf_list_read(store, &shelves));
+	TRY(file_make_dirs(dir, 0777));
+	struct export export = { store, layout, dir };
+	struct symv_error *err = NULL;
+	for (size_t i = 0; i < shelves.ids.count && !err; i++) {
+		err = export_shelf(&export, shelves.ids.items[i]);
+		arena_release(&export.arena);
+		notice_progress(store->notices, "Exporting", err ? shelves.ids.count : i + 1, shelves.ids.count);
+	}
+	*ret_count = export.count;
+	return err;
+}
