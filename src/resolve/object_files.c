@@ -62,31 +62,39 @@ static void note_reason(struct hunt *hunt, enum symv_reason reason)
 		hunt->files->reason = reason;
 }
 
+/* Hashing a live process's large file would take longer than a lookup, so its inode and date stand in. */
+static struct digest version_of_contents(const struct object_info *info)
+{
+	const uint64_t fields[] = { info->key.major, info->key.minor, info->key.inode, info->changed_ns, info->size };
+	return digest_known(&info->content_digest) || !info->changed_ns ? info->content_digest
+									: digest_of(span_of(fields, sizeof(fields)));
+}
+
 static struct symv_error *open_contents(const struct symv_object *object, enum content_kind kind,
 					struct store_file *ret)
 {
 	auto_blob struct blob *blob = NULL;
 	TRY(content_load(&object->contents[kind], kind, &blob));
-	const char *name = object->label ?: "a captured file";
-	if (blob && kind == CONTENT_FILE)
-		ret->version = object->info->content_digest;
-	return blob ? elf_create_lenient(blob, name, &ret->elf) : NULL;
+	if (kind == CONTENT_FILE)
+		ret->version = version_of_contents(object->info);
+	return blob ? elf_create_lenient(blob, object->label ?: "a captured file", &ret->elf) : NULL;
 }
 
 static struct symv_error *try_contents(struct hunt *hunt)
 {
 	const struct symv_object *object = hunt->object;
 	auto_store_file struct store_file file = { 0 };
-	struct symv_error *err = object->info->kind == OBJECT_GIVEN_ELF
-					 ? store_open_file(hunt->store, object->info->name, &file)
-					 : open_contents(object, CONTENT_FILE, &file);
+	if (object->info->kind == OBJECT_GIVEN_ELF) {
+		file = store_file_ref(&object->capture->given_file);
+		take_code(hunt, &file, SYMV_EVIDENCE_GIVEN);
+		return NULL;
+	}
+	struct symv_error *err = open_contents(object, CONTENT_FILE, &file);
+	struct span id = hunt->search.build_id;
 	if (err)
 		note_reason(hunt, SYMV_REASON_CORRUPT);
-	else if (file.elf && object->info->kind == OBJECT_GIVEN_ELF)
-		take_code(hunt, &file, SYMV_EVIDENCE_GIVEN);
-	else if (file.elf &&
-		 (!hunt->search.build_id.size || build_id_matches(hunt->search.build_id, file.elf->build_id)))
-		take_code(hunt, &file, file.elf->build_id.size ? SYMV_EVIDENCE_BUILD_ID : SYMV_EVIDENCE_CAPTURED);
+	else if (file.elf && (!id.size || build_id_matches(id, file.elf->build_id)))
+		take_code(hunt, &file, id.size ? SYMV_EVIDENCE_BUILD_ID : SYMV_EVIDENCE_CAPTURED);
 	return store_tolerate(hunt->store, err);
 }
 
@@ -103,18 +111,15 @@ static enum symv_evidence evidence_of_match(const struct file_search *search)
 /* The user's file is for this object if it has the object's identity, or else its base name. */
 static struct symv_error *try_given_file(struct hunt *hunt)
 {
-	const char *given = hunt->object->capture->opts.elf, *path = hunt->search.path;
-	if (hunt->files->code.elf || !given)
-		return NULL;
-	auto_store_file struct store_file file = { 0 };
-	TRY(store_try_file(hunt->store, given, &file));
-	if (!file.elf || file.elf->debug_only)
+	const char *path = hunt->search.path;
+	auto_store_file struct store_file file = store_file_ref(&hunt->object->capture->given_file);
+	if (hunt->files->code.elf || !file.elf || file.elf->debug_only)
 		return NULL;
 	bool matches;
 	TRY(file_search_matches(&hunt->search, file.elf, &matches));
 	if (matches) {
 		take_code(hunt, &file, evidence_of_match(&hunt->search));
-	} else if (path && strcmp(path_basename(path), path_basename(given)) == 0) {
+	} else if (path && strcmp(path_basename(path), path_basename(file.elf->name)) == 0) {
 		bool differs = has_identity(&hunt->search);
 		if (differs) {
 			store_warn_mismatch(hunt->store, file.elf, &hunt->search);
@@ -232,31 +237,14 @@ struct symv_error *object_find_code_file(const struct symv_object *object, bool 
 	return NULL;
 }
 
-static struct symv_error *try_captured_debug_file(struct hunt *hunt)
+static struct symv_error *take_if_debug_file(struct hunt *hunt, const struct store_file *file)
 {
-	auto_store_file struct store_file file = { 0 };
-	TRY(store_tolerate(hunt->store, open_contents(hunt->object, CONTENT_DEBUG_FILE, &file)));
 	bool matches = false;
-	if (file.elf)
-		TRY(file_search_matches(&hunt->search, file.elf, &matches));
+	if (!hunt->files->debug.elf && file->elf && file->elf != hunt->search.code &&
+	    (elf_has_dwarf(file->elf) || file->elf->debug_only))
+		TRY(file_search_matches(&hunt->search, file->elf, &matches));
 	if (matches)
-		hunt->files->debug = store_file_take(&file);
-	return NULL;
-}
-
-/* A file that -e names may be a debug file, or the unstripped build, under any name. */
-static struct symv_error *try_given_debug_file(struct hunt *hunt)
-{
-	const char *given = hunt->object->capture->opts.elf;
-	if (hunt->files->debug.elf || !given || hunt->object->info->kind == OBJECT_GIVEN_ELF)
-		return NULL;
-	auto_store_file struct store_file file = { 0 };
-	TRY(store_try_file(hunt->store, given, &file));
-	bool matches = false;
-	if (file.elf && (elf_has_dwarf(file.elf) || file.elf->debug_only))
-		TRY(file_search_matches(&hunt->search, file.elf, &matches));
-	if (matches)
-		hunt->files->debug = store_file_take(&file);
+		hunt->files->debug = store_file_ref(file);
 	return NULL;
 }
 
@@ -285,8 +273,10 @@ struct symv_error *object_find_debug_file(const struct symv_object *object, stru
 		hunt.search.build_id = code->build_id;
 	if (files->evidence == SYMV_EVIDENCE_FORCED)
 		hunt.search.code_digest = (struct digest){ 0 };
-	TRY(try_captured_debug_file(&hunt));
-	TRY(try_given_debug_file(&hunt));
+	auto_store_file struct store_file captured = { 0 };
+	TRY(store_tolerate(hunt.store, open_contents(object, CONTENT_DEBUG_FILE, &captured)));
+	TRY(take_if_debug_file(&hunt, &captured));
+	TRY(take_if_debug_file(&hunt, &object->capture->given_file));
 	TRY(search_for_debug_file(&hunt));
 	if (files->debug.elf && !code) {
 		files->evidence = files->evidence ?: SYMV_EVIDENCE_BUILD_ID;

@@ -29,6 +29,11 @@ struct store_file {
 void store_file_release(struct store_file *file);
 #define auto_store_file scoped(store_file_release)
 
+static inline struct store_file store_file_ref(const struct store_file *file)
+{
+	return (struct store_file){ elf_ref(file->elf), file->version };
+}
+
 static inline struct store_file store_file_take(struct store_file *file)
 {
 	return (struct store_file){ take_ptr(file->elf), file->version };
