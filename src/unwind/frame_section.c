@@ -152,8 +152,8 @@ static bool read_cie(const struct frame_section *section, uint64_t offset, struc
 	cursor_skip(c, augmentation.size + 1);
 	if (!cie.is_cie || cursor_failed(&letters) || (version != 1 && version != 3 && version != 4))
 		return false;
-	/* The sizes of an address and of a segment selector. */
-	if (version == 4 && (cursor_u8(c) != sizeof(uint64_t) || cursor_u8(c) != 0))
+	/* A byte for the size of an address, and one for that of a segment selector, which must be zero. */
+	if (version == 4 && cursor_u16(c) != sizeof(uint64_t))
 		return false;
 	*ret = (struct frame_entry){ .code_alignment = cursor_uleb(c) };
 	ret->data_alignment = cursor_sleb(c);

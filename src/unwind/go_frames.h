@@ -4,22 +4,11 @@
  */
 #pragma once
 
-#include "elf/elf.h"
+#include "elf/go_table.h"
 #include "unwind/rule.h"
 
-/* All zeros covers nothing. */
-struct go_frames {
-	struct span functions; /* the sorted index, followed by the records that it points to */
-	size_t function_count;
-	struct span value_tables;
-	elf_vaddr text_start;
-	uint8_t instruction_quantum;
-	bool has_start_lines;
-};
-
-/* NULL if the file has none. */
-const struct elf_section *go_frames_section(const struct elf *elf);
-/* For Go 1.18 and later. */
-struct go_frames go_frames_of(const struct elf *elf);
+bool go_is_program(const struct elf *elf);
+/* Whether go_table_of() may read this section of a Go program. */
+bool go_frames_need_section(const struct elf_section *section);
 /* Leaves `ret` alone, and gives false, if the table cannot tell. */
-bool go_frames_rule(const struct go_frames *go, const struct machine *machine, elf_vaddr address, struct rule *ret);
+bool go_frames_rule(const struct go_table *go, const struct machine *machine, elf_vaddr address, struct rule *ret);

@@ -19,12 +19,6 @@ enum {
 #define ARM64_MOVE_SIGRETURN_TO_X8 UINT32_C(0xd2801168)
 #define ARM64_SYSTEM_CALL UINT32_C(0xd4000001)
 
-bool section_holds_stubs(const struct elf_section *section)
-{
-	struct span name = span_of_string(section->name);
-	return span_is(name, ".plt") || span_is(name, ".iplt") || span_starts_with(name, ".plt.");
-}
-
 static struct span past(struct span code, const char *instruction)
 {
 	return span_starts_with(code, instruction) ? span_after(code, strlen(instruction)) : code;
@@ -60,7 +54,7 @@ static int arm64_words_pushed(struct span plt, size_t offset)
 bool stub_rule_for_plt(const struct machine *machine, const struct elf *elf, elf_vaddr address, struct rule *ret)
 {
 	const struct elf_section *section = elf_section_at(elf, address);
-	if (!section || !section_holds_stubs(section))
+	if (!section || !elf_section_is_plt(section))
 		return false;
 	struct span plt = elf_section_raw(elf, section);
 	size_t offset = (size_t)(address.value - section->address);

@@ -4,8 +4,6 @@
 #include "elf/elf.h"
 #include "unwind/rule.h"
 
-bool section_holds_stubs(const struct elf_section *section);
-
 /* These leave `ret` alone, and give false, if the address is not in such code. */
 bool stub_rule_for_plt(const struct machine *machine, const struct elf *elf, elf_vaddr address, struct rule *ret);
 /* The address is that of the trampoline's first instruction, where a signal handler returns to. */

@@ -15,7 +15,7 @@ struct unwind_tables {
 	struct elf *elf;
 	uint64_t serial;
 	struct frame_section eh_frame;
-	struct go_frames go;
+	struct go_table go;
 
 	pthread_mutex_t lock; /* guards the loading of the rest */
 	bool debug_frame_loaded;
@@ -66,11 +66,11 @@ struct symv_error *unwind_tables_create_for_elf(struct elf *elf, unwind_debug_fi
 		.elf = elf_ref(elf),
 		.serial = hash_pair((uintptr_t)tables, monotonic_ns()),
 		.eh_frame = locate_eh_frame(elf),
-		.go = go_frames_of(elf),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.find_debug_file = find_debug_file,
 		.context = context,
 	};
+	go_table_of(elf, &tables->go);
 	TRY(frame_section_index(&tables->eh_frame));
 	*ret = take_ptr(tables);
 	return NULL;
@@ -103,7 +103,7 @@ uint64_t unwind_tables_serial(const struct unwind_tables *tables)
 static const struct elf_section *debug_frame_section(const struct elf *elf)
 {
 	const struct elf_section *section = elf_section_named(elf, ".debug_frame");
-	return elf_section_has_bytes(section) && !go_frames_section(elf) ? section : NULL;
+	return elf_section_has_bytes(section) && !go_is_program(elf) ? section : NULL;
 }
 
 static struct symv_error *visit_bytes(const struct elf *elf, struct span bytes, unwind_range_visitor *visit,
@@ -122,9 +122,9 @@ struct symv_error *unwind_visit_needed_ranges(struct blob *file, const char *nam
 	TRY(visit_bytes(elf, header_bytes(elf), visit, context));
 	TRY(visit_bytes(elf, locate_eh_frame(elf).bytes, visit, context));
 	TRY(visit_bytes(elf, elf_section_raw(elf, debug_frame_section(elf)), visit, context));
-	TRY(visit_bytes(elf, elf_section_raw(elf, go_frames_section(elf)), visit, context));
+	bool is_go = go_is_program(elf);
 	for (size_t i = 0; i < elf->section_count; i++) {
-		if (section_holds_stubs(&elf->sections[i]))
+		if (elf_section_is_plt(&elf->sections[i]) || (is_go && go_frames_need_section(&elf->sections[i])))
 			TRY(visit_bytes(elf, elf_section_raw(elf, &elf->sections[i]), visit, context));
 	}
 	return NULL;
