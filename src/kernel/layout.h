@@ -8,6 +8,9 @@
 /* The smallest page of any machine, so a bound that rests on it is never too generous. */
 #define KERNEL_PAGE_SIZE UINT64_C(4096)
 
+/* Where _text is without KASLR, unless CONFIG_PHYSICAL_START was changed. */
+#define X86_64_LINKED_TEXT UINT64_C(0xffffffff81000000)
+
 static inline uint64_t kernel_page_start(uint64_t address)
 {
 	return address & ~(KERNEL_PAGE_SIZE - 1);

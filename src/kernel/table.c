@@ -78,15 +78,7 @@ static struct symv_error *index_neighbours(struct kallsyms_table *table, uint64_
 
 static size_t entries_at_most(const struct kallsyms_table *table, uint64_t address)
 {
-	size_t low = 0, high = table->entries.count;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (table->entries.items[middle].key <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return keyed_count_at_most(table->entries.items, table->entries.count, address);
 }
 
 static struct kallsyms_line line_of(const struct kallsyms_table *table, size_t entry)

@@ -8,8 +8,6 @@
 #include "base/text.h"
 #include "kernel/modules.h"
 
-#define X86_64_LINKED_TEXT UINT64_C(0xffffffff81000000)
-
 void kcore_copy_release(struct kcore_copy *copy)
 {
 	buffer_release(&copy->kallsyms);
@@ -63,7 +61,7 @@ static struct symv_error *create_in(const char *dir, const char *name, struct wr
 	buffer_printf(&path, "%s/%s", dir, name);
 	TRY(buffer_check(&path));
 	TRY(writer_create(buffer_string(&path), 0600, ret));
-	/* The files reveal the KASLR slide, so they do not inherit the mode of those that they replace. */
+	/* Whatever the umask, and the mode of a file that is replaced. */
 	if ((*ret)->temporary && fchmod((*ret)->fd, 0600) < 0)
 		return error_os(errno, "set the mode of %s", (*ret)->name);
 	return NULL;

@@ -1,0 +1,222 @@
+#include "tools/log.h"
+
+#include "base/text.h"
+#include "tools/log_context.h"
+#include "tools/log_kernel.h"
+#include "tools/log_user.h"
+
+/* Answers are forgotten past this many, so that a log without end needs no memory without end. */
+#define MOST_REMEMBERED ((size_t)1 << 18)
+
+struct remembered {
+	const char *text; /* "" if the frame gains nothing */
+	bool stops_next;
+};
+
+struct log_filter {
+	struct log_sources sources;
+	struct log_contexts contexts;
+	struct log_kernel *kernel;
+	struct log_user user;
+
+	struct intern_table questions;
+	ARRAY(struct remembered) answers; /* numbered like `questions` */
+	struct buffer question;
+
+	bool in_stack;         /* the line before held a frame */
+	bool stops_next;       /* the frame before was a signal's return */
+	struct buffer last_pc; /* a call trace repeats the frame that the report began with */
+};
+
+struct symv_error *log_filter_create(struct symv_store *store, const struct log_options *options,
+				     struct log_filter **ret)
+{
+	struct log_filter *filter = *ret = calloc(1, sizeof(*filter));
+	if (!filter)
+		return error_no_memory();
+	struct symv_capture_opts opts = options->sources;
+	struct log_sources *sources = &filter->sources;
+	*sources = (struct log_sources){
+		.store = store,
+		.vmlinux = opts.vmlinux,
+		.force = opts.flags & SYMV_CAPTURE_FORCE,
+		.strict = opts.flags & SYMV_CAPTURE_STRICT,
+	};
+	/* A vmlinux alone is placed by the log's own offset, not at the addresses that it was linked for. */
+	if (!opts.path && !opts.kallsyms && !opts.kcore_dir && !(opts.flags & SYMV_CAPTURE_LIVE_KERNEL))
+		opts.vmlinux = NULL;
+	TRY(symv_capture_create(store, &opts, &sources->capture));
+	TRY(symv_batch_create(store, NULL, &sources->batch));
+	sources->lookup = (struct lookup){ .capture = sources->capture, .pid = options->pid };
+	filter->user = (struct log_user){ .sources = sources, .written = options->written };
+	return log_kernel_create(sources, &filter->kernel);
+}
+
+void log_filter_destroy(struct log_filter *filter)
+{
+	if (!filter)
+		return;
+	symv_batch_destroy(filter->sources.batch);
+	log_kernel_destroy(filter->kernel);
+	log_user_release(&filter->user);
+	log_contexts_release(&filter->contexts);
+	lookup_release(&filter->sources.lookup);
+	symv_capture_destroy(filter->sources.capture);
+	intern_release(&filter->sources.said);
+	intern_release(&filter->questions);
+	free(filter->answers.items);
+	buffer_release(&filter->question);
+	buffer_release(&filter->last_pc);
+	free(filter);
+}
+
+const char *log_filter_damage(const struct log_filter *filter)
+{
+	return symv_capture_damage(filter->sources.capture);
+}
+
+static struct symv_error *answer_address(struct log_filter *filter, const struct log_context *context,
+					 const struct log_frame *frame, struct log_answer *answer)
+{
+	struct symv_location location = log_locate(&filter->sources, context, frame);
+	if (location.object && !object_is_kernel_code(location.object->info->kind)) {
+		const struct symv_result *result;
+		TRY(log_symbolize(&filter->sources, &location, &result));
+		log_answer_add_result(answer, result);
+		if (answer->count || location.object->info->kind != OBJECT_GIVEN_ELF)
+			return NULL;
+		location.object = NULL;
+	}
+	return log_kernel_address(filter->kernel, context, &location, answer);
+}
+
+static struct symv_error *answer_frame(struct log_filter *filter, const struct log_context *context,
+				       const struct log_frame *frame, struct log_answer *answer)
+{
+	if (frame->kind == LOG_FRAME_KERNEL)
+		return log_kernel_symbol(filter->kernel, context, frame, answer);
+	if (frame->kind == LOG_FRAME_ADDRESS)
+		return answer_address(filter, context, frame, answer);
+	bool names_a_file = frame->object.size && memchr(frame->object.data, '/', frame->object.size);
+	if (frame->kind == LOG_FRAME_SYMBOL && !names_a_file)
+		return log_kernel_symbol(filter->kernel, context, frame, answer);
+	return log_user_frame(&filter->user, context, frame, answer);
+}
+
+static void append_field(struct buffer *out, struct span text)
+{
+	buffer_uleb(out, text.size);
+	buffer_append(out, text);
+}
+
+static void encode_place(struct buffer *out, const struct log_frame *frame)
+{
+	append_field(out, frame->symbol);
+	append_field(out, frame->object);
+	buffer_uleb(out, frame->offset);
+	buffer_uleb(out, frame->size);
+}
+
+static void encode_question(struct buffer *out, const struct log_context *context, const struct log_frame *frame)
+{
+	encode_place(out, frame);
+	append_field(out, frame->build_id);
+	buffer_append(out, span_of(context, sizeof(*context)));
+	const uint64_t rest[] = { frame->kind, frame->exact, frame->address, frame->mapping_start, frame->pid };
+	for (size_t i = 0; i < ARRAY_SIZE(rest); i++)
+		buffer_uleb(out, rest[i]);
+}
+
+static void log_answer_release(struct log_answer *answer)
+{
+	buffer_release(&answer->text);
+}
+
+static struct symv_error *work_out(struct log_filter *filter, const struct log_context *context,
+				   const struct log_frame *frame, struct remembered *ret)
+{
+	scoped(log_answer_release) struct log_answer answer = { 0 };
+	TRY(answer_frame(filter, context, frame, &answer));
+	if (answer.count && answer.doubt)
+		buffer_printf(&answer.text, " (%s)", answer.doubt);
+	const char *places = buffer_string(&answer.text);
+	TRY(buffer_check(&answer.text));
+	ret->text = arena_printf(&filter->questions.arena, "%s%s", answer.count > 1 ? "ambiguous: " : "", places);
+	ret->stops_next = answer.stops_next;
+	return ret->text ? NULL : error_no_memory();
+}
+
+static struct symv_error *recall(struct log_filter *filter, const struct log_context *context,
+				 const struct log_frame *frame, struct remembered *ret)
+{
+	if (filter->answers.count == MOST_REMEMBERED) {
+		intern_release(&filter->questions);
+		filter->answers.count = 0;
+	}
+	filter->question.size = 0;
+	encode_question(&filter->question, context, frame);
+	TRY(buffer_check(&filter->question));
+	uint32_t number = intern_find(&filter->questions, buffer_span(&filter->question));
+	if (number != INTERN_NONE) {
+		*ret = filter->answers.items[number];
+		return NULL;
+	}
+	TRY(work_out(filter, context, frame, ret));
+	bool kept = intern(&filter->questions, buffer_span(&filter->question)) != INTERN_NONE &&
+		    array_append(&filter->answers, *ret);
+	return kept ? NULL : error_no_memory();
+}
+
+/* A frame's own line does not always tell a PC from a return address. */
+static void settle_exactness(struct log_filter *filter, struct log_frame *frame)
+{
+	frame->exact |= filter->stops_next || (frame->leads_stack && !filter->in_stack);
+	if (frame->kind != LOG_FRAME_KERNEL || frame->offset == 0)
+		return;
+	filter->question.size = 0;
+	encode_place(&filter->question, frame);
+	if (frame->exact) {
+		filter->last_pc.size = 0;
+		buffer_append(&filter->last_pc, buffer_span(&filter->question));
+	}
+	frame->exact |= span_equal(buffer_span(&filter->question), buffer_span(&filter->last_pc));
+}
+
+static struct symv_error *annotate(struct log_filter *filter, const struct log_context *context, struct span line,
+				   struct buffer *out)
+{
+	struct log_frames frames = { .rest = line };
+	const char *separator = "  # ";
+	bool has_frames = false;
+	for (struct log_frame frame; log_next_frame(&frames, &frame); has_frames = true) {
+		settle_exactness(filter, &frame);
+		struct remembered answer = { 0 };
+		TRY(recall(filter, context, &frame, &answer));
+		filter->stops_next = answer.stops_next;
+		if (answer.text[0]) {
+			buffer_text(out, separator);
+			buffer_text(out, answer.text);
+			separator = "; ";
+		}
+	}
+	/* A frame that bcc could not name is still part of its stack. */
+	filter->in_stack = has_frames || span_ends_with(text_trim(line), "[unknown]");
+	filter->stops_next &= has_frames;
+	return NULL;
+}
+
+struct symv_error *log_filter_lines(struct log_filter *filter, struct span lines, struct writer *writer)
+{
+	TRY(log_contexts_read(&filter->contexts, lines));
+	const struct log_stretch *stretch = filter->contexts.stretches.items;
+	const struct log_stretch *last = stretch + filter->contexts.stretches.count - 1;
+	for (struct span rest = lines, line; text_next_line(&lines, &line); rest = lines) {
+		while (stretch < last && stretch[1].start <= line.data)
+			stretch++;
+		buffer_append(&writer->out, line);
+		TRY(annotate(filter, &stretch->context, line, &writer->out));
+		buffer_append(&writer->out, span_after(span_head(rest, rest.size - lines.size), line.size));
+		TRY(writer_pace(writer));
+	}
+	return writer_flush(writer);
+}
