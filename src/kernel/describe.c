@@ -100,7 +100,11 @@ struct symv_error *kernel_describe_generated(const struct description *to, const
 		.size = code->size,
 		.base = code->start,
 	};
-	return emit_code(to, &info, ret);
+	described_code described;
+	TRY(emit_code(to, &info, &described));
+	if (ret)
+		*ret = described;
+	return emit_blob(to->sink, described.object, CONTENT_LINES, code->lines);
 }
 
 /* A table that was read while modules changed can list two of them over one range. */

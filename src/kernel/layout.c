@@ -160,7 +160,7 @@ static int compare_generated(const void *left, const void *right)
 }
 
 /* Generated code runs to the next piece if that is at most a page away, and otherwise to the end of its page. */
-static void place_generated(struct kernel_layout *layout)
+void kernel_layout_place_generated(struct kernel_layout *layout)
 {
 	struct generated_code *items = layout->generated.items;
 	array_sort(items, layout->generated.count, sizeof(*items), compare_generated);
@@ -169,7 +169,8 @@ static void place_generated(struct kernel_layout *layout)
 		if (i + 1 < layout->generated.count && items[i + 1].start > items[i].start)
 			next = items[i + 1].start;
 		bool adjoins = next && next - items[i].start <= KERNEL_PAGE_SIZE;
-		items[i].size = (adjoins ? next : kernel_page_end(items[i].start)) - items[i].start;
+		if (items[i].size == 0)
+			items[i].size = (adjoins ? next : kernel_page_end(items[i].start)) - items[i].start;
 	}
 }
 
@@ -203,7 +204,7 @@ struct symv_error *kernel_layout_parse(struct blob *kallsyms, struct span module
 	ret->restricted = parser.address_bits == 0;
 	TRY(gathered_blob(&parser.core, kallsyms, &ret->core_lines));
 	place_core(&parser);
-	place_generated(ret);
+	kernel_layout_place_generated(ret);
 	return place_modules(&parser, kallsyms, modules);
 }
 

@@ -58,6 +58,7 @@ struct generated_code {
 	const char *owner; /* as kallsyms tags it, without brackets */
 	uint64_t start;
 	uint64_t size;
+	struct blob *lines; /* CONTENT_LINES, borrowed; may be NULL */
 };
 
 /* All zeros is empty. */
@@ -86,6 +87,8 @@ struct kernel_layout {
 must_check struct symv_error *kernel_layout_parse(struct blob *kallsyms, struct span modules,
 						  struct kernel_layout *ret);
 void kernel_layout_release(struct kernel_layout *layout);
+/* Sorts the generated code, and gives a size to each piece that lacks one. */
+void kernel_layout_place_generated(struct kernel_layout *layout);
 /* Sets the anchor and the core's range from the landmarks alone. */
 void kernel_layout_place_core(struct kernel_layout *layout);
 /* NULL if it is not listed. */

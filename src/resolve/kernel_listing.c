@@ -7,8 +7,10 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "kernel/describe.h"
+#include "kernel/kallsyms.h"
 #include "kernel/modules.h"
 #include "live/kernel.h"
+#include "live/module_survey.h"
 
 void kernel_listing_destroy(struct kernel_listing *table)
 {
@@ -18,6 +20,7 @@ void kernel_listing_destroy(struct kernel_listing *table)
 	blob_unref(table->kallsyms);
 	blob_unref(table->modules);
 	kcore_destroy(table->kcore);
+	bpf_functions_release(&table->programs);
 	arena_release(&table->arena);
 	free(table);
 }
@@ -97,20 +100,58 @@ struct symv_error *kernel_listing_from_dir(const char *dir, enum blob_access acc
 	return NULL;
 }
 
-static struct symv_error *read_live(struct symv_error *(*read)(struct buffer *), struct blob **ret)
+static struct symv_error *identify_live_modules(struct kernel_listing *table)
 {
-	scoped(buffer_release) struct buffer text = { 0 };
-	TRY(read(&text));
-	return blob_from_buffer(&text, ret);
+	for (size_t i = 0; i < table->layout.modules.count; i++) {
+		struct live_build_id *id = arena_alloc(&table->arena, sizeof(*id));
+		if (!id)
+			return error_no_memory();
+		live_module_build_id(table->layout.modules.items[i].name, id);
+		table->layout.modules.items[i].build_id = live_build_id_span(id);
+	}
+	return NULL;
+}
+
+/* The list of programs has what kallsyms lacks: exact sizes, lines, and every program that stayed through the read. */
+static struct symv_error *use_program_list(struct kernel_listing *table, struct notices *notices)
+{
+	scoped(bpf_reader_release) struct bpf_reader reader = { 0 };
+	bool listed = false;
+	TRY(bpf_read_programs(&reader, &table->programs, &listed));
+	if (table->programs.count == 0) {
+		if (!listed && live_kallsyms_hides_bpf())
+			notice_warn(notices, "%s", LIVE_HIDDEN_BPF_ADVICE);
+		return NULL;
+	}
+	struct kernel_layout *layout = &table->layout;
+	size_t kept = 0;
+	for (size_t i = 0; i < layout->generated.count; i++) {
+		struct generated_code code = layout->generated.items[i];
+		code.size = 0;
+		if (!span_starts_with(span_of_string(code.name), BPF_PROGRAM_PREFIX))
+			layout->generated.items[kept++] = code;
+	}
+	layout->generated.count = kept;
+	for (size_t i = 0; i < table->programs.count; i++) {
+		const struct bpf_function *function = &table->programs.items[i];
+		struct generated_code code = { function->symbol, KALLSYMS_OWNER_BPF, function->start, function->size,
+					       function->lines };
+		if (!array_append(&layout->generated, code))
+			return error_no_memory();
+	}
+	kernel_layout_place_generated(layout);
+	return NULL;
 }
 
 struct symv_error *kernel_listing_from_live(struct notices *notices, struct kernel_listing **ret)
 {
 	auto_kernel_listing struct kernel_listing *table = NULL;
 	TRY(table_create(LIVE_KALLSYMS_PATH, SYMV_EVIDENCE_CAPTURED, &table));
-	TRY(read_live(live_read_kallsyms, &table->kallsyms));
-	TRY(read_live(live_read_modules, &table->modules));
+	TRY(live_read_whole_modules(&table->kallsyms, &table->modules));
 	TRY(parse(table, notices));
+	TRY(identify_live_modules(table));
+	if (!table->layout.restricted)
+		TRY(use_program_list(table, notices));
 	struct live_kernel_identity *identity = arena_alloc(&table->arena, sizeof(*identity));
 	if (!identity)
 		return error_no_memory();

@@ -3,17 +3,19 @@
 
 #include "base/notices.h"
 #include "kernel/kcore.h"
+#include "live/bpf_programs.h"
 #include "model/recording.h"
 
 struct kernel_listing {
 	const char *name; /* of the kallsyms file */
 	struct kernel_layout layout;
 	struct blob *kallsyms;
-	struct blob *modules;        /* NULL if there is no list */
-	struct kcore *kcore;         /* NULL if there is none */
-	struct span build_id;        /* empty if unknown */
-	const char *release;         /* NULL if unknown */
-	enum symv_evidence evidence; /* of the core's names. The rest is a snapshot. */
+	struct blob *modules;          /* NULL if there is no list */
+	struct kcore *kcore;           /* NULL if there is none */
+	struct span build_id;          /* empty if unknown */
+	const char *release;           /* NULL if unknown */
+	enum symv_evidence evidence;   /* of the core's names. The rest is a snapshot. */
+	struct bpf_functions programs; /* of the running kernel */
 	struct arena arena;
 };
 
