@@ -3,6 +3,7 @@
 #include "base/hash.h"
 #include "resolve/frame_table.h"
 #include "resolve/sample_spool.h"
+#include "resolve/sample_unwinder.h"
 
 #define READING_TASK "Reading samples"
 
@@ -230,7 +231,7 @@ struct symv_error *profile_builder_add(struct profile_builder *builder, struct s
 	builder->capture = capture;
 	builder->sink = (struct sample_sink){ accept_sample, builder->opts.keep_text ? name_kernel_address : NULL };
 	memset(builder->threads, 0, sizeof(builder->threads));
-	struct symv_error *err = capture->input->ops->read_samples(capture->input, &builder->sink);
+	struct symv_error *err = sample_unwinder_read(capture, &builder->sink);
 	notice_progress(&builder->store->notices, READING_TASK, 1, 1);
 	return err;
 }
