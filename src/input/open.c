@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "input/capture_input.h"
+#include "input/perf_input.h"
 #include "input/trace_input.h"
 
 enum {
@@ -47,6 +48,8 @@ static input_opener *opener_for(struct span start)
 		return capture_input_open;
 	if (span_starts_with(start, TRACING_MAGIC))
 		return trace_input_open;
+	if (perf_file_has_magic(start))
+		return perf_input_open;
 	return NULL;
 }
 
@@ -116,6 +119,9 @@ struct symv_error *input_from_bytes(struct blob *file, const char *name, struct 
 
 struct symv_error *input_open(const char *path, enum blob_access access, struct notices *notices, struct input **ret)
 {
+	struct stat status;
+	if (strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+		return perf_input_open_folder(path, access, notices, ret);
 	auto_blob struct blob *file = NULL;
 	TRY(input_open_bytes(path, access, &file));
 	return input_from_bytes(file, file_display_name(path), notices, ret);

@@ -81,15 +81,10 @@ static struct symv_error *take_link(struct parser *parser, struct cursor *c, uin
 	return cursor_failed(c) || array_append(&parser->file->links, place) ? NULL : error_no_memory();
 }
 
-static struct span up_to_nul(struct span text)
-{
-	return span_head(text, text.size ? strnlen((const char *)text.data, text.size) : 0);
-}
-
 /* "local [global] counter" gives "global". */
 static struct span selected_clock(struct span choices)
 {
-	choices = up_to_nul(choices);
+	choices = span_before_nul(choices);
 	for (struct span word; (word = text_next_word(&choices)).size;) {
 		if (word.size > 2 && span_starts_with(word, "[") && span_ends_with(word, "]"))
 			return span_of(word.data + 1, word.size - 2);
@@ -150,14 +145,14 @@ static struct symv_error *read_common_option(struct parser *parser, uint16_t id,
 			file->clock = selected_clock(cursor_rest(data));
 		break;
 	case TRACE_OPTION_UNAME:
-		file->uname = up_to_nul(cursor_rest(data));
+		file->uname = span_before_nul(cursor_rest(data));
 		break;
 	case TRACE_OPTION_TSC_TO_NS:
 		file->tsc_multiplier = cursor_u32(data);
 		file->tsc_shift = cursor_u32(data);
 		break;
 	case TRACE_OPTION_LAST_BOOT:
-		return array_append(&file->last_boots, up_to_nul(cursor_rest(data))) ? NULL : error_no_memory();
+		return array_append(&file->last_boots, span_before_nul(cursor_rest(data))) ? NULL : error_no_memory();
 	default:
 		file->has_unknown_options |= id >= TRACE_OPTION_COUNT;
 		break;

@@ -66,3 +66,9 @@ bool trace_next_field(struct span *rest, struct trace_field *ret);
 struct trace_field trace_find_field(struct span text, const char *name);
 /* Zero if the record does not hold it. */
 uint64_t trace_field_value(const struct trace_field *field, struct span record, bool big_endian);
+
+/* The text in a field that is padded with NULs, or full. */
+static inline struct span span_before_nul(struct span field)
+{
+	return span_head(field, field.size ? strnlen((const char *)field.data, field.size) : 0);
+}

@@ -10,7 +10,7 @@ static void describe_clock(const struct trace_file *file, struct recording *reco
 		const char *name;
 		enum clock_kind kind;
 	} clocks[] = {
-		{ "", CLOCK_KIND_PERF },          { "local", CLOCK_KIND_PERF },
+		{ "", CLOCK_KIND_FTRACE_LOCAL },  { "local", CLOCK_KIND_FTRACE_LOCAL },
 		{ "global", CLOCK_KIND_PERF },    { "perf", CLOCK_KIND_PERF },
 		{ "mono", CLOCK_KIND_MONOTONIC }, { "mono_raw", CLOCK_KIND_MONOTONIC_RAW },
 		{ "boot", CLOCK_KIND_BOOTTIME },  { "tai", CLOCK_KIND_TAI },

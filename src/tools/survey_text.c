@@ -27,6 +27,7 @@ static const char *const clock_names[CLOCK_KIND_COUNT] = {
 	[CLOCK_KIND_BOOTTIME] = "CLOCK_BOOTTIME",
 	[CLOCK_KIND_REALTIME] = "CLOCK_REALTIME",
 	[CLOCK_KIND_TAI] = "CLOCK_TAI",
+	[CLOCK_KIND_FTRACE_LOCAL] = "ftrace's local clock",
 };
 
 static void put_label(struct buffer *out, const char *label)

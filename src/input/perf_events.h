@@ -1,0 +1,27 @@
+/* A perf.data's changes as the model's events. */
+#pragma once
+
+#include "input/perf_features.h"
+#include "input/perf_scan.h"
+
+struct perf_source {
+	struct input *input;
+	const struct perf_file *file;
+	const struct perf_scan *scan;
+	const struct perf_build_ids *build_ids;
+	struct event_sink *sink;
+};
+
+/* Tasks, their mappings and their JIT files. */
+must_check struct symv_error *perf_emit_processes(const struct perf_source *source);
+/* The kernel, its aliases and its modules. */
+must_check struct symv_error *perf_emit_kernel(const struct perf_source *source);
+/* BPF code and stubs. `*ret_contradicted` says whether the records show that some of their kind are missing. */
+must_check struct symv_error *perf_emit_generated_code(const struct perf_source *source, bool *ret_contradicted);
+
+static inline bool perf_change_is_mapping(const struct perf_change *change, bool of_kernel)
+{
+	const struct perf_header *header = &change->record.header;
+	return (header->type == PERF_RECORD_MMAP || header->type == PERF_RECORD_MMAP2) &&
+	       of_kernel == ((header->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL);
+}
