@@ -38,19 +38,21 @@ static struct symv_error *divide_stretch(struct kallsyms_pass *pass, size_t star
 	struct kallsyms_reader reader = { .rest = span_after(span_head(all, stretch->end), MAX(start, pass->tail)) };
 	const struct module_list *list = &pass->lists.items[stretch->list];
 	bool is_last = stretch == &pass->stretches.items[pass->stretches.count - 1];
+	bool quiet = stretch->quiet;
 	bool starts = start < pass->tail;
 	const struct listed_module *next_in_order = starts ? list->modules.items : NULL;
 
 	for (struct block block; next_block(&reader, &block); starts = true) {
-		const struct listed_module *module = stretch->quiet ? module_list_find(list, block.owner) : NULL;
+		const struct listed_module *module = module_list_find(list, block.owner);
 		/* ftrace's init functions carry their module's tag too, but come after all modules, and are all 'T'. */
 		bool is_table = module && (!block.only_exported_code || (next_in_order && module >= next_in_order));
 		next_in_order = is_table ? module + 1 : NULL;
 		if (is_table) {
-			struct module_run run = { module, block.text, starts, reader.rest.size > 0 || is_last };
+			bool ends = reader.rest.size > 0 || is_last;
+			struct module_run run = { module, block.text, quiet, quiet && starts, quiet && ends };
 			if (!array_append(&pass->runs, run))
 				return error_no_memory();
-		} else if (kallsyms_owner_is_generated(block.owner) || (module && starts && start < pass->tail)) {
+		} else if (kallsyms_owner_is_generated(block.owner) || (module && quiet && start < pass->tail)) {
 			TRY(add_loose_lines(pass, block.text));
 		}
 	}
@@ -77,7 +79,7 @@ static struct symv_error *add_empty_runs(struct kallsyms_pass *pass)
 		const struct listed_module *module = &list->modules.items[i];
 		if (next < found && pass->runs.items[next].module == module)
 			next++;
-		else if (!array_append(&pass->runs, (struct module_run){ module, .starts = true, .ends = true }))
+		else if (!array_append(&pass->runs, (struct module_run){ module, { 0 }, true, true, true }))
 			return error_no_memory();
 	}
 	return NULL;

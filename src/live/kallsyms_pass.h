@@ -16,10 +16,11 @@ struct stretch {
 	size_t list; /* the modules at its start */
 };
 
-/* Lines of one module that followed each other in the kernel's table. */
+/* Lines of one module that followed each other in the pass. */
 struct module_run {
 	const struct listed_module *module;
 	struct span text;
+	bool quiet;  /* they followed each other in the kernel's table too; without it, the next two are false */
 	bool starts; /* with the module's first line */
 	bool ends;   /* with its last */
 };

@@ -26,7 +26,7 @@ static bool extend(struct module_table *table, const struct table_piece *piece)
 {
 	struct span lines = buffer_span(&table->lines);
 	struct span text = blob_bytes(piece->text);
-	if (lines.size == 0)
+	if (lines.size == 0 || !piece->quiet)
 		return false;
 	struct span joint = last_line(lines);
 	const uint8_t *found = memmem(text.data, text.size, joint.data, joint.size);
@@ -55,7 +55,7 @@ static struct symv_error *add_run(struct module_table *table, const struct modul
 			blob_unref(table->pieces.items[--table->pieces.count].text);
 		auto_blob struct blob *text = NULL;
 		TRY(blob_copy(run->text, &text));
-		if (!array_append(&table->pieces, (struct table_piece){ text, run->ends }))
+		if (!array_append(&table->pieces, (struct table_piece){ text, run->quiet, run->ends }))
 			return error_no_memory();
 		text = NULL;
 	}

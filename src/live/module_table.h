@@ -5,6 +5,7 @@
 
 struct table_piece {
 	struct blob *text;
+	bool quiet;
 	bool ends;
 };
 

@@ -54,6 +54,18 @@ static uint64_t read_posix_clock(void *context)
 	return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
 }
 
+/* A CPU's statistics end with the time on the clock that ftrace is set to. */
+static uint64_t read_ftrace_clock(void *context)
+{
+	static const char label[] = "now ts:";
+	char stats[512] = { 0 };
+	if (pread(*(const int *)context, stats, sizeof(stats) - 1, 0) <= 0)
+		return 0;
+	struct span rest = span_after(span_of_string(strstr(stats, label)), strlen(label));
+	uint64_t reading_ns;
+	return text_parse_seconds(text_next_word(&rest), &reading_ns) ? reading_ns : 0;
+}
+
 static struct event compare(enum clock_kind kind, clock_reader *read_clock, void *context)
 {
 	struct event best = { .kind = EVENT_CLOCK, .clock = { kind } };
@@ -76,6 +88,22 @@ static struct symv_error *send_reading(struct event_sink *sink, struct event eve
 	return event.clock.reading_ns ? event_emit(sink, &event) : NULL;
 }
 
+static bool ftrace_is_on_local_clock(int tracefs)
+{
+	char clocks[256] = { 0 };
+	live_read_short_file(tracefs, "trace_clock", clocks, sizeof(clocks) - 1);
+	return strstr(clocks, "[local]") != NULL;
+}
+
+static struct symv_error *compare_ftrace(int tracefs, struct event_sink *sink)
+{
+	if (tracefs < 0 || !ftrace_is_on_local_clock(tracefs))
+		return NULL;
+	auto_close int stats = openat(tracefs, "per_cpu/cpu0/stats", O_RDONLY | O_CLOEXEC);
+	struct event event = compare(CLOCK_KIND_FTRACE_LOCAL, read_ftrace_clock, &stats);
+	return ftrace_is_on_local_clock(tracefs) ? send_reading(sink, event) : NULL;
+}
+
 struct symv_error *clock_bridge_compare(struct clock_bridge *bridge, int tracefs, struct event_sink *sink)
 {
 	static const struct {
@@ -89,6 +117,6 @@ struct symv_error *clock_bridge_compare(struct clock_bridge *bridge, int tracefs
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(clocks); i++)
 		TRY(send_reading(sink, compare(clocks[i].kind, read_posix_clock, &(clockid_t){ clocks[i].id })));
-	(void)tracefs;
-	return send_reading(sink, compare(CLOCK_KIND_PERF, read_perf_clock, bridge));
+	TRY(send_reading(sink, compare(CLOCK_KIND_PERF, read_perf_clock, bridge)));
+	return compare_ftrace(tracefs, sink);
 }

@@ -7,8 +7,7 @@
 #include "model/event.h"
 
 struct kernel_watch_options {
-	bool copy_code;     /* --kcore; it is an error if /proc/kcore cannot be read */
-	bool bridge_clocks; /* another tool may be recording beside us */
+	bool copy_code; /* --kcore; it is an error if /proc/kcore cannot be read */
 };
 
 struct kernel_watcher;
