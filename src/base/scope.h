@@ -17,7 +17,7 @@
 #define must_check __attribute__((warn_unused_result))
 #define printf_like(format_index, first_index) __attribute__((format(printf, format_index, first_index)))
 /* For a variable that is released by function(&variable): `scoped(buffer_release) struct buffer text = { 0 };` */
-#define scoped(function) __attribute__((cleanup(function)))
+#define scoped(function) __attribute__((cleanup(function), unused))
 
 /* Defines DESTROY_scoped, for `#define auto_thing scoped(thing_destroy_scoped)`. */
 #define DEFINE_SCOPED(type, destroy) \
@@ -60,5 +60,5 @@ static inline void unlock_scoped(pthread_mutex_t **mutex)
 }
 /* Holds the mutex until the end of the enclosing block. */
 #define hold_lock(mutex) \
-	__attribute__((unused)) scoped(unlock_scoped) pthread_mutex_t *held_lock_ = (mutex); \
+	scoped(unlock_scoped) pthread_mutex_t *held_lock_ = (mutex); \
 	pthread_mutex_lock(held_lock_)

@@ -222,7 +222,8 @@ static struct symv_error *name_group(void *context, size_t index, unsigned int w
 		batch->results[place] = result_of(&job->locations[place], naming);
 	}
 	if (job->groups.count > 1)
-		notice_progress(&batch->store->notices, NAMING_TASK, job->done += group->count, job->grouped);
+		notice_progress(&batch->store->notices, NAMING_TASK,
+				atomic_fetch_add(&job->done, group->count) + group->count, job->grouped);
 	return NULL;
 }
 

@@ -122,7 +122,7 @@ void fuzz_resolve(const struct symv_capture_opts *sources, const uint64_t *addre
 	}
 }
 
-static void ignore_summary(void *context, const char *line)
+static void ignore_summary(void *context, const char *heading, const char *line)
 {
 }
 

@@ -2,15 +2,13 @@
 fuzz_arguments = ['-Wno-conversion', '-Wno-unused-parameter']
 harness = static_library('harness', 'harness.c', dependencies: internals_dep, c_args: fuzz_arguments)
 
-fuzzers = []
 foreach name : [
   'capture', 'dwarf', 'elf', 'index', 'kallsyms', 'kcore', 'log', 'perf_data', 'small_formats', 'trace_dat', 'unwind',
 ]
-  fuzzers += executable('fuzz_' + name, 'fuzz_@0@.c'.format(name),
+  executable('fuzz_' + name, 'fuzz_@0@.c'.format(name),
     link_whole: harness,
     dependencies: internals_dep,
     c_args: fuzz_arguments,
     link_args: '-fsanitize=fuzzer',
   )
 endforeach
-alias_target('fuzzers', fuzzers)
