@@ -48,12 +48,16 @@ static struct symv_error *follow_list(struct module_survey *survey, const struct
 
 struct symv_error *module_survey_read_pass(struct module_survey *survey)
 {
-	scoped(kallsyms_pass_release) struct kallsyms_pass earlier = survey->pass;
-	struct kallsyms_pass *pass = &survey->pass;
-	TRY(kallsyms_file_read(&survey->file, pass));
+	scoped(kallsyms_pass_release) struct kallsyms_pass fresh;
+	TRY(kallsyms_file_read(&survey->file, &fresh));
+	TRY(follow_list(survey, kallsyms_pass_last_list(&fresh)));
+	kallsyms_pass_release(&survey->pass);
+	survey->pass = fresh;
+	fresh = (struct kallsyms_pass){ 0 };
+
+	const struct kallsyms_pass *pass = &survey->pass;
 	if (!survey->core_lines)
 		TRY(kallsyms_pass_core(pass, &survey->core_lines));
-	TRY(follow_list(survey, kallsyms_pass_last_list(pass)));
 	for (size_t i = 0; i < survey->modules.count; i++) {
 		struct surveyed_module *module = &survey->modules.items[i];
 		TRY(module_table_add_pass(&module->table, module->listed->line.name, module->listed->instance, pass));

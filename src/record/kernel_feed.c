@@ -38,16 +38,6 @@ struct kernel_feed {
 	size_t arrivals;
 };
 
-void kernel_changes_release(struct kernel_changes *changes)
-{
-	for (size_t i = 0; i < changes->count; i++) {
-		free(changes->items[i].name);
-		bpf_functions_release(&changes->items[i].functions);
-	}
-	free(changes->items);
-	*changes = (struct kernel_changes){ 0 };
-}
-
 static struct perf_event_attr common_attr(void)
 {
 	struct perf_event_attr attr = perf_side_band_attr();

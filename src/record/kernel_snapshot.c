@@ -1,9 +1,9 @@
 /* A survey of the kernel, as events. */
 #include "base/time.h"
-#include "record/code_tracker.h"
+#include "live/code_tracker.h"
+#include "live/module_record.h"
 #include "record/kernel_survey.h"
 #include "record/kernel_watcher.h"
-#include "record/module_record.h"
 
 static struct symv_error *describe_module(const struct kernel_output *output, struct surveyed_module *module)
 {

@@ -1,8 +1,8 @@
 #include "record/kernel_survey.h"
 
 #include "base/time.h"
-#include "kernel/describe.h"
 #include "live/kernel.h"
+#include "live/kernel_output.h"
 
 static struct symv_error *add_changes(struct kernel_survey *survey)
 {

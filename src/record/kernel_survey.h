@@ -5,8 +5,9 @@
 #pragma once
 
 #include "base/notices.h"
+#include "live/code_census.h"
 #include "live/module_survey.h"
-#include "record/code_census.h"
+#include "record/kernel_feed.h"
 
 struct kernel_survey {
 	struct module_survey tables;

@@ -5,11 +5,12 @@
 #include <sys/eventfd.h>
 
 #include "base/time.h"
+#include "live/code_tracker.h"
+#include "live/module_tracker.h"
 #include "live/mounts.h"
 #include "record/clock_bridge.h"
-#include "record/code_tracker.h"
 #include "record/kallsyms_thread.h"
-#include "record/module_tracker.h"
+#include "record/kernel_feed.h"
 
 #define CLOCK_INTERVAL_NS NS_PER_SECOND
 #define PASSES_AFTER_STOP 6

@@ -38,6 +38,7 @@ class Truth:
 
     def __init__(self, kernel, entries):
         self.entries = sorted(entries, key=lambda entry: entry["from"])
+        self.job_starts = {entry["pid"]: entry["from"] for entry in entries if entry["kind"] == "job"}
         self.functions = []
         for entry in self.entries:
             if entry["kind"] == "bpf":
@@ -58,12 +59,17 @@ class Truth:
         return next((function for function in reversed(self.functions)
                      if 0 <= address - function["start"] < function["size"] and function["from"] <= time_ns), None)
 
-    def frames(self, samples):
-        """(frame, address of its instruction, function) for each frame in logged code, from `report`'s JSON lines."""
+    def frames(self, samples, by_job=False):
+        """(frame, address of its instruction, function) for each frame in logged code, from `report`'s JSON lines.
+
+        Samples on another clock are placed `by_job`: each of the worker's processes runs within one life.
+        """
         lowest = min(function["start"] for function in self.functions)
         for sample in samples:
+            time_ns = self.job_starts.get(sample["pid"], 0) if by_job else nanoseconds(sample["time"])
             for depth, frame in enumerate(sample["stack"]):
-                address = int(frame["address"], 16) - (depth > 0)
-                function = self.at(address, nanoseconds(sample["time"])) if address >= lowest else None
+                address = int(frame["address"], 16)
+                # After a call the address can be just past the function's end.
+                function = address >= lowest and (self.at(address, time_ns) or self.at(address - (depth > 0), time_ns))
                 if function:
                     yield frame, address, function

@@ -7,7 +7,7 @@
 #include <cmocka.h>
 
 #include "kernel/trampoline.h"
-#include "record/code_tracker.h"
+#include "live/code_tracker.h"
 #include "timeline/timeline.h"
 
 #define PACK UINT64_C(0xffffffffc0000000)

@@ -12,6 +12,7 @@
 
 #include <fcntl.h>
 #include <getopt.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -63,8 +64,12 @@ void live(const struct options *options, struct job job)
 {
 	job.until_ns = now_ns() + options->life_ms * UINT64_C(1000000);
 	if (options->worker >= 0) {
+		uint64_t from_ns = now_ns();
+		pid_t pid;
 		require(write(options->worker, &job, sizeof(job)) == sizeof(job), "send a job");
-		require(read(options->worker, &job, sizeof(job)) == sizeof(job), "wait for the worker");
+		require(read(options->worker, &pid, sizeof(pid)) == sizeof(pid), "wait for the worker");
+		printf("{\"kind\":\"job\",\"from\":%" PRIu64 ",\"pid\":%d,\"module\":\"%s\"}\n", from_ns, pid,
+		       job.algorithm);
 	} else if (options->run) {
 		run_job(&job);
 	} else if (options->life_ms) {
@@ -90,6 +95,22 @@ static int connect_to_worker(const char *path)
 	return fd;
 }
 
+/* Each job gets a process, whose pid tells when a sample was taken without the help of any clock. */
+static void serve_client(int client)
+{
+	for (struct job job; read(client, &job, sizeof(job)) == sizeof(job);) {
+		pid_t pid = fork();
+		if (pid == 0) {
+			run_job(&job);
+			_exit(0);
+		}
+		int status;
+		require(waitpid(pid, &status, 0) == pid && status == 0, "run a job");
+		require(write(client, &pid, sizeof(pid)) == sizeof(pid), "answer");
+	}
+	exit(0);
+}
+
 static void serve(const struct options *options)
 {
 	struct sockaddr_un address = socket_address(options->operands[0]);
@@ -99,13 +120,8 @@ static void serve(const struct options *options)
 	for (unsigned int served = 0; served == 0 || served < options->count; served++) {
 		int client = accept(listener, NULL, NULL);
 		require(client >= 0, "accept");
-		if (fork() == 0) {
-			for (struct job job; read(client, &job, sizeof(job)) == sizeof(job);) {
-				run_job(&job);
-				require(write(client, &job, sizeof(job)) == sizeof(job), "answer");
-			}
-			exit(0);
-		}
+		if (fork() == 0)
+			serve_client(client);
 		close(client);
 	}
 	unlink(address.sun_path);

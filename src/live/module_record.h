@@ -2,8 +2,8 @@
 #pragma once
 
 #include "live/kernel.h"
+#include "live/kernel_output.h"
 #include "live/module_table.h"
-#include "record/kernel_output.h"
 
 struct module_record {
 	char *name;

@@ -1,4 +1,4 @@
-#include "record/code_census.h"
+#include "live/code_census.h"
 
 /* After this many passes a line is missing only if every one of them dropped it. */
 #define PASS_LIMIT 4

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "record/kernel_output.h"
+#include "live/kernel_output.h"
 
 struct tenant {
 	uint64_t start;

@@ -1,4 +1,4 @@
-#include "record/module_tracker.h"
+#include "live/module_tracker.h"
 
 #include "base/time.h"
 

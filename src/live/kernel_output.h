@@ -3,7 +3,7 @@
 
 #include "kernel/describe.h"
 #include "kernel/kcore.h"
-#include "record/code_census.h"
+#include "live/code_census.h"
 
 #define KERNEL_HAS_NO_NAMES "kernel addresses have no names"
 

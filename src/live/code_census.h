@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/map.h"
+#include "live/kernel_change.h"
 #include "live/loose_lines.h"
-#include "record/kernel_feed.h"
 
 struct code_symbol {
 	struct span name;

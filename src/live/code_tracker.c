@@ -1,4 +1,4 @@
-#include "record/code_tracker.h"
+#include "live/code_tracker.h"
 
 #include <elf.h>
 

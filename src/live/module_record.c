@@ -1,4 +1,4 @@
-#include "record/module_record.h"
+#include "live/module_record.h"
 
 #include "base/sort.h"
 

@@ -1,4 +1,4 @@
-#include "record/kernel_output.h"
+#include "live/kernel_output.h"
 
 #include <stdarg.h>
 #include <stdio.h>

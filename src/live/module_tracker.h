@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "record/module_record.h"
+#include "live/module_record.h"
 
 struct tracked_module {
 	struct module_record record;
