@@ -37,9 +37,7 @@ sources = run_command('sh', '-c', 'ls src/*/*.c | grep -v "\.bpf\.c$"', check: f
 cli_sources = run_command('sh', '-c', 'ls cli/*.c', check: false).stdout().split()
 generated = []
 subdir('src/live')
-if import('fs').exists('src/output/meson.build')
-  subdir('src/output')
-endif
+subdir('src/output')
 
 internals = static_library('symvault-internals', sources, generated,
   include_directories: includes,
@@ -67,3 +65,6 @@ executable('symvault', cli_sources, dependencies: internals_dep, install: true)
 
 subdir('tests/unit')
 subdir('examples')
+if get_option('fuzz')
+  subdir('tests/fuzz')
+endif

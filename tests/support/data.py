@@ -11,7 +11,7 @@ from .process import run
 DATA = Path(os.environ.get("SYMVAULT_TEST_DATA") or ROOT.parent / "shared" / "data")
 
 
-def shared_data(name):
+def shared_data(name: str) -> Path:
     """The folder that holds archive `name` (such as "kernel/linux-6.1") unpacked, or the plain file of that name.
 
     Treat it as read-only. Skips the test when the data is absent.

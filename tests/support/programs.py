@@ -5,18 +5,20 @@ import hashlib
 import re
 import unittest
 from pathlib import Path
+from typing import Optional, Sequence, Union
 
 from .paths import BUILD, PROGRAMS, ROOT, cached_folder, find_tool
 from .process import run
 
 
 @functools.cache
-def _headers_digest():
+def _headers_digest() -> bytes:
     headers = sorted([*PROGRAMS.rglob("*.h"), *(ROOT / "include").glob("*.h")])
     return hashlib.sha256(b"".join(header.read_bytes() for header in headers)).digest()
 
 
-def compile_program(*sources, flags=("-O2", "-g"), libs=(), cc=None, name=None):
+def compile_program(*sources: Union[str, Path], flags: Sequence[object] = ("-O2", "-g"), libs: Sequence[object] = (),
+                    cc: Optional[str] = None, name: Optional[str] = None) -> Path:
     """Compiles and links sources (relative to tests/programs), once for each set of arguments.
 
     The result is shared between tests: copy it before changing or deleting it. `libs` follow the sources on the
@@ -33,13 +35,13 @@ def compile_program(*sources, flags=("-O2", "-g"), libs=(), cc=None, name=None):
         key.update(path.read_bytes())
     folder = BUILD / "test-programs" / key.hexdigest()[:20]
 
-    def build(partial):
+    def build(partial: Path) -> None:
         run(*command, f"-fdebug-prefix-map={partial}={folder}", cwd=partial)
 
     return cached_folder(folder, build) / name
 
 
-def build_id(path):
+def build_id(path: Union[str, Path]) -> Optional[str]:
     """The GNU build ID in hex according to readelf, or None."""
     match = re.search(r"Build ID: ([0-9a-f]+)", run("readelf", "-n", path, status=None).stdout)
     return match[1] if match else None
