@@ -9,7 +9,6 @@ enum {
 	LABEL_SIZE = 10, /* of "options  ", "latency  " and "flyrecord", with the NUL */
 	SMALLEST_PAGE = 64,
 	LARGEST_PAGE = 16 << 20,
-	SECTION_LIMIT = 1 << 30,
 	INSTANCE_LIMIT = 4096,
 };
 
@@ -274,7 +273,7 @@ static struct symv_error *open_section(struct parser *parser, enum trace_option 
 	uint32_t packed_size = cursor_u32(&section.data);
 	uint32_t size = cursor_u32(&section.data);
 	struct span packed = cursor_take(&section.data, packed_size);
-	if (cursor_failed(&section.data) || size > SECTION_LIMIT)
+	if (cursor_failed(&section.data) || size > TRACE_SECTION_LIMIT)
 		return damaged(parser, parser->sections[id], "compressed section");
 	uint8_t *bytes;
 	TRY(blob_allocate(size, &bytes, &file->inflated[id]));

@@ -35,6 +35,7 @@ enum trace_option {
 
 enum {
 	TRACE_SECTION_HEADER_SIZE = 16,
+	TRACE_SECTION_LIMIT = 1 << 30,
 	TRACE_SECTION_COMPRESSED = 1 << 0,
 };
 

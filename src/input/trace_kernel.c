@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "input/machine.h"
+#include "input/trace_copy.h"
 #include "kernel/describe.h"
 
 static void describe_clock(const struct trace_file *file, struct recording *recording)
@@ -98,6 +99,25 @@ static struct symv_error *describe_last_boot(const struct kernel_layout *layout,
 	return NULL;
 }
 
+/* The marks that `embed` leaves are not names. */
+static struct symv_error *describe_marks(const struct kernel_layout *layout, struct event_sink *sink)
+{
+	for (size_t i = 0; i < layout->generated.count; i++) {
+		const struct generated_code *code = &layout->generated.items[i];
+		if (strcmp(code->owner, TRACE_MARK_OWNER) != 0 || code->size == 0)
+			continue;
+		struct event event = { EVENT_KERNEL_UNMAP, .mapping = { code->start, code->size } };
+		if (strcmp(code->name, TRACE_MARK_AMBIGUOUS) == 0) {
+			event.kind = EVENT_KERNEL_MAP;
+			event.mapping.object = event_new_object_id(sink);
+			struct object_info info = { OBJECT_KERNEL_STUB, code->name, .missed = SYMV_REASON_AMBIGUOUS };
+			TRY(event_emit_object(sink, event.mapping.object, &info));
+		}
+		TRY(event_emit(sink, &event));
+	}
+	return NULL;
+}
+
 static struct symv_error *parse_kallsyms(const struct trace_file *file, struct kernel_layout *ret)
 {
 	auto_blob struct blob *kallsyms = NULL;
@@ -122,5 +142,6 @@ struct symv_error *trace_describe_kernel(const struct trace_file *file, struct s
 		return describe_last_boot(&layout, last_boot_info, &input->recording, sink);
 	input->recording.kernel_text_address = layout.landmarks.text;
 	struct description to = { sink, 0, SYMV_EVIDENCE_SNAPSHOT };
-	return kernel_describe(&to, &layout, span_of(NULL, 0), SYMV_EVIDENCE_CAPTURED);
+	TRY(kernel_describe(&to, &layout, span_of(NULL, 0), SYMV_EVIDENCE_CAPTURED));
+	return describe_marks(&layout, sink);
 }
