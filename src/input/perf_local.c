@@ -57,12 +57,16 @@ struct perf_local perf_local_survey(const struct recording *recording)
 	return local;
 }
 
-int64_t perf_local_change_date(const struct perf_local *local, const char *path)
+int64_t perf_local_change_date(const struct perf_local *local, const char *path, const struct file_key *mapped)
 {
 	struct statx file;
-	if (!local->is_original || path[0] != '/' || statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_CTIME, &file))
+	if (!local->is_original || path[0] != '/' ||
+	    statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_BASIC_STATS, &file))
 		return 0;
-	return date_of(file.stx_ctime) <= local->finished_ns ? date_of(file.stx_ctime) : 0;
+	/* perf links the files that it read into its cache, which moves their ctime and changes nothing. */
+	bool may_be_linked = file.stx_nlink > 1 && (!mapped->inode || mapped->inode == file.stx_ino);
+	int64_t date = date_of(may_be_linked ? file.stx_mtime : file.stx_ctime);
+	return date <= local->finished_ns ? date : 0;
 }
 
 /* False if there is no such regular file. */

@@ -13,7 +13,7 @@ struct perf_local {
 struct perf_local perf_local_survey(const struct recording *recording);
 
 /* The date at which the file at `path` last changed, if that was before perf read its build ID. Otherwise zero. */
-int64_t perf_local_change_date(const struct perf_local *local, const char *path);
+int64_t perf_local_change_date(const struct perf_local *local, const char *path, const struct file_key *mapped);
 
 /* The life of one address space. Zero is "from before the recording", or "past its end". */
 struct perf_life {

@@ -70,7 +70,9 @@ static bool note_path(struct processes *self, const struct perf_mmap *map)
 		return false;
 	if (number == self->facts.count) {
 		bool has_id = perf_build_id_of(self->source->build_ids, map->path).size;
-		int64_t date = has_id ? perf_local_change_date(&self->local, intern_string(&self->paths, number)) : 0;
+		int64_t date =
+			has_id ? perf_local_change_date(&self->local, intern_string(&self->paths, number), &map->key)
+			       : 0;
 		return array_append(&self->facts, (struct path_facts){ map->key, false, date });
 	}
 	struct path_facts *facts = &self->facts.items[number];
