@@ -13,12 +13,15 @@
 #define PARKING_DISTANCE ((size_t)4096)
 /* How often to list the modules while it is not known where the core's lines end. */
 #define CORE_BYTES_PER_LIST ((size_t)512 << 10)
-/* In the tail, listing takes at most this share of the time. */
+/* The core has few lines after this one. */
+#define NEAR_TAIL_MARK " _einittext\n"
+/* From there on, the modules are listed after reading for so many times as long as a listing takes. */
 #define READING_PER_LISTING 2
 
 struct reading {
 	struct kallsyms_pass *pass;
 	struct buffer text;
+	bool near_tail;
 	bool in_tail;
 	size_t listed_size; /* of the text, at the last listing */
 	uint64_t listed_ns;
@@ -105,7 +108,7 @@ static struct symv_error *list_modules(struct reading *reading)
 
 static bool listing_is_due(const struct reading *reading)
 {
-	if (!reading->in_tail)
+	if (!reading->near_tail)
 		return reading->text.size - reading->listed_size >= CORE_BYTES_PER_LIST;
 	return monotonic_ns() - reading->listed_ns >= READING_PER_LISTING * reading->listing_cost_ns;
 }
@@ -114,9 +117,11 @@ static bool listing_is_due(const struct reading *reading)
 static void find_tail(struct reading *reading, size_t fresh)
 {
 	const uint8_t *text = reading->text.data;
-	const uint8_t *tab = memchr(text + reading->text.size - fresh, '\t', fresh);
+	const uint8_t *added = text + reading->text.size - fresh;
+	const uint8_t *tab = memchr(added, '\t', fresh);
 	const uint8_t *newline = tab ? memrchr(text, '\n', (size_t)(tab - text)) : NULL;
 	reading->in_tail = tab != NULL;
+	reading->near_tail |= tab || memmem(added, fresh, NEAR_TAIL_MARK, strlen(NEAR_TAIL_MARK));
 	reading->pass->tail = !tab ? reading->text.size : newline ? (size_t)(newline + 1 - text) : 0;
 }
 
@@ -144,7 +149,9 @@ struct symv_error *kallsyms_file_read(struct kallsyms_file *file, struct kallsym
 	*ret = (struct kallsyms_pass){ 0 };
 	TRY(kallsyms_file_park(file, NULL));
 	auto_close int fd = take_fd(&file->parked);
-	scoped(reading_release) struct reading reading = { .pass = ret, .listing_cost_ns = NS_PER_SECOND };
+	scoped(reading_release) struct reading reading = { .pass = ret,
+							   .near_tail = file->core_size != 0,
+							   .listing_cost_ns = NS_PER_SECOND };
 	TRY(read_to_end(fd, &reading));
 	TRY(blob_from_buffer(&reading.text, &ret->text));
 	if (file->core_size == 0)

@@ -102,10 +102,14 @@ struct symv_error *module_tracker_apply(struct module_tracker *tracker, const st
 	return track(tracker, name, live_module_instance(name), change->time_ns);
 }
 
-static bool is_listed(const struct tracked_module *module, const struct module_list *list)
+/* A module goes without a report if its load fails, or if modules are not followed. */
+static bool has_vanished(const struct tracked_module *module, const struct module_list *list)
 {
-	const struct listed_module *listed = module_list_find(list, span_of_string(module->record.name));
-	return listed && listed->instance == module->record.instance;
+	const struct module_record *record = &module->record;
+	const struct listed_module *listed = module_list_find(list, span_of_string(record->name));
+	if (module->loaded_ns >= list->time_ns || (listed && listed->instance == record->instance))
+		return false;
+	return record->instance == 0 || live_module_instance(span_of_string(record->name)) != record->instance;
 }
 
 struct symv_error *module_tracker_add_pass(struct module_tracker *tracker, const struct kallsyms_pass *pass)
@@ -117,9 +121,7 @@ struct symv_error *module_tracker_add_pass(struct module_tracker *tracker, const
 		if (module->described)
 			continue;
 		TRY(module_table_add_pass(&record->table, span_of_string(record->name), record->instance, pass));
-		/* It went without a report: its load failed, or modules are not followed. */
-		if (!record->table.whole && !module->freed_ns && module->loaded_ns < list->time_ns &&
-		    !is_listed(module, list) && live_module_instance(span_of_string(record->name)) != record->instance)
+		if (!record->table.whole && !module->freed_ns && has_vanished(module, list))
 			end_life(module, monotonic_ns());
 		if (!record->table.whole && module->freed_ns)
 			TRY(give_up(tracker, module, module->freed_ns));
