@@ -10,6 +10,7 @@ struct unnamed_group {
 	enum symv_reason reason;
 	bool kernel;
 	bool guest;
+	bool has_callers;
 	uint64_t frames;
 };
 
@@ -38,9 +39,11 @@ static const char *remedy_for_unnamed(const struct unnamed_group *group)
 		return "they are a virtual machine's, so record inside it";
 	switch (group->reason) {
 	case SYMV_REASON_UNMAPPED:
-		return group->kernel ? "pass --kallsyms from the recorded boot, or --with a capture taken beside it"
-				     : "a stack walk without frame pointers yields such addresses, so record with "
-				       "--call-graph dwarf";
+		if (group->kernel)
+			return "pass --kallsyms from the recorded boot, or --with a capture taken beside it";
+		return group->has_callers ? "walking code without frame pointers yields such addresses, so record with "
+					    "--call-graph dwarf"
+					  : NULL;
 	case SYMV_REASON_NO_PROCESS:
 	case SYMV_REASON_OUTSIDE_CAPTURE:
 		return "pass --with a capture that covers the process and the whole recording";
@@ -74,7 +77,8 @@ static const struct {
 	const char *cause;
 	const char *remedy;
 } truncations[TRUNCATION_COUNT] = {
-	[TRUNCATION_UNKNOWN] = { "before the thread's first function", "record with --call-graph dwarf" },
+	[TRUNCATION_UNKNOWN] = { "before the thread's first function",
+				 "if they come from frame pointers, record with --call-graph dwarf" },
 	[TRUNCATION_DEPTH_LIMIT] = { "at the depth limit", "for frame pointers, raise kernel.perf_event_max_stack or "
 							   "use --call-graph dwarf" },
 	[TRUNCATION_STACK_BYTES] = { "where the copy of the stack ends", "copy more with --call-graph dwarf,65528" },
@@ -108,6 +112,7 @@ static struct symv_error *count_unnamed(struct summary *summary, const struct pr
 	if (number == INTERN_NONE || (number == summary->groups.count && !array_append(&summary->groups, group)))
 		return error_no_memory();
 	summary->groups.items[number].frames += frames;
+	summary->groups.items[number].has_callers |= location->frame_flags & FRAME_RETURN_ADDRESS;
 	return NULL;
 }
 

@@ -4,9 +4,11 @@
 #include "resolve/code_places.h"
 
 enum {
-	BATCH_SAMPLES = 4096,
+	BATCH_SAMPLES = 1 << 15,
 	BATCH_BYTES = 16 << 20,
 	SAMPLES_PER_TASK = 64,
+	PREFETCHED_BYTES = 512,
+	CACHE_LINE_SIZE = 64,
 };
 
 struct waiting_sample {
@@ -29,6 +31,8 @@ struct sample_unwinder {
 	ARRAY(struct waiting_sample) batch;
 	struct arena copies; /* of what the batch's samples point to */
 	size_t copied_bytes;
+	uint64_t kernel_address; /* the first that any sample had; zero if none did */
+	uint64_t kernel_time_ns;
 };
 
 static void sample_unwinder_release(struct sample_unwinder *self)
@@ -89,13 +93,39 @@ static bool own_user_state(struct sample_unwinder *self, struct user_state *user
 	return user->registers && (user->stack_lasts || own_bytes(self, &user->stack));
 }
 
-static struct symv_error *complete_some(void *context, size_t task, unsigned int worker_number)
+/* The sink will wait for the kernel's symbols, and reading them takes as long as unwinding a whole batch. */
+static struct symv_error *load_kernel_symbols(const struct sample_unwinder *self, struct worker *worker)
+{
+	if (!self->kernel_address)
+		return NULL;
+	struct symv_location location = capture_locate_frame(self->places.capture, PID_ANY, self->kernel_time_ns,
+							     self->kernel_address, FRAME_KERNEL)
+						.location;
+	if (!location.object || location.reason)
+		return NULL;
+	const struct naming_request request = { .threads = 1, .arena = &worker->frames };
+	return object_name(location.object, &(object_offset){ location.offset }, 1, &request, &(struct naming){ 0 });
+}
+
+/* A stack is far from the last one in memory, so it is fetched while that one is unwound. */
+static void prefetch_stack(const struct sample *sample)
+{
+	struct span top = sample->user ? span_head(sample->user->stack, PREFETCHED_BYTES) : span_of(NULL, 0);
+	for (size_t offset = 0; offset < top.size; offset += CACHE_LINE_SIZE)
+		__builtin_prefetch(top.data + offset);
+}
+
+static struct symv_error *run_task(void *context, size_t task, unsigned int worker_number)
 {
 	struct sample_unwinder *self = context;
 	struct worker *worker = &self->workers[worker_number];
-	size_t end = MIN((task + 1) * SAMPLES_PER_TASK, self->batch.count);
-	for (size_t i = task * SAMPLES_PER_TASK; i < end; i++) {
+	if (task == 0)
+		return load_kernel_symbols(self, worker);
+	size_t end = MIN(task * SAMPLES_PER_TASK, self->batch.count);
+	for (size_t i = (task - 1) * SAMPLES_PER_TASK; i < end; i++) {
 		struct sample *sample = &self->batch.items[i].sample;
+		if (i + 1 < end)
+			prefetch_stack(&self->batch.items[i + 1].sample);
 		TRY(complete(self, worker, sample));
 		if (!own_frames(&worker->frames, sample))
 			return error_no_memory();
@@ -105,8 +135,8 @@ static struct symv_error *complete_some(void *context, size_t task, unsigned int
 
 static struct symv_error *flush(struct sample_unwinder *self)
 {
-	size_t tasks = (self->batch.count + SAMPLES_PER_TASK - 1) / SAMPLES_PER_TASK;
-	TRY(parallel_for(self->threads, tasks, complete_some, self));
+	size_t tasks = 1 + (self->batch.count + SAMPLES_PER_TASK - 1) / SAMPLES_PER_TASK;
+	TRY(parallel_for(self->threads, tasks, run_task, self));
 	for (size_t i = 0; i < self->batch.count; i++)
 		TRY(self->next->accept(self->next, &self->batch.items[i].sample));
 	for (size_t i = 0; i < self->threads; i++)
@@ -123,6 +153,10 @@ static struct symv_error *add_to_batch(struct sample_unwinder *self, const struc
 		return error_no_memory();
 	struct waiting_sample *waiting = &self->batch.items[self->batch.count++];
 	waiting->sample = *sample;
+	if (!self->kernel_address && sample->depth && sample->frame_flags[0] == FRAME_KERNEL) {
+		self->kernel_address = sample->addresses[0];
+		self->kernel_time_ns = sample->head.time_ns;
+	}
 	if (sample->user) {
 		waiting->user = *sample->user;
 		waiting->sample.user = &waiting->user;
@@ -131,6 +165,7 @@ static struct symv_error *add_to_batch(struct sample_unwinder *self, const struc
 	    !arena_own_string(&self->copies, &waiting->sample.comm) ||
 	    (sample->user && !own_user_state(self, &waiting->user)))
 		return error_no_memory();
+	self->copied_bytes += sample->depth * sizeof(*sample->addresses);
 	return self->batch.count == BATCH_SAMPLES || self->copied_bytes >= BATCH_BYTES ? flush(self) : NULL;
 }
 

@@ -6,6 +6,7 @@
 
 enum {
 	SUMMARY_GROUP_LIMIT = 6,
+	LISTED_EVENT_LIMIT = 12,
 	OUTPUT_MODE = 0666,
 };
 
@@ -107,16 +108,16 @@ static struct symv_error *check_event_filter(const struct report *report)
 {
 	const char *wanted = report->opts->filter.type;
 	const struct profile *profile = report->sides[SIDE_NEW].profile;
-	if (!wanted || profile->count_count)
+	if (!wanted || profile->type_count)
 		return NULL;
+	const struct recording *recording = profile->recordings[0];
 	scoped(buffer_release) struct buffer known = { 0 };
-	for (size_t i = 0; i < profile->type_count; i++) {
-		if (strstr(profile->types[i].name, wanted))
-			return NULL;
-		buffer_printf(&known, "%s%s", i ? ", " : "", profile->types[i].name);
-	}
-	return error_new(SYMV_ERROR_INVALID, "%s: no event is named %s; it has %s", profile->recordings[0]->name,
-			 wanted, known.size ? buffer_string(&known) : "none");
+	for (size_t i = 0; i < MIN(recording->sample_type_count, LISTED_EVENT_LIMIT); i++)
+		buffer_printf(&known, "%s%s", i ? ", " : "", recording->sample_types[i].name);
+	if (recording->sample_type_count > LISTED_EVENT_LIMIT)
+		buffer_text(&known, " and more");
+	return error_new(SYMV_ERROR_INVALID, "%s: no event is named %s; it has %s", recording->name, wanted,
+			 known.size ? buffer_string(&known) : "none");
 }
 
 static bool tell_damage_of(const struct report_opts *opts, const struct symv_capture *capture)

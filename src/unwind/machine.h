@@ -6,6 +6,7 @@
 enum {
 	REGISTER_COUNT = 33,
 	WORD_SIZE = 8,
+	RESULT_REGISTER = 0, /* rax and x0 */
 };
 
 struct machine {

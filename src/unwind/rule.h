@@ -17,6 +17,7 @@ enum rule_flags {
 	RULE_SIGNAL_FRAME = 1 << 0,  /* nothing called it, and its "caller" was interrupted */
 	RULE_SIGNED_RETURN = 1 << 1, /* the return address has a pointer signature */
 	RULE_FRAME_RECORD = 1 << 2,  /* a walk by frame pointers finds its caller */
+	RULE_AFTER_CLONE = 1 << 3,   /* a new thread, whose system call gave zero, starts here and has no caller */
 };
 
 /* The CFA, or canonical frame address, is the caller's stack pointer. */

@@ -8,7 +8,8 @@
 
 enum {
 	/* The dynamic loader's entry code is the longest: it makes its second call about 60 bytes in. */
-	ENTRY_CODE_SIZE = 96
+	ENTRY_CODE_SIZE = 96,
+	CLONE_GAP_SIZE = 16,
 };
 
 struct unwind_tables {
@@ -182,6 +183,41 @@ static bool is_entry_code(const struct unwind_tables *tables, elf_vaddr address)
 	return !elf_section_named(tables->elf, ".init");
 }
 
+/* The entry within a few bytes before or after an address that has none. */
+static bool find_neighbour(const struct frame_section *section, elf_vaddr address, int direction,
+			   struct frame_entry *ret)
+{
+	for (int distance = 1; distance <= CLONE_GAP_SIZE; distance++) {
+		elf_vaddr near = { address.value + (uint64_t)(direction * distance) };
+		if (frame_section_find(section, near, ret) == FRAME_ENTRY_FOUND)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Both threads return from clone's system call, so glibc ends its entry just before that, and starts the new thread's
+ * a few instructions later. For the caller, the last row still holds between the two.
+ */
+static bool rule_for_clone(const struct unwind_tables *tables, const struct machine *machine, elf_vaddr address,
+			   struct rule *ret)
+{
+	const struct frame_section *section = &tables->eh_frame;
+	struct frame_entry before;
+	struct frame_entry after;
+	if (!find_neighbour(section, address, 1, &after) || after.start.value == tables->elf->entry ||
+	    !find_neighbour(section, address, -1, &before))
+		return false;
+	frame_program_compile(machine, section, &after, after.start, ret);
+	if (ret->kind != RULE_OUTERMOST) {
+		*ret = (struct rule){ .kind = RULE_UNCOVERED };
+		return false;
+	}
+	frame_program_compile(machine, section, &before, (elf_vaddr){ before.start.value + before.size - 1 }, ret);
+	ret->flags |= RULE_AFTER_CLONE;
+	return true;
+}
+
 void unwind_tables_compile(struct unwind_tables *tables, const struct machine *machine, file_offset offset,
 			   bool is_return, struct rule *ret)
 {
@@ -197,6 +233,6 @@ void unwind_tables_compile(struct unwind_tables *tables, const struct machine *m
 		return;
 	if (is_entry_code(tables, address))
 		ret->kind = RULE_OUTERMOST;
-	else
+	else if (!rule_for_clone(tables, machine, address, ret))
 		rule_from_section(machine, debug_frame(tables), address, ret);
 }

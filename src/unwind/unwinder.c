@@ -79,6 +79,14 @@ static bool step(struct walk *walk, const struct rule *rule)
 	}
 }
 
+static bool is_first_function(const struct walk *walk, const struct rule *rule)
+{
+	uint64_t result;
+	if (rule->flags & RULE_AFTER_CLONE && register_get(&walk->registers, RESULT_REGISTER, &result))
+		return result == 0;
+	return rule->kind == RULE_OUTERMOST;
+}
+
 /* Whether it reaches the thread's first function. */
 static bool walk_frames(struct unwinder *unwinder, struct walk *walk, struct sample *sample)
 {
@@ -89,7 +97,7 @@ static bool walk_frames(struct unwinder *unwinder, struct walk *walk, struct sam
 			return walk_end(walk, TRUNCATION_CORRUPT);
 		/* A handler returns to the first instruction of the trampoline, which no call precedes. */
 		add_frame(unwinder, sample, walk_address(walk), walk->is_return && !(rule->flags & RULE_SIGNAL_FRAME));
-		if (rule->kind == RULE_OUTERMOST)
+		if (is_first_function(walk, rule))
 			return true;
 		if (!step(walk, rule))
 			return false;

@@ -1,0 +1,322 @@
+"""Each format of `report`, on samples that the test made up and so knows the sums of."""
+
+import gzip
+import json
+import re
+import shutil
+
+from tests.support import PROGRAMS, TestCase, build_id, compile_program, needs_tools
+from tests.support.browser import Browser
+from tests.support.made_profile import CPU_CLOCK, LOAD_ADDRESS, PAGE_FAULTS, MadeProfile, symbol_addresses
+
+HOSTILE = {
+    "alpha": b"</script><img src=x onerror=alert(1)><!--",
+    "beta": b"a;b\"c'\\ 12",
+    "delta": b"\x1b[2J\n\xff\xe2\x80\xae\xc3\xa9",
+}
+HOSTILE_COMM = b"x;\n</script>\xff 1"
+KERNEL_ADDRESS = 0xffffffff81000100
+SOURCE = PROGRAMS / "report_subject.c"
+INLINED_LINE = next(n for n, line in enumerate(SOURCE.read_text().splitlines(), 1) if "the inlined line" in line)
+
+
+class ReportCase(TestCase):
+    """The program has no unwind tables, so that nothing is known against the made-up stacks."""
+
+    @classmethod
+    def setUpClass(cls):
+        cls.program = compile_program(SOURCE, flags=["-O2", "-g", "-fno-asynchronous-unwind-tables"], name="app")
+        cls.at = {name: LOAD_ADDRESS + value for name, value in symbol_addresses(cls.program).items()}
+
+    def stack(self, leaf, *callers):
+        return [self.at[leaf], *(self.at[caller] + 1 for caller in callers)]
+
+    def copy(self, name, *options):
+        """A copy with a build ID of its own."""
+        path = self.tmp / name
+        self.command("objcopy", "--remove-section=.debug_frame", "--strip-symbol=in_tiny", *options, self.program, path)
+        identity = bytes.fromhex(build_id(path))
+        path.write_bytes(path.read_bytes().replace(identity, name.encode().ljust(len(identity), b"!")))
+        return path
+
+    def renamed(self, name, names):
+        options = [f"--redefine-sym={old}={new.decode(errors='surrogateescape')}" for old, new in names.items()]
+        return self.copy(name, "--strip-debug", *options)
+
+    def profile(self, program=None, **options):
+        made = MadeProfile(**options)
+        made.map_file(program or self.copy("app"))
+        return made
+
+    def usual(self):
+        made = self.profile()
+        made.sample(self.stack("in_tiny", "beta", "main"), count=5)
+        made.sample(self.stack("beta", "beta", "main"), count=3)
+        made.sample(self.stack("delta", "main"), kernel=[KERNEL_ADDRESS], count=2)
+        return made.write(self.tmp / "usual.data")
+
+    def hostile(self):
+        made = self.profile(self.renamed("<b>;\"x", HOSTILE), comm=HOSTILE_COMM)
+        made.sample(self.stack("alpha", "delta", "main"), count=2)
+        made.sample(self.stack("beta", "main"))
+        return made.write(self.tmp / "<i>.data")
+
+    def two_builds(self):
+        """`beta` doubles its time, in a run that is also ten times as long."""
+        paths = []
+        for name, scale, beta, names in (
+            ("old", 1, 2, {"alpha": b"alpha.isra.0", "beta": b"beta.constprop.1",
+                           "delta": b"_ZN1m5delta17h0123456789abcdefE"}),
+            ("new", 10, 4, {"alpha": b"alpha.llvm.991", "delta": b"_ZN1m5delta17hfedcba9876543210E"}),
+        ):
+            made = self.profile(self.renamed(name, names), comm=name.encode())
+            for function, count in (("alpha", 5), ("beta", beta), ("delta", 1)):
+                made.sample(self.stack(function, "main"), count=count * scale)
+            paths.append(made.write(self.tmp / f"{name}.data"))
+        return paths
+
+    def report(self, *arguments, **options):
+        return self.symvault("report", *arguments, **options)
+
+
+def rows(result, columns=6):
+    return [line.split(None, columns - 1) for line in result.lines if line and not line.startswith("#")]
+
+
+class Top(ReportCase):
+    def test_self_and_total_count_recursion_once(self):
+        self.assertEqual(rows(self.report(self.usual())), [
+            ["50.00%", "50.00%", "5", "build-id", "app", "tiny (inlined)"],
+            ["30.00%", "80.00%", "3", "build-id", "app", "beta"],
+            ["20.00%", "20.00%", "2", "-", "-", "[unknown: unmapped]"],
+            ["0.00%", "100.00%", "0", "build-id", "app", "main"],
+            ["0.00%", "50.00%", "0", "build-id", "app", "alpha"],
+            ["0.00%", "20.00%", "0", "build-id", "app", "delta"],
+        ])
+
+    def test_lines_no_inlines_and_rows(self):
+        data = self.usual()
+        self.assertEqual(rows(self.report(data, "--lines"))[0][5], f"tiny (inlined)  {SOURCE}:{INLINED_LINE}")
+        self.assertEqual([row[5] for row in rows(self.report(data, "--no-inlines", "--rows", "2"))], ["alpha", "beta"])
+
+    def test_events_stay_apart_and_shares_follow_the_period(self):
+        made = self.profile(events=(CPU_CLOCK, PAGE_FAULTS))
+        made.sample(self.stack("beta"), count=4)
+        made.sample(self.stack("beta"), event=PAGE_FAULTS, period=1, count=2)
+        made.sample(self.stack("delta"), event=PAGE_FAULTS, period=6)
+        data = made.write(self.tmp / "two.data")
+        self.assertEqual([(row[0], row[5]) for row in rows(self.report(data))],
+                         [("100.00%", "beta"), ("75.00%", "delta"), ("25.00%", "beta")])
+        self.assertEqual(self.report(data, "--format", "folded").lines,
+                         ["cpu-clock;app;beta 4", "page-faults;app;beta 2", "page-faults;app;delta 1"])
+        self.assertEqual(self.report(data, "--format", "folded", "--event", "cpu-clock").lines, ["app;beta 4"])
+        self.assert_error(self.report(data, "--event", "cylces", status=1), "cylces", "cpu-clock, page-faults")
+
+    def test_summary_names_object_reason_and_remedy(self):
+        gone = self.copy("gone")
+        made = self.profile(gone)
+        made.sample(self.stack("beta", "main"), count=3)
+        gone.unlink()
+        result = self.report(made.write(self.tmp / "gone.data"))
+        self.assertEqual(rows(result)[0][5], "[gone: no-object]")
+        self.assertRegex(result.stderr, f"6 of 6 frames .* unnamed in {gone}: no-object; .*store add")
+
+
+class Lines(ReportCase):
+    def test_folded(self):
+        self.assertEqual(self.report(self.usual(), "--format", "folded").lines, [
+            "app;main;beta;alpha;tiny 5", "app;main;beta;beta 3", "app;main;delta;[unknown: unmapped] 2"])
+
+    def test_inputs_are_merged(self):
+        data = self.usual()
+        shutil.copy(data, self.tmp / "again.data")
+        self.assertEqual(self.report(data, "again.data", "--format", "folded").lines[0], "app;main;beta;alpha;tiny 10")
+
+    def test_jsonl(self):
+        samples = self.report(self.usual(), "--format", "jsonl").json
+        self.assertEqual(len(samples), 10)
+        first = samples[0]
+        self.assertEqual({**first, "stack": None}, {"time": "1.000003000", "pid": 100, "tid": 100, "comm": "app",
+                                                    "event": "cpu-clock", "period": 1000, "stack": None})
+        leaf = first["stack"][0]
+        self.assertEqual(list(leaf), ["address", "object", "build_id", "offset", "symbol", "symbol_offset", "evidence",
+                                      "frames"])
+        self.assertEqual([frame["function"] for frame in leaf["frames"]], ["tiny", "alpha"])
+        self.assertEqual((leaf["frames"][0]["file"], leaf["frames"][0]["line"]), (str(SOURCE), INLINED_LINE))
+        self.assertEqual(samples[-1]["stack"][0], {"address": hex(KERNEL_ADDRESS), "frames": [], "reason": "unmapped"})
+
+    @needs_tools("perf")
+    def test_script_is_what_perf_prints(self):
+        made = self.profile(self.copy("app", "--strip-debug"))
+        made.sample(self.stack("beta", "delta", "main"), count=2)
+        data = made.write(self.tmp / "perf.data")
+        theirs = self.command("perf", "script", "-i", "-", input=data.read_bytes()).stdout
+        self.assertIn("delta+0x1", theirs)
+        self.assertEqual(self.report(data, "--format", "script").stdout, theirs)
+
+    def test_script_shows_inlines_and_lines(self):
+        lines = self.report(self.usual(), "--format", "script", "--lines").lines
+        self.assertRegex(lines[1], r"^\t +[0-9a-f]+ tiny\+0x[0-9a-f]+ \(inlined\)$")
+        self.assertEqual(lines[2], f"  {SOURCE}:{INLINED_LINE}")
+        self.assertRegex(lines[3], r" alpha\+0x[0-9a-f]+ \(/.*/app\)$")
+
+    def test_hostile_names_stay_text(self):
+        data = self.hostile()
+        for name in ("top", "folded", "script", "jsonl"):
+            text = self.report(data, "--format", name).output.decode()
+            self.assertNotRegex(text, "[\0-\x08\x0b-\x1f\u202e]", name)
+        self.assertEqual(self.report(data, "--format", "folded").lines, [
+            r"x:\x0a</script>\xff_1;main;\x1b[2J\x0a\xff\xe2\x80\xaeé;</script><img src=x onerror=alert(1)><!-- 2",
+            r"""x:\x0a</script>\xff_1;main;a:b"c'\_12 1"""])
+        sample = self.report(data, "--format", "jsonl").json[0]
+        self.assertEqual([sample["comm"], sample["stack"][1]["symbol"]],
+                         [HOSTILE_COMM.decode(errors="replace"), HOSTILE["delta"].decode(errors="replace")])
+
+
+@needs_tools("go")
+class Pprof(ReportCase):
+    def pprof(self, data, *options):
+        self.report(data, "-o", "out.pb.gz")
+        self.assertTrue(gzip.decompress((self.tmp / "out.pb.gz").read_bytes()))
+        return self.command("go", "tool", "pprof", *options, "out.pb.gz").output.decode()
+
+    def test_lines_inlines_and_mappings(self):
+        data = self.usual()
+        top = self.pprof(data, "-top", "-lines", "-sample_index=samples")
+        self.assertRegex(top, rf"\n +5 50.00% .* tiny {SOURCE}:{INLINED_LINE} \(inline\)")
+        self.assertIn(f"File: app\nBuild ID: {build_id(self.tmp / 'app')}\n", top)
+        self.assertRegex(self.pprof(data, "-top"), r"(?s)Type: cpu.* 3us 30.00% +80.00% +8us 80.00%  beta")
+
+    def test_hostile_names(self):
+        self.assertIn(r"\x1b[2J\x0a\xff", self.pprof(self.hostile(), "-raw"))
+
+
+class Base(ReportCase):
+    def test_top_puts_the_slower_function_first(self):
+        old, new = self.two_builds()
+        self.assertEqual([(row[0], row[1], row[7]) for row in rows(self.report(new, "--base", old), 8)], [
+            ("40.00%", "+15.00%", "beta"), ("0.00%", "+0.00%", "main"), ("10.00%", "-2.50%", "m::delta"),
+            ("50.00%", "-12.50%", "alpha")])
+
+    def test_folded_has_two_normalized_counts(self):
+        old, new = self.two_builds()
+        self.assertEqual(self.report(new, "--base", old, "--format", "folded").lines,
+                         ["main;alpha 63 50", "main;beta 25 40", "main;m::delta 13 10"])
+
+    def test_different_events_are_not_compared(self):
+        made = self.profile(events=(PAGE_FAULTS,))
+        made.sample(self.stack("beta"), event=PAGE_FAULTS)
+        result = self.report(self.usual(), "--base", made.write(self.tmp / "faults.data"), status=1)
+        self.assertIn("no sampled event in common", result.stderr)
+
+
+class Usage(ReportCase):
+    def test_mistakes(self):
+        data = self.usual()
+        for arguments in ([], [data, "--format", "svg"], [data, "--base", data, "--format", "jsonl"],
+                          [data, "--since", "2", "--until", "1"]):
+            self.report(*arguments, status=2)
+
+    def test_a_failure_harms_no_file(self):
+        data = self.usual()
+        before = data.read_bytes()
+        self.assert_error(self.report(data, "-o", data, status=1), "one of the inputs")
+        self.assert_error(self.report("missing.data", "-o", data, status=1), "missing.data")
+        self.assertEqual(data.read_bytes(), before)
+        self.assertIn("No space", self.report(data, "-o", "/dev/full", status=1).stderr)
+
+    def test_a_cut_input_gives_the_intact_samples_and_status_3(self):
+        data = self.usual()
+        data.write_bytes(data.read_bytes()[:-20])
+        self.assertEqual(len(self.report(data, "--format", "jsonl", status=3).json), 9)
+
+    def test_no_samples(self):
+        data = self.profile().write(self.tmp / "empty.data")
+        for name in ("top", "folded", "script", "jsonl", "pprof", "html"):
+            self.assertIn("no samples", self.report(data, "--format", name).stderr)
+
+
+@needs_tools("chromium")
+class Page(ReportCase):
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        cls.browser = Browser(cls.temp_dir())
+        cls.defer(cls.browser.close)
+
+    def open(self, *arguments):
+        self.report(*arguments, "-o", "page.html")
+        self.browser.open(self.tmp / "page.html")
+
+    def tearDown(self):
+        self.assertEqual(self.browser.problems, [])
+
+    def column(self, table, number):
+        cells = f"document.querySelectorAll('#{table} td:nth-child({number})')"
+        return self.browser.evaluate(f"[...{cells}].map(cell => cell.textContent)")
+
+    def text(self, name):
+        return self.browser.evaluate(f"document.getElementById('{name}').innerText")
+
+    def point(self, fraction, row, click=False):
+        """Gives the tooltip's lines, and the colour of the box's bottom edge."""
+        box = self.browser.evaluate("document.querySelector('canvas').getBoundingClientRect().toJSON()")
+        x, y = int(box["width"] * fraction), 20 * row + 18
+        pixel = f"[...document.querySelector('canvas').getContext('2d').getImageData({x}, {y}, 1, 1).data]"
+        self.browser.point(box["x"] + x, box["y"] + y - 8, click)
+        return self.text("tooltip").splitlines(), self.browser.evaluate(pixel)
+
+    def search(self, query):
+        self.browser.evaluate("document.getElementById('search').select()")
+        self.browser.call("Input.insertText", text=query)
+
+    def test_graph_marks_frames_and_zooms(self):
+        self.open(self.usual())
+        (tiny, tiny_colour), (kernel, _), (beta, beta_colour) = self.point(.2, 5), self.point(.9, 4), self.point(.2, 3)
+        self.assertEqual((tiny[:2], tiny[-1]), (["tiny", "50.00%, 5 samples"], "inlined · evidence: build-id"))
+        self.assertEqual(kernel[-2:], ["kernel", "unnamed: unmapped"])
+        self.assertEqual(beta[0], "beta")
+        self.assertNotEqual(tiny_colour, beta_colour)
+        self.point(.9, 3, click=True)
+        self.assertEqual(self.point(.1, 3)[0][0], "delta")
+        self.browser.evaluate("document.getElementById('reset').click()")
+        self.assertEqual(self.point(.1, 3)[0][0], "beta")
+
+    def test_search_tables_and_findings(self):
+        self.open(self.usual())
+        self.assertEqual(self.column("functions", 4)[:2], ["tiny (inlined)", "beta"])
+        self.assertTrue(self.column("lines", 5)[0].endswith(f"report_subject.c:{INLINED_LINE}"))
+        self.assertIn("unnamed in the kernel: unmapped", self.text("findings"))
+        self.browser.evaluate("document.querySelector('#functions th:nth-child(2) button').click()")
+        self.assertEqual(self.column("functions", 4)[:2], ["main", "beta"])
+        plain = self.point(.2, 3)[1]
+        self.search("BET")
+        self.assertEqual((self.text("matched"), self.column("functions", 4)), ("80.00% matched", ["beta"]))
+        self.assertNotEqual(self.point(.2, 3)[1], plain)
+        self.search("/^(tiny|delta)$/")
+        self.assertEqual(self.text("matched"), "70.00% matched")
+
+    def test_hostile_names_stay_text(self):
+        self.open(self.hostile())
+        name = HOSTILE["alpha"].decode()
+        self.assertEqual((self.column("functions", 4)[0], self.point(.1, 4)[0][0]), (name, name))
+        self.assertEqual(self.point(.1, 1)[0][0], r"x;\x0a</script>\xff 1")
+        self.assertEqual(self.text("title"), "<i>.data")
+        self.assertEqual(self.browser.evaluate("document.querySelectorAll('img, b, h1 i').length"), 0)
+        self.browser.evaluate("document.querySelectorAll('#functions tbody tr')[1].click()")
+        self.assertEqual(self.column("functions", 4), [HOSTILE["beta"].decode()])
+        page = (self.tmp / "page.html").read_text()
+        self.assertNotRegex(page.replace("src=x", ""), r"\b(src|href)=|https?:")
+        json.loads(re.search(r'type="application/json">([^<]*)</script>', page)[1])
+
+    def test_a_comparison_is_coloured_by_change(self):
+        old, new = self.two_builds()
+        self.open(new, "--base", old)
+        self.assertEqual((self.column("functions", 6)[0], self.column("functions", 2)[0]), ("beta", "+15.00%"))
+        (alpha, (red, _, blue, _)), (beta, grown) = self.point(.2, 2), self.point(.7, 2)
+        self.assertEqual((alpha[0], beta[0]), ("alpha", "beta"))
+        self.assertTrue(blue > red + 50 and grown[0] > grown[2] + 50)
+
+    def test_no_samples(self):
+        self.open(self.profile().write(self.tmp / "empty.data"))
+        self.assertEqual(self.text("facts"), "0 samples")
