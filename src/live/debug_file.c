@@ -36,8 +36,7 @@ static struct symv_error *check_match(const struct debug_search *search, const s
 	struct live_image_request request = { fd, file->version.size, &(struct live_mapping){ 0 } };
 	TRY(live_image_read(&request, &found));
 	/* A debuglink can have the stripped file's own name. */
-	*ret = span_equal(found.info.build_id, wanted) && !digest_equal(&found.digest, &search->image->digest) &&
-	       (elf_has_dwarf(found.elf) || found.elf->debug_only);
+	*ret = span_equal(found.info.build_id, wanted) && (elf_has_dwarf(found.elf) || found.elf->debug_only);
 	return NULL;
 }
 

@@ -12,7 +12,7 @@
 #define PAGE_ALIGNMENT UINT64_C(4096)
 #define HEADERS_LIMIT (UINT64_C(16) << 20)
 #define NOTES_LIMIT (UINT64_C(1) << 20) /* for each segment or section of them */
-#define UNWIND_TABLES_LIMIT (UINT64_C(256) << 20)
+#define MORE_RANGES_LIMIT (UINT64_C(256) << 20)
 #define EMBEDDED_SEARCH_LIMIT (UINT64_C(256) << 20)
 #define IMAGE_NAME "its ELF header"
 
@@ -127,24 +127,9 @@ static struct symv_error *load_notes(struct sparse_copy *copy, const struct elf 
 	return NULL;
 }
 
-static struct symv_error *load_unwind_tables(struct sparse_copy *copy, const struct elf *elf)
+static struct symv_error *load_range(void *context, file_offset start, uint64_t size)
 {
-	copy->budget = UNWIND_TABLES_LIMIT;
-	const struct elf_section *frames = elf_section_named(elf, ".eh_frame");
-	TRY(load_section(copy, frames, UINT64_MAX));
-	for (size_t i = 0; i < elf->segment_count; i++) {
-		const struct elf_segment *header = &elf->segments[i];
-		if (header->type != PT_GNU_EH_FRAME)
-			continue;
-		TRY(load(copy, header->offset, header->file_size));
-		/* Without sections, nothing says where the tables end but the segment that they are in. */
-		for (size_t j = 0; j < elf->segment_count && !frames; j++) {
-			const struct elf_segment *segment = &elf->segments[j];
-			if (segment->type == PT_LOAD && header->offset - segment->offset < segment->file_size)
-				TRY(load(copy, segment->offset, segment->file_size));
-		}
-	}
-	return NULL;
+	return load(context, start.value, size);
 }
 
 static uint64_t end_of_embedded(const struct elf *elf, const struct header_tables *tables)
@@ -196,8 +181,9 @@ static struct symv_error *read_elf_at(const struct live_image_request *request, 
 	TRY(load_notes(&copy, image->elf));
 	TRY(parse(image));
 	TRY(load_section(&copy, elf_section_named(image->elf, ".gnu_debuglink"), NOTES_LIMIT));
-	if (request->with_unwind_tables)
-		TRY(load_unwind_tables(&copy, image->elf));
+	copy.budget = MORE_RANGES_LIMIT;
+	if (request->list_more)
+		TRY(request->list_more(image->sparse, IMAGE_NAME, load_range, &copy));
 	image->digest = digester_result(copy.digester);
 	describe(image, OBJECT_ELF, origin, origin ? end_of_embedded(image->elf, &tables) : copy.size);
 	return NULL;

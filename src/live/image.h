@@ -16,11 +16,15 @@ struct live_image {
 
 void live_image_release(struct live_image *image);
 
+typedef struct symv_error *live_range_visitor(void *context, file_offset start, uint64_t size);
+
 struct live_image_request {
 	int fd;
 	uint64_t file_size;
 	const struct live_mapping *mapping; /* picks an ELF file that is inside another file, such as a zip */
-	bool with_unwind_tables;
+	/* Given the headers, says what else to read. May be NULL. */
+	struct symv_error *(*list_more)(struct blob *sparse, const char *name, live_range_visitor *visit,
+					void *context);
 };
 
 /* The errors of this file's functions do not name the file. */

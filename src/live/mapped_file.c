@@ -284,6 +284,13 @@ struct symv_error *live_file_check_unchanged(const struct live_file *file)
 	return same ? NULL : error_changed();
 }
 
+void live_file_refresh(struct live_file *file)
+{
+	struct candidate now;
+	if (examine(file->handle, "", &now))
+		*file = now.file;
+}
+
 bool live_file_is_fresh(const struct live_file *file)
 {
 	uint64_t now_ns = real_time_ns();

@@ -52,6 +52,8 @@ must_check struct symv_error *live_file_open(const struct live_file *file, int p
 must_check struct symv_error *live_file_check_generation(int fd, struct file_key *key);
 /* Fails if it was written to since it was found. Renaming or deleting it is no change. */
 must_check struct symv_error *live_file_check_unchanged(const struct live_file *file);
+/* Takes the file as it is now for its version. */
+void live_file_refresh(struct live_file *file);
 /* Whether it was written so recently that another write could leave its times as they are. */
 bool live_file_is_fresh(const struct live_file *file);
 

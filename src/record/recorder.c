@@ -1,0 +1,307 @@
+#include "record/recorder.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/time.h"
+#include "live/kernel.h"
+#include "record/kernel_watcher.h"
+#include "record/stacks.h"
+#include "record/watcher.h"
+
+/* With a destination that is behind, samples are dropped first, and only much later do changes wait. */
+#define SAMPLES_BACKLOG_LIMIT ((size_t)8 << 20)
+#define CHANGES_BACKLOG_LIMIT ((size_t)16 << 20)
+#define FINISH_STEP_US 500
+#define NOTE_SIZE 200
+/* The kernel gives its first pid namespace this inode. */
+#define FIRST_PID_NAMESPACE 0xEFFFFFFC
+
+/* The header of the program that this is linked into. */
+extern const Elf32_Ehdr __ehdr_start; /* NOLINT: the linker's name */
+
+struct recorder {
+	struct recorder_options options;
+	struct destination destination;
+	struct live_procfs procfs;
+	struct outbox *outbox;
+	struct kernel_watcher *kernel;
+	struct watcher *watcher;
+	struct sampler *sampler;
+	struct unwinder *unwinder;
+	uint64_t start_ns;
+	uint64_t end_ns;
+	uint64_t dropped_samples;
+	bool is_finishing;
+};
+
+static struct symv_error *create_sampler(struct recorder *recorder, uint16_t machine)
+{
+	const struct recorder_options *options = &recorder->options;
+	struct sampler_options sampling = { &options->target, &recorder->procfs, options->frequency,
+					    options->stack_bytes ? unwind_register_mask(machine) : 0,
+					    options->stack_bytes };
+	TRY(unwinder_create(machine, &recorder->unwinder));
+	return sampler_create(&sampling, &recorder->sampler);
+}
+
+static struct symv_error *create_outbox(struct recorder *recorder, uint16_t machine)
+{
+	const struct recorder_options *options = &recorder->options;
+	struct live_kernel_identity kernel;
+	live_kernel_identify(&kernel);
+	char hostname[256] = "";
+	gethostname(hostname, sizeof(hostname) - 1);
+	auto_array struct cpu_list cpus = { 0 };
+	TRY(perf_list_cpus("possible", &cpus));
+	recorder->start_ns = monotonic_ns();
+	struct recording recording = {
+		.format = RECORDING_CAPTURE,
+		.hostname = hostname,
+		.kernel_release = kernel.release,
+		.boot_id = kernel.boot_id,
+		.kernel_build_id = live_build_id_span(&kernel.build_id),
+		.elf_machine = machine,
+		.cpu_count = (uint32_t)cpus.count,
+		.clock = CLOCK_KIND_MONOTONIC,
+		.start_ns = recorder->start_ns,
+		.start_date_s = (uint64_t)time(NULL),
+		.command = options->command,
+		.is_snapshot = options->is_snapshot,
+		.all_processes = options->target.kind == TARGET_MACHINE,
+		.has_kernel_maps = true,
+		.sample_types = recorder->sampler ? &sampler_facts(recorder->sampler)->type : NULL,
+		.sample_type_count = recorder->sampler ? 1 : 0,
+	};
+	TRY(destination_create(&recorder->destination));
+	return outbox_create(&recording, &recorder->destination, &recorder->outbox);
+}
+
+static struct symv_error *add_note(struct recorder *recorder, const char *note)
+{
+	return event_emit(outbox_sink(recorder->outbox), &(struct event){ EVENT_NOTE, .note = note });
+}
+
+/* Elsewhere, pid 0 also stands for every task outside the namespace. */
+static struct symv_error *name_idle_task(struct recorder *recorder)
+{
+	struct stat namespace;
+	if (stat("/proc/self/ns/pid", &namespace) || namespace.st_ino != FIRST_PID_NAMESPACE)
+		return NULL;
+	return event_emit(outbox_sink(recorder->outbox), &(struct event){ EVENT_THREAD, .comm = "swapper" });
+}
+
+static struct symv_error *start_sampling(struct recorder *recorder)
+{
+	const struct sampler_facts *facts = sampler_facts(recorder->sampler);
+	if (facts->lacks_kernel)
+		TRY(add_note(recorder,
+			     "only user space was sampled; for the kernel, run as root or with CAP_PERFMON, or "
+			     "set kernel.perf_event_paranoid to 1"));
+	if (facts->frequency < recorder->options.frequency) {
+		char note[NOTE_SIZE];
+		snprintf(note, sizeof(note),
+			 "sampled at %u Hz, which is the limit in kernel.perf_event_max_sample_rate", facts->frequency);
+		TRY(add_note(recorder, note));
+	}
+	if (recorder->options.target.kind == TARGET_MACHINE)
+		TRY(name_idle_task(recorder));
+	return sampler_start(recorder->sampler);
+}
+
+/* Before anything is done to an earlier capture. */
+static struct symv_error *check_targets(const struct recorder *recorder)
+{
+	const struct record_target *target = &recorder->options.target;
+	for (size_t i = 0; target->kind == TARGET_PIDS && i < target->pid_count; i++) {
+		auto_close int process = live_process_open(&recorder->procfs, target->pids[i]);
+		auto_close int maps = process < 0 ? -1 : openat(process, "maps", O_RDONLY | O_CLOEXEC);
+		if (maps < 0)
+			return live_process_error(process < 0 ? -process : errno, target->pids[i]);
+	}
+	return NULL;
+}
+
+static struct symv_error *set_up(struct recorder *recorder)
+{
+	const struct recorder_options *options = &recorder->options;
+	uint16_t machine = __ehdr_start.e_machine;
+	TRY(live_procfs_probe(&recorder->procfs));
+	TRY(check_targets(recorder));
+	if (options->frequency)
+		TRY(create_sampler(recorder, machine));
+	TRY(create_outbox(recorder, machine));
+
+	struct event_sink *sink = outbox_sink(recorder->outbox);
+	struct kernel_watch_options kernel = { options->copy_kernel_code };
+	if (!options->is_snapshot)
+		TRY(kernel_watcher_start(&kernel, sink, &recorder->kernel));
+	struct watcher_options watching = {
+		.target = options->target,
+		.files = { sink, recorder->outbox, options->thin, .with_unwind_tables = recorder->sampler != NULL },
+		.is_snapshot = options->is_snapshot,
+	};
+	TRY(watcher_start(&watching, &recorder->watcher));
+	if (options->is_snapshot)
+		TRY(kernel_snapshot_emit(&kernel, sink));
+	return recorder->sampler ? start_sampling(recorder) : NULL;
+}
+
+void recorder_undo(struct recorder *recorder)
+{
+	destination_undo(&recorder->destination);
+}
+
+struct symv_error *recorder_start(const struct recorder_options *options, struct destination *destination,
+				  struct recorder **ret)
+{
+	auto_recorder struct recorder *recorder = malloc(sizeof(*recorder));
+	if (!recorder)
+		return error_no_memory();
+	*recorder = (struct recorder){ *options, *destination };
+	*destination = DESTINATION_NONE;
+	struct symv_error *err = set_up(recorder);
+	if (err)
+		recorder_undo(recorder);
+	else
+		*ret = take_ptr(recorder);
+	return err;
+}
+
+void recorder_destroy(struct recorder *recorder)
+{
+	if (!recorder)
+		return;
+	recorder->destination.impatient = true;
+	sampler_destroy(recorder->sampler);
+	if (recorder->kernel)
+		kernel_watcher_destroy(recorder->kernel);
+	if (recorder->unwinder)
+		unwinder_destroy(recorder->unwinder);
+	/* A thread that hangs in a file may wake at any time, and use the outbox. */
+	if (!watcher_destroy(recorder->watcher))
+		return;
+	outbox_destroy(recorder->outbox);
+	destination_release(&recorder->destination);
+	free(recorder);
+}
+
+static bool has_user_part(const struct sample *sample)
+{
+	return sample->user ||
+	       (sample->depth && !(sample->frame_flags[sample->depth - 1] & (FRAME_KERNEL | FRAME_GUEST)));
+}
+
+/* False in `*ret_done` if the sample must wait for the changes before it. */
+static struct symv_error *send_sample(struct recorder *recorder, const struct queued_sample *queued, bool drops,
+				      bool *ret_done)
+{
+	const struct sample_head *head = &queued->sample.head;
+	bool has_process = head->pid != 0 && head->pid != UINT32_MAX && has_user_part(&queued->sample);
+	struct process *process = NULL;
+	do {
+		TRY(watcher_advance(recorder->watcher, head->time_ns));
+		*ret_done = watcher_reached(recorder->watcher) >= head->time_ns;
+		if (!*ret_done)
+			return NULL;
+		if (has_process)
+			TRY(watcher_process(recorder->watcher, head, queued->cgroup_id, &process));
+	} while (has_process && !process);
+	if (drops) {
+		recorder->dropped_samples++;
+		return NULL;
+	}
+	struct sample sample =
+		stack_complete(recorder->unwinder, process, queued, sampler_facts(recorder->sampler)->depth_limit);
+	return outbox_add_sample(recorder->outbox, &sample);
+}
+
+static struct symv_error *report_lost_samples(struct recorder *recorder)
+{
+	uint64_t lost = sampler_take_lost(recorder->sampler) + recorder->dropped_samples;
+	uint64_t time_ns = recorder->end_ns ?: monotonic_ns();
+	recorder->dropped_samples = 0;
+	struct event gap = { EVENT_GAP, .time_ns = time_ns, .gap = { time_ns, lost, GAP_SAMPLES } };
+	return lost ? event_emit(outbox_sink(recorder->outbox), &gap) : NULL;
+}
+
+/* Sends samples and changes, merged by time, as far as both have come. Gives that time. */
+static struct symv_error *pump(struct recorder *recorder, uint64_t *ret_complete_ns)
+{
+	size_t backlog = recorder->is_finishing ? 0 : outbox_backlog(recorder->outbox);
+	uint64_t until_ns = recorder->sampler ? sampler_collect(recorder->sampler) : UINT64_MAX;
+	TRY(watcher_collect(recorder->watcher));
+	*ret_complete_ns = 0;
+	if (backlog > CHANGES_BACKLOG_LIMIT)
+		return NULL;
+	for (const struct queued_sample *queued; recorder->sampler && (queued = sampler_peek(recorder->sampler));) {
+		bool done;
+		TRY(send_sample(recorder, queued, backlog > SAMPLES_BACKLOG_LIMIT, &done));
+		if (!done) {
+			until_ns = queued->sample.head.time_ns - 1;
+			break;
+		}
+		sampler_pop(recorder->sampler);
+	}
+	TRY(watcher_advance(recorder->watcher, until_ns));
+	*ret_complete_ns = MIN(until_ns, watcher_reached(recorder->watcher));
+	return recorder->sampler ? report_lost_samples(recorder) : NULL;
+}
+
+struct symv_error *recorder_step(struct recorder *recorder, int wake, uint64_t until_ns)
+{
+	uint64_t now_ns = monotonic_ns(), left_ms = until_ns > now_ns ? (until_ns - now_ns - 1) / NS_PER_MS + 1 : 0;
+	uint64_t patience_ms = (uint64_t)watcher_patience_ms(recorder->watcher);
+	struct pollfd polls[] = { { wake, POLLIN }, { watcher_bell(recorder->watcher), POLLIN } };
+	poll(polls, ARRAY_SIZE(polls), (int)MIN(left_ms, patience_ms));
+	uint64_t complete_ns;
+	TRY(pump(recorder, &complete_ns));
+	uint64_t kernel_ns = kernel_watcher_complete_ns(recorder->kernel);
+	outbox_set_complete(recorder->outbox, MIN(complete_ns, kernel_ns));
+	return outbox_has_failed(recorder->outbox) ? outbox_finish(recorder->outbox, complete_ns) : NULL;
+}
+
+bool recorder_has_lost_its_targets(const struct recorder *recorder)
+{
+	const struct record_target *target = &recorder->options.target;
+	for (size_t i = 0; i < target->pid_count; i++) {
+		auto_close int process = live_process_open(&recorder->procfs, target->pids[i]);
+		if (process >= 0)
+			return false;
+	}
+	return target->kind == TARGET_PIDS;
+}
+
+struct symv_error *recorder_finish(struct recorder *recorder)
+{
+	recorder->is_finishing = recorder->destination.impatient = true;
+	if (recorder->sampler)
+		sampler_stop(recorder->sampler);
+	recorder->end_ns = monotonic_ns();
+	watcher_stop(recorder->watcher);
+	for (uint64_t complete_ns = 0;; usleep(FINISH_STEP_US)) {
+		TRY(pump(recorder, &complete_ns));
+		if (complete_ns == UINT64_MAX)
+			break;
+	}
+	TRY(watcher_finish(recorder->watcher));
+	if (recorder->kernel)
+		TRY(kernel_watcher_stop(recorder->kernel));
+	TRY(outbox_finish(recorder->outbox, recorder->end_ns));
+	return destination_close(&recorder->destination);
+}
+
+struct recorder_summary recorder_summary(const struct recorder *recorder)
+{
+	return (struct recorder_summary){
+		.tally = outbox_tally(recorder->outbox),
+		.destination = recorder->destination.name,
+		.size = recorder->destination.size,
+		.duration_ns = recorder->options.is_snapshot ? 0 : recorder->end_ns - recorder->start_ns,
+		.event = recorder->sampler ? sampler_facts(recorder->sampler)->type.name : NULL,
+	};
+}

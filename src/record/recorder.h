@@ -1,0 +1,54 @@
+/* One recording or snapshot, from opening its events to the capture's end marker. */
+#pragma once
+
+#include "record/outbox.h"
+#include "record/ring_set.h"
+
+#define DEFAULT_CAPTURE_PATH "capture.symv"
+#define DEFAULT_FREQUENCY 999
+#define DEFAULT_STACK_BYTES 16384
+/* The kernel's limits: a multiple of eight that fits in a record. */
+#define STACK_BYTES_LIMIT 65528
+
+struct recorder_options {
+	const char *path;
+	struct record_target target;
+	const char *command; /* for people; may be NULL */
+	bool is_snapshot;
+	uint32_t frequency;   /* zero for no samples */
+	uint32_t stack_bytes; /* zero to follow frame pointers, as on a machine that cannot be unwound */
+	bool thin;
+	bool copy_kernel_code;
+};
+
+struct recorder;
+
+/*
+ * Takes the prepared destination. A failure leaves an earlier file there as it was. What the options point to must
+ * outlive the recorder.
+ */
+must_check struct symv_error *recorder_start(const struct recorder_options *options, struct destination *destination,
+					     struct recorder **ret);
+/* Removes the capture, and puts the earlier file back. */
+void recorder_undo(struct recorder *recorder);
+/* Without recorder_finish(), leaves a cut capture. */
+void recorder_destroy(struct recorder *recorder);
+DEFINE_SCOPED(struct recorder, recorder_destroy)
+#define auto_recorder scoped(recorder_destroy_scoped)
+
+/* Records for a moment: until `wake` is readable, or that time at the latest. */
+must_check struct symv_error *recorder_step(struct recorder *recorder, int wake, uint64_t until_ns);
+/* Whether all the processes that were named have exited. */
+bool recorder_has_lost_its_targets(const struct recorder *recorder);
+must_check struct symv_error *recorder_finish(struct recorder *recorder);
+
+struct recorder_summary {
+	const struct capture_tally *tally;
+	const char *destination;
+	uint64_t size;
+	uint64_t duration_ns; /* zero for a snapshot */
+	const char *event;    /* NULL without samples */
+};
+
+/* After recorder_finish(). It lasts as long as the recorder. */
+struct recorder_summary recorder_summary(const struct recorder *recorder);
