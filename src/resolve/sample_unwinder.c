@@ -4,9 +4,10 @@
 #include "resolve/code_places.h"
 
 enum {
-	BATCH_SAMPLES = 1 << 15,
-	BATCH_BYTES = 16 << 20,
-	SAMPLES_PER_TASK = 64,
+	BATCH_SAMPLES = 4096,
+	/* Less than the input keeps in memory behind its cursor, so that no stack is faulted in twice. */
+	BATCH_BYTES = 6 << 20,
+	SAMPLES_PER_TASK = 32,
 	PREFETCHED_BYTES = 512,
 	CACHE_LINE_SIZE = 64,
 };
@@ -30,9 +31,7 @@ struct sample_unwinder {
 
 	ARRAY(struct waiting_sample) batch;
 	struct arena copies; /* of what the batch's samples point to */
-	size_t copied_bytes;
-	uint64_t kernel_address; /* the first that any sample had; zero if none did */
-	uint64_t kernel_time_ns;
+	size_t batch_bytes;
 };
 
 static void sample_unwinder_release(struct sample_unwinder *self)
@@ -77,12 +76,11 @@ static bool own_frames(struct arena *arena, struct sample *sample)
 	return sample->addresses && sample->frame_flags;
 }
 
-static bool own_bytes(struct sample_unwinder *self, struct span *bytes)
+static bool own_bytes(struct arena *arena, struct span *bytes)
 {
 	if (bytes->size == 0)
 		return true;
-	self->copied_bytes += bytes->size;
-	bytes->data = arena_copy(&self->copies, bytes->data, bytes->size);
+	bytes->data = arena_copy(arena, bytes->data, bytes->size);
 	return bytes->data != NULL;
 }
 
@@ -90,21 +88,7 @@ static bool own_user_state(struct sample_unwinder *self, struct user_state *user
 {
 	size_t count = (size_t)__builtin_popcountll(user->register_mask);
 	user->registers = arena_copy(&self->copies, user->registers, count * sizeof(*user->registers));
-	return user->registers && (user->stack_lasts || own_bytes(self, &user->stack));
-}
-
-/* The sink will wait for the kernel's symbols, and reading them takes as long as unwinding a whole batch. */
-static struct symv_error *load_kernel_symbols(const struct sample_unwinder *self, struct worker *worker)
-{
-	if (!self->kernel_address)
-		return NULL;
-	struct symv_location location = capture_locate_frame(self->places.capture, PID_ANY, self->kernel_time_ns,
-							     self->kernel_address, FRAME_KERNEL)
-						.location;
-	if (!location.object || location.reason)
-		return NULL;
-	const struct naming_request request = { .threads = 1, .arena = &worker->frames };
-	return object_name(location.object, &(object_offset){ location.offset }, 1, &request, &(struct naming){ 0 });
+	return user->registers && (user->stack_lasts || own_bytes(&self->copies, &user->stack));
 }
 
 /* A stack is far from the last one in memory, so it is fetched while that one is unwound. */
@@ -115,14 +99,12 @@ static void prefetch_stack(const struct sample *sample)
 		__builtin_prefetch(top.data + offset);
 }
 
-static struct symv_error *run_task(void *context, size_t task, unsigned int worker_number)
+static struct symv_error *complete_some(void *context, size_t task, unsigned int worker_number)
 {
 	struct sample_unwinder *self = context;
 	struct worker *worker = &self->workers[worker_number];
-	if (task == 0)
-		return load_kernel_symbols(self, worker);
-	size_t end = MIN(task * SAMPLES_PER_TASK, self->batch.count);
-	for (size_t i = (task - 1) * SAMPLES_PER_TASK; i < end; i++) {
+	size_t end = MIN((task + 1) * SAMPLES_PER_TASK, self->batch.count);
+	for (size_t i = task * SAMPLES_PER_TASK; i < end; i++) {
 		struct sample *sample = &self->batch.items[i].sample;
 		if (i + 1 < end)
 			prefetch_stack(&self->batch.items[i + 1].sample);
@@ -135,14 +117,14 @@ static struct symv_error *run_task(void *context, size_t task, unsigned int work
 
 static struct symv_error *flush(struct sample_unwinder *self)
 {
-	size_t tasks = 1 + (self->batch.count + SAMPLES_PER_TASK - 1) / SAMPLES_PER_TASK;
-	TRY(parallel_for(self->threads, tasks, run_task, self));
+	size_t tasks = (self->batch.count + SAMPLES_PER_TASK - 1) / SAMPLES_PER_TASK;
+	TRY(parallel_for(self->threads, tasks, complete_some, self));
 	for (size_t i = 0; i < self->batch.count; i++)
 		TRY(self->next->accept(self->next, &self->batch.items[i].sample));
 	for (size_t i = 0; i < self->threads; i++)
 		arena_release(&self->workers[i].frames);
 	arena_release(&self->copies);
-	self->batch.count = self->copied_bytes = 0;
+	self->batch.count = self->batch_bytes = 0;
 	return take_ptr(self->places.failure);
 }
 
@@ -153,20 +135,17 @@ static struct symv_error *add_to_batch(struct sample_unwinder *self, const struc
 		return error_no_memory();
 	struct waiting_sample *waiting = &self->batch.items[self->batch.count++];
 	waiting->sample = *sample;
-	if (!self->kernel_address && sample->depth && sample->frame_flags[0] == FRAME_KERNEL) {
-		self->kernel_address = sample->addresses[0];
-		self->kernel_time_ns = sample->head.time_ns;
-	}
 	if (sample->user) {
 		waiting->user = *sample->user;
 		waiting->sample.user = &waiting->user;
 	}
-	if (!own_frames(&self->copies, &waiting->sample) || !own_bytes(self, &waiting->sample.text) ||
+	if (!own_frames(&self->copies, &waiting->sample) || !own_bytes(&self->copies, &waiting->sample.text) ||
 	    !arena_own_string(&self->copies, &waiting->sample.comm) ||
 	    (sample->user && !own_user_state(self, &waiting->user)))
 		return error_no_memory();
-	self->copied_bytes += sample->depth * sizeof(*sample->addresses);
-	return self->batch.count == BATCH_SAMPLES || self->copied_bytes >= BATCH_BYTES ? flush(self) : NULL;
+	self->batch_bytes += sample->depth * sizeof(*sample->addresses) + sample->text.size +
+			     (sample->user ? sample->user->stack.size : 0);
+	return self->batch.count == BATCH_SAMPLES || self->batch_bytes >= BATCH_BYTES ? flush(self) : NULL;
 }
 
 static struct symv_error *accept_sample(struct sample_sink *sink, const struct sample *sample)
