@@ -212,6 +212,7 @@ struct symv_result {
 	enum symv_evidence evidence;
 	enum symv_reason reason; /* SYMV_REASON_NONE exactly when there are frames */
 	uint32_t flags;          /* enum symv_result_flags */
+	const char *symbol_file; /* the source file that the symbol table gives for a local symbol */
 };
 
 /* A batch belongs to one thread at a time, and owns its results until its next symv_symbolize(). */

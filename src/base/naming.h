@@ -19,6 +19,7 @@ struct naming {
 	const char *symbol;
 	uint64_t symbol_offset;
 	uint64_t symbol_size;
+	const char *symbol_file;         /* where the symbol table says that a local symbol came from */
 	const struct symv_frame *frames; /* innermost first; may be left out when the symbol is all there is */
 	const char *const *aliases;
 	uint32_t frame_count;

@@ -10,6 +10,10 @@
 
 #define NAMING_TASK "Naming addresses"
 
+enum {
+	PREFETCH_DISTANCE = 16
+};
+
 struct symv_batch {
 	struct symv_store *store;
 	uint64_t flags;
@@ -109,6 +113,7 @@ static struct symv_result result_of(const struct symv_location *location, const 
 	result.symbol = naming->symbol;
 	result.symbol_offset = naming->symbol ? naming->symbol_offset + step_back(location) : 0;
 	result.symbol_size = naming->symbol_size;
+	result.symbol_file = naming->symbol_file;
 	result.frames = naming->frames;
 	result.frame_count = naming->frame_count;
 	result.aliases = naming->aliases;
@@ -218,6 +223,11 @@ static struct symv_error *name_group(void *context, size_t index, unsigned int w
 	const struct naming *naming = namings;
 	for (size_t i = 0; i < group->count; i++) {
 		naming += i > 0 && group->members[i].key != group->members[i - 1].key;
+		/* Members are in address order, so their locations and results lie anywhere. */
+		size_t ahead = (size_t)group->members[MIN(i + PREFETCH_DISTANCE, group->count - 1)].value;
+		__builtin_prefetch(&job->locations[ahead]);
+		__builtin_prefetch(&batch->results[ahead], 1);
+		__builtin_prefetch(&batch->results[ahead].flags, 1);
 		size_t place = (size_t)group->members[i].value;
 		batch->results[place] = result_of(&job->locations[place], naming);
 	}

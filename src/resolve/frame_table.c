@@ -151,12 +151,12 @@ static struct symv_error *add_frame_before_exec(struct frame_table *table, const
 	uint64_t until_ns;
 	uint64_t exec_ns =
 		timeline_exec_time(timeline_space(table->capture->timeline, head->pid, head->time_ns, &until_ns));
-	if (exec_ns <= 1)
-		return NULL;
-	struct located before = capture_locate_frame(table->capture, head->pid, exec_ns - 1, address, flags);
+	struct located before = { { .address = address, .reason = SYMV_REASON_UNMAPPED } };
+	if (exec_ns > 1)
+		before = capture_locate_frame(table->capture, head->pid, exec_ns - 1, address, flags);
 	struct located after = capture_locate_frame(table->capture, head->pid, head->time_ns, address, flags);
 	bool same = before.location.object == after.location.object && before.location.offset == after.location.offset;
-	*ret_ended = before.mapping && !same;
+	*ret_ended = !after.mapping || (before.mapping && !same);
 	if (!*ret_ended)
 		return NULL;
 	if (after.mapping)

@@ -43,12 +43,29 @@ static bool convert_time(const struct join *join, uint64_t time_ns, uint64_t *re
 	       timeline_convert_time(join->with->timeline, clock, time_ns, ret);
 }
 
-/* Whether the two can be compared at all. What differs is described in `difference`. */
-static bool compare_kernels(const struct recording *ours, const struct recording *theirs, struct buffer *difference)
+/* A capture's manifest is written before kallsyms is read, so there the kernel's object has the address. */
+static uint64_t text_address(const struct symv_capture *capture)
 {
+	uint64_t address = capture->recording->kernel_text_address;
+	bool is_capture = capture->recording->format == RECORDING_CAPTURE;
+	for (size_t i = 1; !address && is_capture && i < capture->object_count; i++) {
+		const struct object_info *info = capture->objects[i].info;
+		if (info->kind == OBJECT_KERNEL && !info->missed && span_is(span_of_string(info->anchor), "_text"))
+			address = info->base;
+	}
+	return address;
+}
+
+/* Whether the two can be compared at all. What differs is described in `difference`. */
+static bool compare_kernels(const struct join *join, struct buffer *difference)
+{
+	const struct recording *ours = join->recorded->recording;
+	const struct recording *theirs = join->with->recording;
+	uint64_t our_text = text_address(join->recorded);
+	uint64_t their_text = text_address(join->with);
 	bool releases = ours->kernel_release && theirs->kernel_release;
 	bool builds = ours->kernel_build_id.size && theirs->kernel_build_id.size;
-	bool addresses = ours->kernel_text_address && theirs->kernel_text_address;
+	bool addresses = our_text && their_text;
 	if (releases && strcmp(ours->kernel_release, theirs->kernel_release) != 0) {
 		buffer_printf(difference, "the kernel releases are %s and %s", ours->kernel_release,
 			      theirs->kernel_release);
@@ -57,9 +74,9 @@ static bool compare_kernels(const struct recording *ours, const struct recording
 		format_hex_bytes(difference, ours->kernel_build_id);
 		buffer_text(difference, " and ");
 		format_hex_bytes(difference, theirs->kernel_build_id);
-	} else if (addresses && ours->kernel_text_address != theirs->kernel_text_address) {
+	} else if (addresses && our_text != their_text) {
 		buffer_printf(difference, "_text is at 0x%" PRIx64 " and 0x%" PRIx64 ", so they are from two boots",
-			      ours->kernel_text_address, theirs->kernel_text_address);
+			      our_text, their_text);
 	}
 	return releases || builds || addresses;
 }
@@ -94,7 +111,7 @@ static struct symv_error *check_fit(struct join *join)
 	const struct recording *theirs = join->with->recording;
 	struct notices *notices = &join->recorded->store->notices;
 	scoped(buffer_release) struct buffer difference = { 0 };
-	bool compared = compare_kernels(ours, theirs, &difference);
+	bool compared = compare_kernels(join, &difference);
 	compared |= compare_times(join, &difference);
 	TRY(buffer_check(&difference));
 	join->evidence = difference.size ? SYMV_EVIDENCE_FORCED
