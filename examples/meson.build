@@ -1,5 +1,10 @@
 # Each example uses the public headers alone.
-executable('name_address', 'name_address.c', dependencies: library_dep)
+foreach name : ['name_address', 'name_process', 'name_in_capture']
+  executable(name, name + '.c', dependencies: library_dep)
+endforeach
+if add_languages('cpp', required: false, native: false)
+  executable('name_kernel', 'name_kernel.cc', dependencies: library_dep)
+endif
 
 if have_bpf_programs
   foreach name : ['exec_tracer', 'mapped_binaries', 'profiler']

@@ -1,5 +1,4 @@
-/* Symbolizing: groups the locations by object, asks each object once for its distinct offsets, and fans the answers
- * out. */
+/* Symbolizing: groups locations by object, asks each object once for its distinct offsets, and fans the answers out. */
 #include <stdatomic.h>
 
 #include "base/map.h"
@@ -44,10 +43,13 @@ struct symv_error *symv_batch_create(struct symv_store *store, const struct symv
 {
 	struct symv_batch_opts opts;
 	TRY(options_copy(given, "symv_batch_opts", sizeof(opts), &opts));
-	*ret = malloc(sizeof(**ret));
-	if (!*ret)
+	TRY(options_check_flags("symv_batch_opts", opts.flags,
+				SYMV_BATCH_NO_DEMANGLE | SYMV_BATCH_NO_INLINES | SYMV_BATCH_NO_LINES));
+	struct symv_batch *batch = malloc(sizeof(*batch));
+	if (!batch)
 		return error_no_memory();
-	**ret = (struct symv_batch){ .store = store, .flags = opts.flags };
+	*batch = (struct symv_batch){ .store = store, .flags = opts.flags };
+	*ret = batch;
 	return NULL;
 }
 

@@ -35,6 +35,9 @@ struct symv_error *symv_locate_build_id(struct symv_capture *capture, const uint
 {
 	if (build_id_size == 0)
 		return error_new(SYMV_ERROR_INVALID, "a build ID cannot be empty");
+	if (query_flags & ~(uint32_t)SYMV_QUERY_RETURN_ADDRESS)
+		return error_new(SYMV_ERROR_UNSUPPORTED,
+				 "a query has a flag that symvault %s lacks; upgrade the library", symv_version());
 	hold_lock(&capture->lock);
 	if (!array_reserve(&capture->by_build_id, capture->build_ids.keys.count + 1))
 		return error_no_memory();

@@ -127,6 +127,8 @@ struct symv_error *symv_capture_create(struct symv_store *store, const struct sy
 					  .recording = &capture->unrecorded,
 					  .lock = PTHREAD_MUTEX_INITIALIZER };
 	TRY(options_copy(opts, "symv_capture_opts", sizeof(capture->opts), &capture->opts));
+	TRY(options_check_flags("symv_capture_opts", capture->opts.flags,
+				SYMV_CAPTURE_LIVE_KERNEL | SYMV_CAPTURE_FORCE | SYMV_CAPTURE_STRICT));
 	TRY(assemble(capture));
 	*ret = take_ptr(capture);
 	return NULL;

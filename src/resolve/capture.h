@@ -70,6 +70,8 @@ struct located capture_locate_frame(const struct symv_capture *capture, uint32_t
 
 /* Copies a caller's option struct, which can be older or newer than ours, or NULL. */
 must_check struct symv_error *options_copy(const void *given, const char *type_name, size_t size, void *ret);
+/* A flag from a later version could be one that withholds names, so it is never ignored. */
+must_check struct symv_error *options_check_flags(const char *type_name, uint64_t flags, uint64_t known);
 
 /* False without memory. */
 must_check bool object_init(struct symv_object *object, struct symv_capture *capture,

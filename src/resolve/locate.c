@@ -83,6 +83,8 @@ static struct timeline_hit find(const struct symv_capture *capture, const struct
 
 static struct symv_location locate(const struct symv_capture *capture, const struct symv_query *query)
 {
+	if (query->flags & ~(uint32_t)SYMV_QUERY_RETURN_ADDRESS)
+		return (struct symv_location){ .address = query->address, .reason = SYMV_REASON_UNSUPPORTED };
 	uint32_t flags = query->address ? query->flags : query->flags & ~(uint32_t)SYMV_QUERY_RETURN_ADDRESS;
 	uint64_t back = flags & SYMV_QUERY_RETURN_ADDRESS ? 1 : 0;
 	uint64_t plain = without_signature(capture, query->address);

@@ -4,20 +4,34 @@
 #include "base/parallel.h"
 #include "resolve/capture.h"
 
+enum {
+	/* Anything larger is an uninitialized size, and must not be read to its end. */
+	MAX_OPTIONS_SIZE = 4096,
+};
+
+static struct symv_error *error_unknown_option(const char *type_name)
+{
+	return error_new(SYMV_ERROR_UNSUPPORTED, "struct %s sets an option that symvault %s lacks; upgrade the library",
+			 type_name, symv_version());
+}
+
+struct symv_error *options_check_flags(const char *type_name, uint64_t flags, uint64_t known)
+{
+	return flags & ~known ? error_unknown_option(type_name) : NULL;
+}
+
 struct symv_error *options_copy(const void *given, const char *type_name, size_t size, void *ret)
 {
 	memset(ret, 0, size);
 	if (!given)
 		return NULL;
 	size_t given_size = *(const size_t *)given;
-	if (given_size < sizeof(given_size))
-		return error_new(SYMV_ERROR_INVALID, "struct %s has no size; set .size = sizeof(struct %s)", type_name,
-				 type_name);
+	if (given_size < sizeof(given_size) || given_size > MAX_OPTIONS_SIZE || given_size % sizeof(given_size))
+		return error_new(SYMV_ERROR_INVALID, "struct %s has a wrong size; set .size = sizeof(struct %s)",
+				 type_name, type_name);
 	for (size_t i = size; i < given_size; i++)
 		if (((const uint8_t *)given)[i])
-			return error_new(SYMV_ERROR_UNSUPPORTED,
-					 "struct %s sets an option that symvault %s lacks; upgrade the library",
-					 type_name, symv_version());
+			return error_unknown_option(type_name);
 	memcpy(ret, given, MIN(size, given_size));
 	return NULL;
 }
@@ -26,6 +40,7 @@ struct symv_error *symv_store_create(const struct symv_store_opts *given, struct
 {
 	struct symv_store_opts opts;
 	TRY(options_copy(given, "symv_store_opts", sizeof(opts), &opts));
+	TRY(options_check_flags("symv_store_opts", opts.flags, SYMV_STORE_READ_FILES));
 	auto_symv_store struct symv_store *store = malloc(sizeof(*store));
 	if (!store)
 		return error_no_memory();
