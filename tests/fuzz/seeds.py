@@ -76,7 +76,8 @@ def elf():
     yield from map(foreign, ["aarch64-linux-gnu", "thumbv7-linux-gnueabihf", "powerpc64-linux-gnu", "i686-linux-gnu"])
     yield foreign("s390x-linux-gnu", "-c")
     Path("pclntab").write_bytes(go_table())
-    run("objcopy", "-g", "--add-section", ".gopclntab=pclntab", "--set-section-flags", ".gopclntab=alloc,readonly,contents",
+    run("objcopy", "-g", "--add-section", ".gopclntab=pclntab",
+        "--set-section-flags", ".gopclntab=alloc,readonly,contents",
         "--change-section-address", ".gopclntab=0x8000", "plain", "go")
     yield Path("go").read_bytes()
 
@@ -85,7 +86,8 @@ def go_table():
     """Go 1.18's table of one function: real ones are a hundred times larger than a seed should be."""
     names, units, files = b"main.main\0\0\0", struct.pack("<I", 0), b"main.go\0"
     values = bytes([0, 2, 0x7f, 0, 0x16, 0x20, 2, 0x5f, 0, 0, 0, 0])
-    function = struct.pack("<IiiIIIIIIBBBB", 0, 0, 0, 0, 1, 1, 4, 3, 0, 0, 0, 0, 4) + struct.pack("<3I4I", 0, 0, 1, *[0] * 4)
+    function = struct.pack("<IiiIIIIIIBBBB", 0, 0, 0, 0, 1, 1, 4, 3, 0, 0, 0, 0, 4)
+    function += struct.pack("<3I4I", 0, 0, 1, *[0] * 4)
     tables = [names, units, files, values, struct.pack("<4I", 0, 16, 0x7f, 0) + function]
     offsets = [72 + sum(map(len, tables[:i])) for i in range(len(tables))]
     start = int(run("sh", "-c", "objdump -h plain | awk '$2 == \".text\" { print $4 }'").stdout, 16)
@@ -164,10 +166,12 @@ def capture():
 
 
 def perf_data():
-    forms = [["-g"], ["-z"], ["--call-graph", "dwarf,64", "-F", "200"], ["--buildid-mmap", "-e", "task-clock", "-s"], []]
+    forms = [["-g"], ["-z"], ["--call-graph", "dwarf,64", "-F", "200"],
+             ["--buildid-mmap", "-e", "task-clock", "-s"], []]
     for options in forms if find_tool("perf") else []:
         output = "perf.data" if options else "-"
-        result = run("perf", "record", "-N", "-e", "cpu-clock:u", "-F", "500", *options, "-o", output, workload(), status=None)
+        result = run("perf", "record", "-N", "-e", "cpu-clock:u", "-F", "500", *options, "-o", output, workload(),
+                     status=None)
         if result.status == 0:
             yield Path(output).read_bytes() if options else result.output
 
@@ -201,8 +205,10 @@ def trace_dat():
     tick = event_format("tick", 9, [("__data_loc char[] name", 4), ("int count", 4)],
                         '"name=%s count=%d", __get_str(name), REC->count')
     events = [(1, struct.pack("<QQ", TEXT + 0x20, TEXT + 0x84)), (4, struct.pack("<QQQ", 2, TEXT + 0x24, TEXT + 0x88)),
-              (6, struct.pack("<QQI", TEXT + 0x20, TEXT + 0x3000, 7)), (9, struct.pack("<Ii4s", 4 << 16 | 16, 3, b"abc"))]
-    data = b"".join(struct.pack("<IHBBi", (8 + len(body)) // 4 | 100 << 5, kind, 0, 0, 81) + body for kind, body in events)
+              (6, struct.pack("<QQI", TEXT + 0x20, TEXT + 0x3000, 7)),
+              (9, struct.pack("<Ii4s", 4 << 16 | 16, 3, b"abc"))]
+    data = b"".join(struct.pack("<IHBBi", (8 + len(body)) // 4 | 100 << 5, kind, 0, 0, 81) + body
+                    for kind, body in events)
     header = (b"\x17\x08Dtracing6\0\0\x08" + struct.pack("<I", 4096) + b"header_page\0" + sized(page_format) +
               b"header_event\0" + sized(b"") + struct.pack("<I", len(formats)) + b"".join(formats) +
               struct.pack("<I", 1) + b"seed\0" + struct.pack("<I", 1) + tick + sized(KALLSYMS, "I") +
@@ -220,12 +226,20 @@ def log():
     return LOG.splitlines(keepends=True)
 
 
+def machine_files():
+    yield from (Path("/proc/self", name).read_bytes() for name in ("maps", "status", "stat", "cgroup"))
+    function, prototype = struct.pack("<III", 1, 12 << 24, 2), struct.pack("<IIIII", 0, 13 << 24 | 1, 0, 1, 0)
+    types, strings = function + prototype, b"\0work\0"
+    yield struct.pack("<HBBIIIII", 0xEB9F, 1, 0, 24, 0, len(types), len(types), len(strings)) + types + strings
+
+
 def small_formats():
     yield b"10 20 LazyCompile:*main app.js:1\n0x20 40 stub\n"
     lines = struct.pack("<QQQII", 0x1000, 1, 0x1000, 7, 0) + b"app.js\0"
     load = struct.pack("<IIQQQQ", 8, 8, 0x1000, 0x1000, 32, 1) + b"main\0" + bytes(32)
     move = struct.pack("<IIQQQQQ", 8, 8, 0x2000, 0x1000, 0x2000, 32, 1)
-    records = b"".join(struct.pack("<IIQ", kind, 16 + len(body), 5) + body for kind, body in [(2, lines), (0, load), (1, move)])
+    records = b"".join(struct.pack("<IIQ", kind, 16 + len(body), 5) + body
+                       for kind, body in [(2, lines), (0, load), (1, move)])
     yield struct.pack("<IIIIIIQQ", 0x4A695444, 1, 40, 62, 0, 8, 1, 0) + records
     entries = struct.pack("<i20sQ", 1, b"\1" * 20, 0x1234) + struct.pack("<i20sQ", 2, b"", 0x401000) + bytes(32)
     yield entries
