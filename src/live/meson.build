@@ -12,9 +12,9 @@ if have_bpf_programs
     '-idirafter', dependency('libbpf').get_variable('includedir'), '-idirafter', '/usr/include' / multiarch,
   ]
   generated += custom_target(
-    input: 'file_table.bpf.c',
-    output: 'file_table.bpf.inc',
-    depfile: 'file_table.bpf.d',
+    input: 'bpf_table.bpf.c',
+    output: 'bpf_table.bpf.inc',
+    depfile: 'bpf_table.bpf.d',
     command: compile_bpf,
   )
 endif

@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "base/time.h"
 #include "input/bpf_stacks.h"
-#include "live/file_table.h"
+#include "live/bpf_table.h"
 #include "resolve/capture.h"
 
 #define KERNEL_MINOR_BITS 20

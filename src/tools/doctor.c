@@ -14,7 +14,7 @@
 #include "base/file.h"
 #include "base/format.h"
 #include "base/text.h"
-#include "live/file_table.h"
+#include "live/bpf_table.h"
 #include "live/kernel.h"
 #include "perf/ring.h"
 
@@ -163,7 +163,7 @@ static struct symv_error *probe_stack_maps(void)
 
 static struct symv_error *probe_file_table(void)
 {
-	auto_file_table struct symv_file_table *table = NULL;
+	auto_bpf_table struct symv_file_table *table = NULL;
 	return symv_file_table_create(NULL, &table);
 }
 

@@ -1,4 +1,4 @@
-#include "live/file_table_loader.h"
+#include "live/bpf_table_loader.h"
 
 #if HAVE_BPF_PROGRAMS
 
@@ -14,7 +14,7 @@
 #include "base/file.h"
 
 static _Alignas(uint64_t) const uint8_t object_bytes[] = {
-#include "file_table.bpf.inc"
+#include "bpf_table.bpf.inc"
 };
 
 static const char *const hook_names[] = { "symv_on_open", "symv_on_mmap" };
@@ -61,7 +61,7 @@ static int pin_hook(const struct libbpf *lib, const struct bpf_program *program,
 }
 
 static int load_object(const struct libbpf *lib, struct bpf_object *object, const char *dir, bool with_hooks,
-		       struct file_table_handles *ret)
+		       struct bpf_table_handles *ret)
 {
 	struct bpf_map *map = lib->bpf_object__find_map_by_name(object, "symv_file_ids");
 	if (!dir)
@@ -86,7 +86,7 @@ static int load_object(const struct libbpf *lib, struct bpf_object *object, cons
 	return 0;
 }
 
-static int try_load(const struct libbpf *lib, const char *dir, bool with_hooks, struct file_table_handles *ret)
+static int try_load(const struct libbpf *lib, const char *dir, bool with_hooks, struct bpf_table_handles *ret)
 {
 	struct bpf_object_open_opts opts = { .sz = sizeof(opts), .object_name = "symvault", .pin_root_path = dir };
 	struct bpf_object *object = lib->bpf_object__open_mem(object_bytes, sizeof(object_bytes), &opts);
@@ -128,7 +128,7 @@ static struct symv_error *explain(int failure, const char *dir)
 			    dir ? ", and no other map pinned under its name" : "");
 }
 
-struct symv_error *file_table_load(const char *dir, struct file_table_handles *ret)
+struct symv_error *bpf_table_load(const char *dir, struct bpf_table_handles *ret)
 {
 	struct libbpf lib;
 	TRY(dynamic_load("libbpf.so.1", "libbpf1", libbpf_symbols, ARRAY_SIZE(libbpf_symbols), &lib));
@@ -145,7 +145,7 @@ struct symv_error *file_table_load(const char *dir, struct file_table_handles *r
 
 #else
 
-struct symv_error *file_table_load(const char *dir, struct file_table_handles *ret)
+struct symv_error *bpf_table_load(const char *dir, struct bpf_table_handles *ret)
 {
 	(void)dir;
 	(void)ret;

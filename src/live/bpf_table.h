@@ -6,7 +6,7 @@
 #include "symvault.bpf.h"
 
 DEFINE_SCOPED(struct symv_file_table, symv_file_table_destroy)
-#define auto_file_table scoped(symv_file_table_destroy_scoped)
+#define auto_bpf_table scoped(symv_file_table_destroy_scoped)
 
 /* Unknown if there is neither a build ID nor a digest. */
 struct symv_file_id file_id_of(struct span build_id, const struct digest *content_digest);

@@ -1,7 +1,7 @@
 /* The kernel's side of the file table: keys for user space, and the hooks that notice writes which ctime misses. */
 #include "symvault.bpf.h"
 
-#include "live/file_table_request.h"
+#include "live/bpf_table_request.h"
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 struct fdtable___symv {

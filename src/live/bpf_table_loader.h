@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-struct file_table_handles {
+struct bpf_table_handles {
 	int map;
 	int key_program;
 	/* Whether the hooks that notice writes are attached. Kernels without fentry programs do without them. */
@@ -13,4 +13,4 @@ struct file_table_handles {
 };
 
 /* The map and the hooks are pinned in `dir`, or taken from there. With NULL, nothing is pinned or attached. */
-must_check struct symv_error *file_table_load(const char *dir, struct file_table_handles *ret);
+must_check struct symv_error *bpf_table_load(const char *dir, struct bpf_table_handles *ret);

@@ -1,4 +1,4 @@
-#include "live/file_table.h"
+#include "live/bpf_table.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,15 +7,15 @@
 
 #include "base/file.h"
 #include "base/time.h"
-#include "live/file_table_loader.h"
-#include "live/file_table_request.h"
+#include "live/bpf_table_loader.h"
+#include "live/bpf_table_request.h"
 #include "live/image.h"
 
 /* FAT's, the coarsest there is. */
 #define COARSE_TIMESTAMP_SECONDS 2
 
 struct symv_file_table {
-	struct file_table_handles bpf;
+	struct bpf_table_handles bpf;
 };
 
 struct symv_error *symv_file_table_create(const char *dir, struct symv_file_table **ret)
@@ -23,7 +23,7 @@ struct symv_error *symv_file_table_create(const char *dir, struct symv_file_tabl
 	auto_free struct symv_file_table *table = calloc(1, sizeof(*table));
 	if (!table)
 		return error_no_memory();
-	TRY(file_table_load(dir, &table->bpf));
+	TRY(bpf_table_load(dir, &table->bpf));
 	*ret = take_ptr(table);
 	return NULL;
 }
