@@ -1,0 +1,231 @@
+"""One program across compilers, linkers and forms of debug information. The plain build and LLVM are the truth."""
+
+import shutil
+
+from tests.support import PROGRAMS, TestCase, needs_tools
+from tests.support.symbolizers import LLVM_SYMBOLIZER, address_lines, disagreements, functions, parse_chains
+
+SOURCES = PROGRAMS / "forms"
+C = ("main.c", "ring.c")
+CXX = ("local.cc", "other.cc")
+PROGRAMS_BY_COMPILER = {"gcc": C, "clang": C, "g++": CXX, "clang++": CXX}
+START_UP = {"_start", "_dl_relocate_static_pie"}
+
+
+@needs_tools(LLVM_SYMBOLIZER, "gcc", "g++", "clang", "ld.lld")
+class FormsCase(TestCase):
+    def compile(self, compiler, source, flags, folder):
+        self.command(compiler, "-O2", "-g", f"-ffile-prefix-map={SOURCES}=/src", *flags, "-c", SOURCES / source,
+                     cwd=folder)
+        return source.rsplit(".", 1)[0] + ".o"
+
+    def build(self, compiler, *flags, link=(), sources=None):
+        folder = self.temp_dir()
+        objects = [self.compile(compiler, source, flags, folder)
+                   for source in sources or PROGRAMS_BY_COMPILER[compiler]]
+        self.command(compiler, "-O2", "-g", *flags, *link, *objects, "-o", "program", cwd=folder)
+        return folder / "program"
+
+    @staticmethod
+    def every_address(program):
+        """Each byte of each function, by a name that stays the same from one build to another."""
+        return {(symbol.name, offset): symbol.start + offset for symbol in functions(program)
+                if symbol.name not in START_UP for offset in range(symbol.size)}
+
+    def run_addr2line(self, program, addresses):
+        return self.symvault("addr2line", "-afi", "-e", program, input=address_lines(addresses))
+
+    def answers(self, program):
+        addresses = self.every_address(program)
+        result = self.run_addr2line(program, addresses.values())
+        self.assertEqual(result.stderr, "")
+        answers = dict(zip(addresses, parse_chains(result.stdout), strict=True))
+        self.assertGreater(sum(chain[0].line > 0 for chain in answers.values()), 0.7 * len(answers))
+        return answers
+
+    def assert_agrees_with_llvm(self, program, depth=3):
+        answers = self.answers(program)
+        self.assertGreaterEqual(max(map(len, answers.values())), depth)
+        addresses = list(self.every_address(program).values())
+        self.assertEqual(disagreements(program, functions(program), addresses, list(answers.values()))[:3], [])
+        return answers
+
+    def assert_same(self, program, plain):
+        answers = self.answers(program)
+        self.assertEqual(answers.keys(), plain.keys())
+        self.assertEqual([(key, answers[key], plain[key]) for key in plain if answers[key] != plain[key]][:3], [])
+
+    def assert_has_section(self, path, name):
+        self.assertIn(f" {name} ", self.command("readelf", "-SW", path).stdout)
+
+    def assert_only_symbols_and_lines(self, program, plain, *words):
+        """After a file has gone missing: one warning, and no name that the plain build does not have."""
+        addresses = self.every_address(program)
+        result = self.run_addr2line(program, addresses.values())
+        self.assert_error(result, program, *words)
+        for (symbol, offset), chain in zip(addresses, parse_chains(result.stdout), strict=True):
+            truth = plain[symbol, offset]
+            self.assertEqual(chain[0].line, truth[0].line)
+            self.assertLessEqual({frame.function for frame in chain},
+                                 {None, symbol, *(frame.function for frame in truth)})
+
+
+class Forms(FormsCase):
+    plain_answers = {}
+
+    def plain(self, compiler):
+        if compiler not in self.plain_answers:
+            self.plain_answers[compiler] = self.assert_agrees_with_llvm(self.build(compiler))
+        return self.plain_answers[compiler]
+
+    def test_versions_and_sizes(self):
+        for compiler, flags in (
+                ("gcc", "-gdwarf-2 -gstrict-dwarf"), ("gcc", "-gdwarf-3"), ("gcc", "-gdwarf-4"), ("gcc", "-gdwarf64"),
+                ("gcc", "-gdwarf-4 -gdwarf64"), ("gcc", "-gno-as-loc-support"), ("gcc", "-g3"), ("clang", "-gdwarf-3"),
+                ("clang", "-gdwarf-4"), ("clang", "-gdwarf64"), ("clang", "-gdwarf-aranges"), ("g++", "-gdwarf-4"),
+                ("g++", "-fdebug-types-section"), ("clang++", "-gdwarf-4"), ("clang++", "-fdebug-types-section")):
+            with self.subTest(compiler=compiler, flags=flags):
+                program = self.build(compiler, *flags.split())
+                # Strict DWARF 2 has no range lists and no places of calls, so it has less to say.
+                if "strict" in flags:
+                    self.assert_covered_addresses_agree(program)
+                else:
+                    self.assert_same(program, self.plain(compiler))
+
+    def assert_covered_addresses_agree(self, program):
+        addresses = list(self.every_address(program).values())
+        ours = parse_chains(self.run_addr2line(program, addresses).stdout)
+        self.assertGreater(max(map(len, ours)), 1)
+        self.assertEqual(disagreements(program, functions(program), addresses, ours)[:3], [])
+
+    def test_compressed_sections(self):
+        program = self.build("gcc")
+        for kind in ("zlib", "zlib-gnu", "zstd"):
+            with self.subTest(kind):
+                self.command("objcopy", f"--compress-debug-sections={kind}", program, self.tmp / kind)
+                self.assert_same(self.tmp / kind, self.plain("gcc"))
+
+    def test_split_units_and_packages(self):
+        for compiler, version, packer, *flags in (
+                ("gcc", 4, "dwp"), ("gcc", 5, None), ("g++", 4, "dwp"), ("g++", 5, None, "-fdebug-types-section"),
+                ("clang", 4, "llvm-dwp-19"), ("clang", 5, "llvm-dwp-19"), ("clang++", 5, "llvm-dwp-19"),
+                ("clang", 5, None, "-gsplit-dwarf=single"), ("clang", 5, "llvm-dwp-19", "-fsplit-dwarf-inlining")):
+            with self.subTest(compiler=compiler, version=version, flags=flags):
+                program = self.build(compiler, f"-gdwarf-{version}", "-gsplit-dwarf", *flags)
+                self.assert_has_section(program, ".debug_addr")
+                self.assert_same(program, self.plain(compiler))
+                if packer:
+                    parts = list(program.parent.glob("*.dwo"))
+                    self.command(packer, "-o", f"{program}.dwp", *parts)
+                    for part in parts:
+                        part.unlink()
+                    self.assert_same(program, self.plain(compiler))
+
+    def test_split_units_moved_with_their_program(self):
+        program = self.build("gcc", "-gsplit-dwarf")
+        moved = shutil.copytree(program.parent, self.tmp / "moved")
+        shutil.rmtree(program.parent)
+        self.assert_same(moved / "program", self.plain("gcc"))
+
+    def test_split_unit_of_another_build_is_not_used(self):
+        program = self.build("gcc", "-gsplit-dwarf")
+        other = self.build("gcc", "-gsplit-dwarf", "-Dmix=impostor")
+        for part in other.parent.glob("*.dwo"):
+            shutil.copy(part, program.parent)
+        self.assert_only_symbols_and_lines(program, self.plain("gcc"), ".dwo", "another build")
+
+    def shrink_with_dwz(self, program, *options):
+        twin = shutil.copy(program, program.with_name("twin"))
+        self.command("dwz", *options, "-m", "common.debug", program, twin, cwd=program.parent)
+        return program.with_name("common.debug")
+
+    @needs_tools("dwz")
+    def test_dwz(self):
+        for compiler, version, options, link in (
+                ("gcc", 4, (), ".gnu_debugaltlink"), ("g++", 5, (), ".gnu_debugaltlink"),
+                ("gcc", 5, ("--dwarf-5",), ".debug_sup"), ("g++", 5, ("--dwarf-5",), ".debug_sup")):
+            with self.subTest(compiler=compiler, version=version, link=link):
+                program = self.build(compiler, f"-gdwarf-{version}")
+                alone = self.tmp / "alone"
+                self.command("dwz", "-o", alone, program)
+                self.assert_same(alone, self.plain(compiler))
+                self.shrink_with_dwz(program, *options)
+                self.assert_has_section(program, link)
+                self.assert_same(program, self.plain(compiler))
+
+    @needs_tools("dwz")
+    def test_shared_file_of_another_build_is_not_used(self):
+        for options in ((), ("--dwarf-5",)):
+            with self.subTest(options):
+                program = self.build("gcc")
+                shared = self.shrink_with_dwz(program, *options)
+                shutil.copy(self.shrink_with_dwz(self.build("gcc", "-Dmix=impostor"), *options), shared)
+                self.assert_only_symbols_and_lines(program, self.plain("gcc"), "common.debug", "another build")
+
+
+class Linkers(FormsCase):
+    def test_discarded_functions_never_match(self):
+        for compiler in ("gcc", "clang"):
+            for version in (4, 5):
+                folder = self.temp_dir()
+                flags = ("-ffunction-sections", f"-gdwarf-{version}")
+                objects = [self.compile(compiler, source, flags, folder) for source in C]
+                self.command(compiler, *objects, "-o", "whole", cwd=folder)
+                whole = self.assert_agrees_with_llvm(folder / "whole")
+                self.assertIn(("discarded", 0x1400), whole)
+                live = {key: chain for key, chain in whole.items() if key[0] != "discarded"}
+                for linker in ("bfd", "gold", "lld"):
+                    with self.subTest(compiler=compiler, version=version, linker=linker):
+                        self.command(compiler, f"-fuse-ld={linker}", "-Wl,--gc-sections", *objects, "-o", linker,
+                                     cwd=folder)
+                        self.assert_same(folder / linker, live)
+                        below_code = parse_chains(self.run_addr2line(folder / linker, range(64)).stdout)
+                        self.assertEqual(set(below_code), {((None, None, 0),)})
+
+    def test_link_time_optimization(self):
+        for compiler, flags in (("gcc", "-flto"), ("g++", "-flto"), ("clang", "-flto"), ("clang++", "-flto=thin")):
+            with self.subTest(compiler):
+                link = ["-fuse-ld=lld"] if "clang" in compiler else []
+                answers = self.assert_agrees_with_llvm(self.build(compiler, flags, link=link))
+                self.assertTrue(all(frame.function for chain in answers.values() for frame in chain))
+
+    def test_gcc_and_clang_in_one_file(self):
+        for compilers in (("gcc", "clang"), ("clang", "gcc")):
+            with self.subTest(compilers):
+                objects = [self.compile(compiler, source, (), self.tmp) for compiler, source in zip(compilers, C)]
+                self.command("gcc", *objects, "-o", "mixed")
+                listed = self.command("readelf", "--debug-dump=aranges", "mixed").stdout.count("Offset into")
+                self.assertEqual(listed, 1)
+                answers = self.assert_agrees_with_llvm(self.tmp / "mixed")
+                self.assertEqual(answers["main", 0][-1].file, "/src/main.c")
+                self.assertEqual(answers["drain", 0][-1].file, "/src/ring.c")
+
+    def test_unoptimized_local_functions(self):
+        answers = self.assert_agrees_with_llvm(self.build("g++", "-O0"), depth=1)
+        self.assertTrue(all(chain[0].line for chain in answers.values()))
+
+    def test_folded_functions_get_one_name_with_its_own_lines(self):
+        lines = {"first_twin": range(4, 8), "second_twin": range(9, 13)}
+        for compiler, linker in (("gcc", "gold"), ("gcc", "lld"), ("clang", "gold"), ("clang", "lld")):
+            with self.subTest(compiler=compiler, linker=linker):
+                program = self.build(compiler, "-ffunction-sections", *["-fno-ipa-icf"] * (compiler == "gcc"),
+                                     link=[f"-fuse-ld={linker}", "-Wl,--icf=all"], sources=["twins.c"])
+                twins = [symbol for symbol in functions(program) if symbol.name in lines]
+                self.assertEqual(len({symbol.start for symbol in twins}), 1)
+                addresses = range(twins[0].start, twins[0].start + twins[0].size)
+                answers = self.symvault("resolve", "--format", "jsonl", "-e", program,
+                                        input=address_lines(addresses)).json
+                chosen = answers[0]["frames"][0]["function"]
+                for answer in answers:
+                    self.assertEqual([frame["function"] for frame in answer["frames"]], [chosen])
+                    self.assertIn(answer["frames"][0]["line"], lines[chosen])
+                    self.assertEqual({chosen, *answer["aliases"]}, set(lines))
+
+    def test_other_machines(self):
+        for target, version in (("powerpc64-linux-gnu", 5), ("powerpc-linux-gnu", 4), ("i386-linux-gnu", 5),
+                                ("aarch64_be-linux-gnu", 4), ("armv7-linux-gnueabi", 5)):
+            with self.subTest(target):
+                abi = ["-mabi=elfv2"] if target.startswith("powerpc64") else []
+                self.assert_agrees_with_llvm(self.build(
+                    "clang", f"--target={target}", f"-gdwarf-{version}", *abi,
+                    link=["-nostdlib", "-static", "-fuse-ld=lld", "-Wl,-e,main,--gc-sections"]))
