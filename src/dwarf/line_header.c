@@ -97,7 +97,8 @@ static struct symv_error *parse(struct line_header *header, const struct unit *u
 	header->line_range = cursor_u8(&c);
 	header->opcode_base = cursor_u8(&c);
 	header->operand_counts = cursor_take(&c, header->opcode_base - UINT64_C(1));
-	if (header->version < 2 || header->version > 5 || !header->line_range)
+	if (header->version < 2 || header->version > 5 || !header->line_range ||
+	    header->opcode_base <= DW_LNS_fixed_advance_pc)
 		cursor_fail(&c);
 	if (!read_lists(header, &c, encoding))
 		return error_no_memory();

@@ -121,14 +121,8 @@ static bool name_symbol(struct lookup *lookup, uint64_t address, struct naming *
 {
 	if (seek(lookup, &lookup->index->symbols, address, &lookup->symbol_entry) && !read_symbol(lookup))
 		return false;
-	const struct symbol_range *symbol = &lookup->symbol;
-	if (address >= symbol->end)
-		return true;
-	ret->symbol = symbol->name;
-	ret->symbol_offset = address - symbol->symbol_address;
-	ret->symbol_size = symbol->symbol_size;
-	ret->aliases = symbol->aliases;
-	ret->alias_count = symbol->alias_count;
+	if (address < lookup->symbol.end)
+		symbol_range_name(&lookup->symbol, address, ret);
 	return true;
 }
 

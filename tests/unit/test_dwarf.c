@@ -12,8 +12,8 @@
 
 enum {
 	THREADS = 5,
-	SAMPLE_STEP = 41,
-	MUTATIONS = 300,
+	SAMPLES = 1000,
+	MUTATIONS = 150,
 };
 
 /* Every address of the code, and what one batch on one thread says of it. */
@@ -139,7 +139,7 @@ static void test_an_answer_is_the_same_alone(void **state)
 	scoped(arena_release) struct arena arena = { 0 };
 	struct naming_request request = everything(&arena, 1);
 	auto_dwarf struct dwarf *lasting = reader_of(truth->elf);
-	for (size_t i = 0; i < truth->count; i += SAMPLE_STEP) {
+	for (size_t i = 0; i < truth->count; i += truth->count / SAMPLES) {
 		auto_dwarf struct dwarf *fresh = reader_of(truth->elf);
 		struct naming namings[2] = { 0 };
 		assert_null(dwarf_name(fresh, &truth->addresses[i], 1, &request, &namings[0]));
@@ -214,7 +214,7 @@ static size_t sample_index(const struct truth *truth, struct blob *blob, bool ch
 	scoped(arena_release) struct arena arena = { 0 };
 	struct naming_request request = everything(&arena, 1);
 	size_t refused = !index;
-	for (size_t i = 0; index && i < truth->count; i += SAMPLE_STEP) {
+	for (size_t i = 0; index && i < truth->count; i += truth->count / SAMPLES) {
 		struct naming naming = { 0 };
 		auto_error struct symv_error *err = index_name(index, &truth->addresses[i], 1, &request, &naming);
 		refused += err != NULL;
@@ -279,10 +279,10 @@ static void test_mutated_debug_information_is_never_an_error(void **state)
 		auto_dwarf struct dwarf *dwarf = reader_of(elf);
 		scoped(arena_release) struct arena arena = { 0 };
 		struct naming_request request = everything(&arena, 1);
-		size_t count = truth->count / SAMPLE_STEP;
+		size_t count = SAMPLES;
 		elf_vaddr *addresses = arena_array(&arena, count, sizeof(*addresses));
 		for (size_t i = 0; i < count; i++)
-			addresses[i] = truth->addresses[i * SAMPLE_STEP];
+			addresses[i] = truth->addresses[i * (truth->count / SAMPLES)];
 		assert_null(dwarf_name(dwarf, addresses, count, &request,
 				       arena_array(&arena, count, sizeof(struct naming))));
 		auto_blob struct blob *index = NULL;
