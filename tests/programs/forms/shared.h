@@ -1,13 +1,15 @@
 /* Inlined into every unit, so that units share abstract functions and types for dwz to move. */
 #pragma once
 
+enum ring_state {
+	RING_OPEN,
+	RING_CLOSED
+};
+
 struct ring {
 	unsigned long items[16];
 	unsigned int head;
-	enum {
-		RING_OPEN,
-		RING_CLOSED
-	} state;
+	enum ring_state state;
 };
 
 static inline unsigned long mix(unsigned long value)
