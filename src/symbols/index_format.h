@@ -8,15 +8,15 @@
 #define INDEX_MAGIC "SYMVINDX"
 
 enum {
-	INDEX_VERSION = 1,
+	INDEX_VERSION = 2,
 	/* The magic, the version, the key, the size of the body, and the offset and length of two directories. */
 	INDEX_HEADER_SIZE = 8 + 4 + 16 + 4 + 2 * 8,
 	/* An address, and the offset of the record that starts there. */
 	INDEX_ENTRY_SIZE = 8 + 4,
 	/* Each page of the body has a checksum. A lookup reads a few bytes in many places, so pages are small. */
-	INDEX_PAGE_SIZE = 1024,
+	INDEX_PAGE_SIZE = 256,
 	/* A lookup decodes half a block, and each block costs about 20 bytes. */
-	INDEX_STRETCHES_PER_BLOCK = 16,
+	INDEX_STRETCHES_PER_BLOCK = 8,
 	/* A symbol without its aliases, a scope or a stretch: at most seven numbers of at most ten bytes. */
 	INDEX_LONGEST_RECORD = 7 * 10,
 };

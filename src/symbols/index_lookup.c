@@ -6,9 +6,9 @@
 #include "symbols/index_pages.h"
 
 enum {
-	ADDRESSES_PER_TASK = 4096,
+	ADDRESSES_PER_TASK = 256,
 	/* An address touches about this many pages. Once a batch would touch most, checking them in order is faster. */
-	PAGES_PER_ADDRESS = 4,
+	PAGES_PER_ADDRESS = 8,
 };
 
 /* A directory's entry for the latest address. The next address is usually in the same one. */

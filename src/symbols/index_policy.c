@@ -4,6 +4,7 @@
  */
 #include "symbols/index_policy.h"
 
+#include "base/parallel.h"
 #include "dwarf/survey.h"
 
 enum {
@@ -11,6 +12,8 @@ enum {
 	COSTLY_SHARE = 8,
 	/* A few milliseconds. An index cannot save less than this, and nobody notices a build that takes less. */
 	NEGLIGIBLE_EFFORT = 4 << 20,
+	/* For fewer addresses, the symbol table answers before a thread has started. */
+	OVERLAP_ADDRESSES = 64,
 };
 
 static const char note[] = "symvault builds an index here on the next costly lookup\n";
@@ -64,6 +67,24 @@ static void weigh_building(struct indexed_file *file, unsigned int threads)
 		symv_error_destroy(build(file, threads, &saved));
 }
 
+struct direct_lookup {
+	struct indexed_file *file;
+	const elf_vaddr *addresses;
+	size_t count;
+	const struct naming_request *request;
+	struct naming *namings;
+};
+
+/* The two fill different fields, so the symbols are sorted while the debug information is inflated and read. */
+static struct symv_error *read_source(void *context, size_t source, __attribute__((unused)) unsigned int thread)
+{
+	const struct direct_lookup *lookup = context;
+	if (source == 0)
+		return dwarf_name(lookup->file->dwarf, lookup->addresses, lookup->count, lookup->request,
+				  lookup->namings);
+	return symbol_table_name(lookup->file->symbols, lookup->addresses, lookup->count, lookup->namings);
+}
+
 struct symv_error *indexed_file_name(struct indexed_file *file, const elf_vaddr *addresses, size_t count,
 				     const struct naming_request *request, struct naming *ret)
 {
@@ -75,10 +96,10 @@ struct symv_error *indexed_file_name(struct indexed_file *file, const elf_vaddr 
 		symv_error_destroy(err);
 		file->state = SLOT_UNUSABLE;
 	}
-	TRY(symbol_table_name(file->symbols, addresses, count, ret));
 	if (!file->dwarf || !(request->lines || request->inlines))
-		return NULL;
-	TRY(dwarf_name(file->dwarf, addresses, count, request, ret));
+		return symbol_table_name(file->symbols, addresses, count, ret);
+	TRY(parallel_for(count >= OVERLAP_ADDRESSES ? request->threads : 1, 2, read_source,
+			 &(struct direct_lookup){ file, addresses, count, request, ret }));
 	if (file->state != SLOT_SETTLED)
 		weigh_building(file, request->threads);
 	return NULL;

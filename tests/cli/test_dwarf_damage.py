@@ -57,10 +57,10 @@ class Damage(TestCase):
 
     def test_damage_in_one_unit_leaves_the_other_whole(self):
         program = compile_program("forms/main.c", "forms/ring.c")
-        _, truth = self.ask(program, "main", "discarded")
-        result, chains = self.ask(self.overwrite(program, ".debug_info", 0.5, 1), "main", "discarded")
+        _, truth = self.ask(program, "main", "checked_sum")
+        result, chains = self.ask(self.overwrite(program, ".debug_info", 0.6, 1), "main", "checked_sum")
         self.assertEqual(chains[0], truth[0])
-        self.assertEqual([frame.function for frame in chains[1]], ["discarded"])
+        self.assertEqual([frame.function for frame in chains[1]], ["checked_sum"])
         self.assert_error(result, "damaged")
 
     def test_units_are_found_without_their_address_table(self):

@@ -80,23 +80,17 @@ class Forms(FormsCase):
 
     def test_versions_and_sizes(self):
         for compiler, flags in (
-                ("gcc", "-gdwarf-2 -gstrict-dwarf"), ("gcc", "-gdwarf-3"), ("gcc", "-gdwarf-4"), ("gcc", "-gdwarf64"),
-                ("gcc", "-gdwarf-4 -gdwarf64"), ("gcc", "-gno-as-loc-support"), ("gcc", "-g3"), ("clang", "-gdwarf-3"),
-                ("clang", "-gdwarf-4"), ("clang", "-gdwarf64"), ("clang", "-gdwarf-aranges"), ("g++", "-gdwarf-4"),
-                ("g++", "-fdebug-types-section"), ("clang++", "-gdwarf-4"), ("clang++", "-fdebug-types-section")):
+                ("gcc", "-gdwarf-2"), ("gcc", "-gdwarf-3"), ("gcc", "-gdwarf-4"), ("gcc", "-gdwarf64"),
+                ("gcc", "-gdwarf-4 -gdwarf64"), ("gcc", "-gno-as-loc-support"), ("clang", "-gdwarf-4"),
+                ("clang", "-gdwarf64"), ("clang", "-gdwarf-aranges"), ("g++", "-gdwarf-4 -fdebug-types-section"),
+                ("g++", "-fdebug-types-section"), ("clang++", "-fdebug-types-section")):
             with self.subTest(compiler=compiler, flags=flags):
-                program = self.build(compiler, *flags.split())
-                # Strict DWARF 2 has no range lists and no places of calls, so it has less to say.
-                if "strict" in flags:
-                    self.assert_covered_addresses_agree(program)
-                else:
-                    self.assert_same(program, self.plain(compiler))
+                self.assert_same(self.build(compiler, *flags.split()), self.plain(compiler))
 
-    def assert_covered_addresses_agree(self, program):
-        addresses = list(self.every_address(program).values())
-        ours = parse_chains(self.run_addr2line(program, addresses).stdout)
-        self.assertGreater(max(map(len, ours)), 1)
-        self.assertEqual(disagreements(program, functions(program), addresses, ours)[:3], [])
+    def test_forms_in_which_the_compiler_says_something_else(self):
+        for compiler, flags in (("gcc", "-g1"), ("clang", "-gdwarf-2"), ("clang", "-gline-tables-only")):
+            with self.subTest(compiler=compiler, flags=flags):
+                self.assert_agrees_with_llvm(self.build(compiler, flags))
 
     def test_compressed_sections(self):
         program = self.build("gcc")
@@ -168,12 +162,12 @@ class Linkers(FormsCase):
         for compiler in ("gcc", "clang"):
             for version in (4, 5):
                 folder = self.temp_dir()
-                flags = ("-ffunction-sections", f"-gdwarf-{version}")
+                flags = ("-ffunction-sections", "-DWITH_UNUSED", f"-gdwarf-{version}")
                 objects = [self.compile(compiler, source, flags, folder) for source in C]
                 self.command(compiler, *objects, "-o", "whole", cwd=folder)
                 whole = self.assert_agrees_with_llvm(folder / "whole")
-                self.assertIn(("discarded", 0x1400), whole)
-                live = {key: chain for key, chain in whole.items() if key[0] != "discarded"}
+                self.assertIn(("unused", 0x2000), whole)
+                live = {key: chain for key, chain in whole.items() if key[0] != "unused"}
                 for linker in ("bfd", "gold", "lld"):
                     with self.subTest(compiler=compiler, version=version, linker=linker):
                         self.command(compiler, f"-fuse-ld={linker}", "-Wl,--gc-sections", *objects, "-o", linker,

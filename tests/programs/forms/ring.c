@@ -16,13 +16,17 @@ unsigned long drain(struct ring *ring)
 	return total;
 }
 
-/* Nothing calls it. It is longer than the headers before a program's code, so its ranges from zero overlap live code.
- */
-#define FOUR_TIMES(statement) statement statement statement statement
-void discarded(struct ring *ring)
+#ifdef WITH_UNUSED
+/* It is longer than the headers before a program's code, so once it is moved to zero it overlaps live code. */
+void unused(struct ring *ring)
 {
-	FOUR_TIMES(FOUR_TIMES(FOUR_TIMES(FOUR_TIMES(ring_push(ring, failures);))))
+	ring_push(ring, failures);
+	__asm__ volatile(".fill 0x1000, 1, 0x90" ::: "memory");
+	ring_fill(ring, failures);
+	__asm__ volatile(".fill 0x1000, 1, 0x90" ::: "memory");
+	ring_push(ring, failures);
 }
+#endif
 
 unsigned long checked_sum(struct ring *ring, unsigned long count)
 {
