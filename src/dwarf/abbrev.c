@@ -167,31 +167,34 @@ static int compare_codes(const void *a, const void *b)
 	return COMPARE(((const struct abbrev *)a)->code, ((const struct abbrev *)b)->code);
 }
 
-struct symv_error *abbrev_table_read(struct abbrev_table *table, struct cursor c, struct encoding encoding)
+struct symv_error *abbrev_table_read(struct abbrev_table *table, struct cursor *c, struct encoding encoding,
+				     uint64_t last_code)
 {
-	if (table->source == c.next && memcmp(&table->forms.encoding, &encoding, sizeof(encoding)) == 0)
+	if (table->source == c->next && memcmp(&table->forms.encoding, &encoding, sizeof(encoding)) == 0)
 		return NULL;
-	const uint8_t *source = c.next;
+	const uint8_t *source = c->next;
 	table->source = NULL;
 	table->abbrevs.count = table->steps.count = 0;
 	form_table_init(&table->forms, encoding);
 	memset(table->strides, NO_STRIDE, sizeof(table->strides));
 	table->strides[0] = (struct stride){ .size = 1, .depth_change = -1, .role = ROLE_PLAIN };
 	bool ascending = true;
-	for (uint64_t code, previous = 0; cursor_remaining(&c) && (code = cursor_uleb(&c)); previous = code) {
+	for (uint64_t code, previous = 0; cursor_remaining(c) && (code = cursor_uleb(c)); previous = code) {
 		if (table->abbrevs.count == ABBREV_LIMIT)
 			return damage("more than %d abbreviations", ABBREV_LIMIT);
 		if (!array_reserve(&table->abbrevs, table->abbrevs.count + 1) ||
 		    !array_reserve(&table->steps, table->steps.count + ATTRIBUTE_LIMIT))
 			return error_no_memory();
-		compile(table, &c, code);
+		compile(table, c, code);
 		ascending &= code > previous;
+		if (code == last_code)
+			break;
 	}
-	if (cursor_failed(&c))
+	if (cursor_failed(c))
 		return damage("bad abbreviations");
 	if (!ascending)
 		array_sort(table->abbrevs.items, table->abbrevs.count, sizeof(struct abbrev), compare_codes);
-	table->source = source;
+	table->source = last_code ? NULL : source;
 	return NULL;
 }
 

@@ -76,13 +76,15 @@ struct abbrev_table {
 	ARRAY(struct abbrev) abbrevs; /* by ascending code */
 	ARRAY(struct step) steps;
 	struct form_table forms;
-	const uint8_t *source;
+	const uint8_t *source;      /* NULL unless the table is whole */
 	struct stride strides[256]; /* by the entry's first byte */
 };
 
 void abbrev_table_release(struct abbrev_table *table);
-/* Reuses the table's memory, and does nothing if it already holds these bytes. */
-must_check struct symv_error *abbrev_table_read(struct abbrev_table *table, struct cursor c, struct encoding encoding);
+/* Reuses the table's memory, and reads nothing if it already holds these bytes. Stops after `last_code`, unless zero.
+ */
+must_check struct symv_error *abbrev_table_read(struct abbrev_table *table, struct cursor *c, struct encoding encoding,
+						uint64_t last_code);
 const struct abbrev *abbrev_search(const struct abbrev_table *table, uint64_t code);
 
 /* NULL if there is none. */

@@ -85,6 +85,7 @@ static struct symv_error *parse(struct line_header *header, const struct unit *u
 	struct encoding encoding = unit->header.encoding;
 	struct cursor section = debug_file_cursor(unit->file, SECTION_LINE, die_number(&unit->root, SLOT_LINE_TABLE));
 	struct cursor table = cursor_split(&section, read_initial_length(&section, &encoding.offset_size));
+	header->size = cursor_remaining(&table);
 	header->version = cursor_u16(&table);
 	if (header->version >= 5)
 		cursor_skip(&table, 2); /* the sizes of an address and a segment */
@@ -113,7 +114,7 @@ struct symv_error *line_header_read(struct line_header *header, const struct uni
 {
 	header->unit = unit;
 	header->program = cursor_over(span_of(NULL, 0));
-	header->directories.count = header->files.count = 0;
+	header->size = header->directories.count = header->files.count = 0;
 	struct symv_error *err = unit && die_has(&unit->root, SLOT_LINE_TABLE) ? parse(header, unit) : NULL;
 	if (err)
 		header->files.count = 0;

@@ -15,6 +15,7 @@ typedef ARRAY(struct line_file) line_file_array;
 /* All zeros is a header without files. Its memory serves one unit after another. */
 struct line_header {
 	const struct unit *unit;
+	size_t size; /* with the program */
 	struct cursor program;
 	struct span operand_counts; /* of each standard opcode, from 1 */
 	uint16_t version;

@@ -25,7 +25,11 @@ static struct symv_error *find_file(struct dwarf *dwarf, const struct dwarf_want
 	auto_elf struct elf *elf = NULL;
 	if (dwarf->options.find)
 		TRY(dwarf->options.find(dwarf->options.context, wanted, &elf));
-	return elf ? debug_file_create(elf, wanted->kind != DWARF_FILE_SUPPLEMENT, 1, &dwarf->losses, ret) : NULL;
+	if (!elf)
+		return NULL;
+	TRY(debug_file_create(elf, wanted->kind != DWARF_FILE_SUPPLEMENT, 1, &dwarf->losses, ret));
+	dwarf_allow_for(dwarf, *ret);
+	return NULL;
 }
 
 static struct symv_error *note_missing(struct dwarf *dwarf, uint64_t position, const char *what, const char *path)
@@ -71,7 +75,7 @@ static struct symv_error *open_unit_with_id(struct dwarf *dwarf, struct debug_fi
 		TRY(unit_read_header(file, file->unit_offsets.items[i], &header));
 		if (unit_holds_types(&header))
 			continue;
-		TRY(unit_open(dwarf, file, header.offset, abbrevs, ret));
+		TRY(unit_open(dwarf, file, header.offset, UNIT_ALL_ENTRIES, abbrevs, ret));
 		if (unit_split_id(ret) == id)
 			return NULL;
 	}
@@ -117,7 +121,7 @@ struct symv_error *open_split_unit(const struct unit *skeleton, struct linked_fi
 
 static bool holds_split_unit(struct elf *elf, uint64_t id)
 {
-	struct dwarf alone = { .elf = elf };
+	struct dwarf alone = { .elf = elf, .allowance = BASE_ALLOWANCE };
 	scoped(abbrev_table_release) struct abbrev_table abbrevs = { 0 };
 	struct unit unit;
 	auto_error struct symv_error *err = debug_file_create(elf, true, 1, &alone.losses, &alone.file);

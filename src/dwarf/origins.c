@@ -58,7 +58,7 @@ static struct symv_error *unit_holding(struct origins *origins, struct dwarf *dw
 		struct abbrev_table *table = NULL;
 		TRY(unit_read_header(file, start, &unit->header));
 		TRY(table_for(origins, file, &unit->header, &table));
-		TRY(unit_open(dwarf, file, start, table, unit));
+		TRY(unit_open(dwarf, file, start, UNIT_ALL_ENTRIES, table, unit));
 		number = origins->units.count;
 		if (!array_reserve(&origins->units, number + 1) || !map_put(&origins->unit_numbers, key, number))
 			return error_no_memory();

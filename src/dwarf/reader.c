@@ -9,6 +9,7 @@ struct symv_error *dwarf_create(struct elf *elf, const struct dwarf_options *opt
 	if (!dwarf)
 		return error_no_memory();
 	dwarf->elf = elf;
+	dwarf->full_allowance = BASE_ALLOWANCE;
 	dwarf->options = *options;
 	dwarf->options.name = strdup(options->name ? options->name : elf->name);
 	if (!dwarf->options.name)
@@ -56,10 +57,20 @@ static struct symv_error *find_code(struct dwarf *dwarf)
 	return intervals_flatten(&flattener, sections.items, sections.count, &dwarf->code) ? NULL : error_no_memory();
 }
 
+void dwarf_allow_for(struct dwarf *dwarf, const struct debug_file *file)
+{
+	int64_t more = 0;
+	for (size_t i = 0; i < SECTION_COUNT; i++)
+		more += (int64_t)file->sections[i].size * ALLOWANCE_PER_BYTE;
+	dwarf->full_allowance += more;
+	dwarf->allowance += more;
+}
+
 static struct symv_error *load(struct dwarf *dwarf, unsigned int threads)
 {
 	TRY(find_code(dwarf));
 	TRY(debug_file_create(dwarf->elf, false, threads, &dwarf->losses, &dwarf->file));
+	dwarf_allow_for(dwarf, dwarf->file);
 	struct symv_error *err = map_listed_units(dwarf);
 	if (err) {
 		debug_file_destroy(take_ptr(dwarf->file));
@@ -82,6 +93,7 @@ struct symv_error *dwarf_add_workers(struct dwarf *dwarf, size_t count)
 
 struct symv_error *dwarf_prepare(struct dwarf *dwarf, unsigned int threads)
 {
+	dwarf->allowance = dwarf->full_allowance;
 	TRY(dwarf_add_workers(dwarf, 1));
 	return dwarf->file ? NULL : load(dwarf, threads);
 }

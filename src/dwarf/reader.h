@@ -7,6 +7,11 @@
 #include "dwarf/file.h"
 #include "dwarf/intervals.h"
 
+enum {
+	BASE_ALLOWANCE = 256 << 20,
+	ALLOWANCE_PER_BYTE = 32,
+};
+
 /* A file that is looked for once. */
 struct linked_file {
 	struct debug_file *file;
@@ -32,6 +37,9 @@ struct dwarf {
 	interval_array unit_map;
 	bool all_units_mapped; /* also those that .debug_aranges leaves out */
 	atomic_size_t kept_bytes;
+	/* Any number of units can share one table, so a call may read only so many bytes. No compiler comes near. */
+	_Atomic int64_t allowance;
+	int64_t full_allowance;
 
 	pthread_mutex_t link_lock;
 	struct linked_file supplement;
@@ -47,9 +55,11 @@ static inline bool is_code(const struct dwarf *dwarf, uint64_t address)
 	return index < dwarf->code.count && dwarf->code.items[index].start <= address;
 }
 
-/* Loads the sections and maps the units in .debug_aranges, once. */
+/* Starts a call. The first loads the sections, and maps the units in .debug_aranges. */
 must_check struct symv_error *dwarf_prepare(struct dwarf *dwarf, unsigned int threads);
 must_check struct symv_error *dwarf_add_workers(struct dwarf *dwarf, size_t count);
+/* Raises the allowance for a file that has been loaded. */
+void dwarf_allow_for(struct dwarf *dwarf, const struct debug_file *file);
 /* Gives the one warning, if there is a loss that has not had it. */
 void dwarf_report_loss(struct dwarf *dwarf);
 

@@ -356,30 +356,40 @@ static bool map_stretch(const struct walk_memory *memory, struct interval stretc
 	return true;
 }
 
+static struct symv_error *walk_unit(struct walk *walk)
+{
+	struct walk_memory *memory = walk->memory;
+	if (!walk->filter.addresses)
+		return walk_thoroughly(walk, walk->filter);
+	TRY(walk_entries(walk));
+	if (!walk->done)
+		TRY(find_missing(walk));
+	if (!memory->missing.count)
+		return NULL;
+	return walk_thoroughly(walk, (struct filter){ memory->missing.items, memory->missing.count });
+}
+
 struct symv_error *read_scopes(struct worker *worker, const struct unit *unit, struct filter filter, bool inlines,
 			       struct unit_table *table)
 {
 	struct walk_memory *memory = &worker->walk;
 	memory->functions.count = memory->function_ranges.count = 0;
 	memory->inline_ranges.count = memory->inline_maps.count = 0;
-	struct walk walk = { worker,
-			     memory,
-			     unit,
-			     table,
-			     filter,
-			     inlines,
-			     .last_passed_role = ROLE_ABSTRACT,
-			     .range_budget = RANGES_AT_LEAST + RANGES_PER_BYTE * (uint64_t)unit->header.bytes.size,
-			     .may_stop = true };
-	if (filter.addresses) {
-		TRY(walk_entries(&walk));
-		if (!walk.done)
-			TRY(find_missing(&walk));
-		if (memory->missing.count)
-			TRY(walk_thoroughly(&walk, (struct filter){ memory->missing.items, memory->missing.count }));
-	} else {
-		TRY(walk_thoroughly(&walk, filter));
-	}
+	uint64_t budget = RANGES_AT_LEAST + RANGES_PER_BYTE * (uint64_t)unit->header.bytes.size;
+	struct walk walk = {
+		.worker = worker,
+		.memory = memory,
+		.unit = unit,
+		.table = table,
+		.filter = filter,
+		.inlines = inlines,
+		.last_passed_role = ROLE_ABSTRACT,
+		.range_budget = budget,
+		.may_stop = true,
+	};
+	struct symv_error *err = walk_unit(&walk);
+	worker->dwarf->allowance -= (int64_t)(budget - walk.range_budget);
+	TRY(err);
 	for (size_t i = 0; i < memory->function_map.count; i++)
 		if (!map_stretch(memory, memory->function_map.items[i], &table->scope_map))
 			return error_no_memory();

@@ -112,7 +112,8 @@ struct dwarf_effort dwarf_effort(const struct dwarf *dwarf)
 	const struct debug_file *file = dwarf->file;
 	if (!file)
 		return (struct dwarf_effort){ 0 };
-	uint64_t size = file->sections[SECTION_INFO].size + file->sections[SECTION_LINE].size;
+	uint64_t size = file->sections[SECTION_INFO].size + file->sections[SECTION_LINE].size +
+			file->sections[SECTION_STR].size;
 	struct dwarf_effort effort = { file->compressed_size * INFLATION_COST_PER_STORED_BYTE,
 				       size * SURVEY_COST_PER_BYTE };
 	for (size_t i = 0; i < dwarf->workers.count; i++)

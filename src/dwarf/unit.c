@@ -38,13 +38,25 @@ struct symv_error *unit_read_header(const struct debug_file *file, uint64_t offs
 	return NULL;
 }
 
-struct symv_error *unit_open(struct dwarf *dwarf, struct debug_file *file, uint64_t offset,
+static struct symv_error *read_abbrevs(const struct unit *unit, enum unit_depth depth, struct abbrev_table *abbrevs)
+{
+	if (unit->dwarf->allowance < 0)
+		return damage("more shared tables than the file's size accounts for");
+	struct cursor root = unit_cursor(unit, unit->header.root_offset);
+	struct cursor c = debug_file_cursor(unit->file, SECTION_ABBREV, unit->header.abbrev_offset);
+	size_t start = cursor_offset(&c);
+	struct symv_error *err =
+		abbrev_table_read(abbrevs, &c, unit->header.encoding, depth == UNIT_ROOT_ONLY ? cursor_uleb(&root) : 0);
+	unit->dwarf->allowance -= (int64_t)(cursor_offset(&c) - start);
+	return err;
+}
+
+struct symv_error *unit_open(struct dwarf *dwarf, struct debug_file *file, uint64_t offset, enum unit_depth depth,
 			     struct abbrev_table *abbrevs, struct unit *ret)
 {
 	*ret = (struct unit){ .dwarf = dwarf, .file = file, .abbrevs = abbrevs };
 	TRY(unit_read_header(file, offset, &ret->header));
-	TRY(abbrev_table_read(abbrevs, debug_file_cursor(file, SECTION_ABBREV, ret->header.abbrev_offset),
-			      ret->header.encoding));
+	TRY(read_abbrevs(ret, depth, abbrevs));
 	struct cursor c = unit_cursor(ret, ret->header.root_offset);
 	if (!die_read(&c, abbrevs, &ret->root))
 		return damage("a bad first entry");

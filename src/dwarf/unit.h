@@ -28,10 +28,15 @@ struct unit {
 	uint64_t range_base;
 };
 
+enum unit_depth {
+	UNIT_ROOT_ONLY,
+	UNIT_ALL_ENTRIES,
+};
+
 must_check struct symv_error *unit_read_header(const struct debug_file *file, uint64_t offset, struct unit_header *ret);
 /* Reads the unit's abbreviations into `abbrevs`, which must stay unchanged while the unit is in use. */
 must_check struct symv_error *unit_open(struct dwarf *dwarf, struct debug_file *file, uint64_t offset,
-					struct abbrev_table *abbrevs, struct unit *ret);
+					enum unit_depth depth, struct abbrev_table *abbrevs, struct unit *ret);
 /* A split unit has no bases of its own. */
 void unit_inherit(struct unit *split, const struct unit *skeleton);
 

@@ -59,7 +59,7 @@ static struct symv_error *add_unlisted(struct dwarf *dwarf, uint64_t offset, uin
 	if (unit_holds_types(&header))
 		return NULL;
 	struct unit unit;
-	TRY(unit_open(dwarf, dwarf->file, offset, &dwarf->workers.items[0]->abbrevs, &unit));
+	TRY(unit_open(dwarf, dwarf->file, offset, UNIT_ROOT_ONLY, &dwarf->workers.items[0]->abbrevs, &unit));
 	size_t before = ranges->count;
 	struct symv_error *err = die_ranges(&unit, &unit.root, (uint32_t)dwarf->units.count, budget, ranges);
 	if (!err && ranges->count > before)

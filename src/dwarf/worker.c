@@ -82,14 +82,17 @@ struct symv_error *worker_read_unit(struct worker *worker, struct code_unit *cod
 	unit_table_clear_scopes(table);
 	unit_table_clear_lines(table);
 	struct unit unit;
-	struct symv_error *err = unit_open(dwarf, dwarf->file, code_unit->offset, &worker->abbrevs, &unit);
+	struct symv_error *err =
+		unit_open(dwarf, dwarf->file, code_unit->offset, UNIT_ALL_ENTRIES, &worker->abbrevs, &unit);
 	if (err)
 		return note_unit_damage(dwarf, code_unit->offset, err);
 	err = line_header_read(&worker->line_header, request->lines ? &unit : NULL);
 	TRY(note_unit_damage(dwarf, code_unit->offset, err));
 	widen(&worker->read_info, unit.header.bytes);
 	widen(&worker->read_lines, cursor_rest(&worker->line_header.program));
-	worker->bytes_read += unit.header.bytes.size + cursor_remaining(&worker->line_header.program);
+	size_t size = unit.header.bytes.size + worker->line_header.size;
+	worker->bytes_read += size;
+	dwarf->allowance -= (int64_t)size;
 
 	err = read_lines(worker, filter, table);
 	if (err)

@@ -9,8 +9,8 @@
 struct index;
 
 /*
- * `dwarf` may be NULL. The bytes do not depend on the thread count. Gives NULL if debug information is damaged or
- * missing, since an index would hide that for good; and if the index would pass 4 GiB.
+ * The bytes do not depend on the thread count. Gives NULL if debug information is damaged or
+ * missing, since an index would hide that for good; and if the index would be past its limits.
  */
 must_check struct symv_error *index_build(struct dwarf *dwarf, const range_list *symbols, const struct digest *key,
 					  unsigned int threads, struct blob **ret);

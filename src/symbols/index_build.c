@@ -6,6 +6,13 @@
 #include "symbols/index_format.h"
 #include "symbols/index_unit.h"
 
+/* Names can be the tails of one long string, or the same for any number of units: a small file could make work without
+ * end. */
+enum {
+	BASE_STRING_ALLOWANCE = 256 << 20,
+	STRING_ALLOWANCE_PER_EFFORT = 4,
+};
+
 typedef ARRAY(struct keyed) directory;
 
 struct builder {
@@ -17,6 +24,7 @@ struct builder {
 	struct intern_table strings;
 	ARRAY(uint32_t) string_offsets; /* by their number in `strings` */
 	uint64_t strings_end;
+	int64_t string_allowance;
 	struct buffer string_tables; /* of each unit in turn */
 	struct buffer symbols;
 	directory symbol_directory; /* by the offset in `symbols` */
@@ -59,9 +67,10 @@ static struct symv_error *encode_units(struct builder *builder, struct dwarf *dw
 /* The strings follow the header, so each one's offset is known when it is first seen. */
 static uint32_t string_offset(struct builder *builder, const char *string)
 {
-	if (builder->strings_end > UINT32_MAX)
+	if (builder->string_allowance < 0 || builder->strings_end > UINT32_MAX)
 		return 0;
 	struct span text = span_of_string(string);
+	builder->string_allowance -= (int64_t)text.size;
 	uint32_t number = builder->failed ? INTERN_NONE : intern(&builder->strings, text);
 	if (number == builder->string_offsets.count) {
 		builder->failed = !array_append(&builder->string_offsets, (uint32_t)builder->strings_end);
@@ -167,10 +176,11 @@ struct symv_error *index_build(struct dwarf *dwarf, const range_list *symbols, c
 {
 	*ret = NULL;
 	scoped(builder_release) struct builder builder = { .strings_end = INDEX_HEADER_SIZE };
-	if (dwarf)
-		TRY(encode_units(&builder, dwarf, threads));
-	if (dwarf && !dwarf_is_intact(dwarf))
+	TRY(encode_units(&builder, dwarf, threads));
+	if (!dwarf_is_intact(dwarf))
 		return NULL;
+	builder.string_allowance =
+		BASE_STRING_ALLOWANCE + STRING_ALLOWANCE_PER_EFFORT * (int64_t)dwarf_effort(dwarf).survey;
 	for (size_t i = 0; i < symbols->count; i++)
 		encode_symbol(&builder, &symbols->items[i]);
 	for (size_t i = 0; i < builder.unit_count; i++)
@@ -179,7 +189,7 @@ struct symv_error *index_build(struct dwarf *dwarf, const range_list *symbols, c
 	if (builder.failed || builder.symbols.failed || builder.string_tables.failed || !lay_out(&builder, &layout))
 		return error_no_memory();
 	uint64_t size = layout.body_size + index_page_count(layout.body_size) * sizeof(uint32_t);
-	if (size > UINT32_MAX)
+	if (size > UINT32_MAX || builder.string_allowance < 0)
 		return NULL;
 	uint8_t *data;
 	TRY(blob_allocate((size_t)size, &data, ret));

@@ -34,6 +34,11 @@ class Damage(TestCase):
                 self.assertEqual(names, [["helper", "main"], ["victim"]])
                 self.assert_error(result, "hostile", "damaged", words)
 
+    def test_units_that_share_a_long_table_meet_a_limit(self):
+        result, names = self.ask_hostile("SHARED_ABBREVIATIONS")
+        self.assertEqual([chain[-1] for chain in names], ["main", "victim"])
+        self.assert_error(result, "hostile", "shared tables")
+
     def overwrite(self, program, section, start, end):
         """Gives a copy in which that share of the section is garbage."""
         table = self.command("readelf", "-SW", program).stdout

@@ -8,6 +8,7 @@
 #define UNKNOWN_ABBREVIATION 6
 #define WILD_REFERENCE 7
 #define WILD_STRING 8
+#define SHARED_ABBREVIATIONS 9
 
 	.text
 	.globl main, victim
@@ -115,4 +116,24 @@ victim:	.fill 16, 1, 0
 	.quad 1, 2
 	.endr
 	.quad 0, 0
+#endif
+
+#if FAULT == SHARED_ABBREVIATIONS
+	/* Each of many units has a table that is the tail of one long one, and needs its last entry. */
+	.section .debug_abbrev
+.Llong_table:
+	.rept 200000
+	.byte 2, 0x0b, 0, 0, 0
+	.endr
+	.byte 1, 0x11, 0, 0, 0, 0
+
+	.section .debug_info
+	.set skipped, 0
+	.rept 50000
+	.long 8
+	.short 4
+	.long .Llong_table + skipped
+	.byte 8, 1
+	.set skipped, skipped + 5
+	.endr
 #endif
