@@ -16,6 +16,12 @@ struct file_entry {
 	_Atomic bool is_done;
 };
 
+static inline void file_entry_end(struct file_entry *entry)
+{
+	entry->file.settled = true;
+	entry->is_done = true;
+}
+
 /* Values by keys of any size. */
 struct pointer_table {
 	struct intern_table keys;

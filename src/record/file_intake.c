@@ -71,7 +71,7 @@ static void intake_end(struct intake *intake, struct symv_error *miss)
 			file_entry_miss(intake->table, entry,
 					unsupported ? SYMV_REASON_UNSUPPORTED : SYMV_REASON_NO_OBJECT,
 					symv_error_message(miss));
-		entry->file.settled = entry->is_done = true;
+		file_entry_end(entry);
 	}
 	symv_error_destroy(miss);
 	let_go_of_process(intake);
@@ -253,7 +253,7 @@ void file_intake_vdso(struct file_table *table, struct file_entry *entry, const 
 			first_error_keep(&table->failure, event_emit_content(table->options.sink, entry->file.id,
 									     CONTENT_FILE, image.sparse));
 	}
-	entry->file.settled = entry->is_done = true;
+	file_entry_end(entry);
 }
 
 /* A JIT only ever appends, so its file may grow during the copy, but not once the JIT has ended. */

@@ -76,7 +76,8 @@ static struct file_entry *add_entry(struct file_table *table, enum object_kind k
 	if (!entry)
 		return NULL;
 	entry->file.id = id ?: event_new_object_id(table->options.sink);
-	entry->file.found_ns = table->progress_ns = monotonic_ns();
+	entry->file.found_ns = monotonic_ns();
+	table->progress_ns = entry->file.found_ns;
 	entry->kind = kind;
 	entry->name = arena_string(&table->arena, name);
 	return entry->name && array_append(&table->entries, entry) ? entry : NULL;
@@ -136,7 +137,7 @@ const struct tracked_file *file_table_miss(struct file_table *table, const struc
 	struct file_entry *entry = enter(table, OBJECT_ELF, mapping, &reason, &is_new);
 	if (entry && is_new) {
 		file_entry_miss(table, entry, SYMV_REASON_NO_OBJECT, why);
-		entry->file.settled = entry->is_done = true;
+		file_entry_end(entry);
 	}
 	return entry ? &entry->file : NULL;
 }

@@ -278,7 +278,8 @@ bool recorder_has_lost_its_targets(const struct recorder *recorder)
 
 struct symv_error *recorder_finish(struct recorder *recorder)
 {
-	recorder->is_finishing = recorder->destination.impatient = true;
+	recorder->is_finishing = true;
+	recorder->destination.impatient = true;
 	if (recorder->sampler)
 		sampler_stop(recorder->sampler);
 	recorder->end_ns = monotonic_ns();
