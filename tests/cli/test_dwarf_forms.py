@@ -215,11 +215,20 @@ class Linkers(FormsCase):
                     self.assertIn(answer["frames"][0]["line"], lines[chosen])
                     self.assertEqual({chosen, *answer["aliases"]}, set(lines))
 
-    def test_other_machines(self):
-        for target, version in (("powerpc64-linux-gnu", 5), ("powerpc-linux-gnu", 4), ("i386-linux-gnu", 5),
-                                ("aarch64_be-linux-gnu", 4), ("armv7-linux-gnueabi", 5)):
+
+class Machines(FormsCase):
+    def assert_reads(self, target, *flags, linker="lld"):
+        link = ["-nostdlib", "-static", f"-fuse-ld={linker}", "-Wl,-e,main,--gc-sections"]
+        self.assert_agrees_with_llvm(self.build("clang", f"--target={target}", *flags, link=link))
+
+    def test_sizes_and_byte_orders(self):
+        for target, *flags in (
+                ("aarch64-linux-gnu",), ("aarch64_be-linux-gnu", "-gdwarf-4"), ("armv7-linux-gnueabi",),
+                ("thumbv7-linux-gnueabi", "-mthumb"), ("powerpc64-linux-gnu", "-mabi=elfv2"),
+                ("powerpc64le-linux-gnu",), ("powerpc-linux-gnu", "-gdwarf-4"), ("i386-linux-gnu",)):
             with self.subTest(target):
-                abi = ["-mabi=elfv2"] if target.startswith("powerpc64") else []
-                self.assert_agrees_with_llvm(self.build(
-                    "clang", f"--target={target}", f"-gdwarf-{version}", *abi,
-                    link=["-nostdlib", "-static", "-fuse-ld=lld", "-Wl,-e,main,--gc-sections"]))
+                self.assert_reads(target, *flags)
+
+    @needs_tools("s390x-linux-gnu-ld")
+    def test_s390x(self):
+        self.assert_reads("s390x-linux-gnu", linker="bfd")

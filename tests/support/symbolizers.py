@@ -52,8 +52,10 @@ def rust_program() -> Path:
 
 def functions(path: Path) -> list[Function]:
     """The defined function symbols that have a size, by address, according to readelf."""
-    rows = (line.split() for line in run("readelf", "-sW", path, status=None).lines)
-    return sorted({Function(int(row[1], 16), int(row[2], 0), row[7].split("@")[0]) for row in rows
+    listing = run("readelf", "-hsW", path, status=None)
+    mask = ~1 if re.search(r"Machine: +ARM$", listing.stdout, re.MULTILINE) else ~0  # the low bit selects Thumb
+    rows = (line.split() for line in listing.lines)
+    return sorted({Function(int(row[1], 16) & mask, int(row[2], 0), row[7].split("@")[0]) for row in rows
                    if len(row) > 7 and row[3] in ("FUNC", "IFUNC") and row[2] != "0" and row[6] != "UND"})
 
 
