@@ -97,7 +97,8 @@ static void print_answer(struct session *session, const struct request *request,
 		buffer_text(out, !self->functions ? "??:0\n" : self->pretty ? "?? ??:0\n" : "??\n??:0\n");
 		return;
 	}
-	print_frame(self, &result->frames[0], out);
+	struct symv_frame innermost = session_frame(result, 0);
+	print_frame(self, &innermost, out);
 	for (size_t i = 1; self->inlines && i < result->frame_count; i++) {
 		if (self->pretty)
 			buffer_text(out, " (inlined by) ");

@@ -4,8 +4,6 @@
 #include "base/format.h"
 #include "base/text.h"
 
-static const struct symv_frame unknown_frame;
-
 static const char *file_of(const struct llvm_format *format, const struct symv_frame *frame)
 {
 	return frame->file && format->basenames ? path_basename(frame->file) : frame->file;
@@ -52,7 +50,7 @@ static void print_place(const struct llvm_format *format, const struct symv_fram
 static void print_code(const struct llvm_format *format, const struct symv_result *result, struct buffer *out)
 {
 	for (size_t i = 0; i < MAX(result->frame_count, 1); i++) {
-		const struct symv_frame *frame = result->frame_count ? &result->frames[i] : &unknown_frame;
+		const struct symv_frame shown = session_frame(result, i), *frame = &shown;
 		if (format->functions) {
 			if (format->pretty && i > 0)
 				buffer_text(out, " (inlined by) ");
@@ -100,7 +98,7 @@ static void print_json_text(const char *before, const char *text, struct buffer 
 static void print_json_frames(const struct llvm_format *format, const struct symv_result *result, struct buffer *out)
 {
 	for (size_t i = 0; i < MAX(result->frame_count, 1); i++) {
-		const struct symv_frame *frame = result->frame_count ? &result->frames[i] : &unknown_frame;
+		const struct symv_frame shown = session_frame(result, i), *frame = &shown;
 		buffer_printf(out, "%s{\"Column\":%u,\"Discriminator\":%u", i ? "," : ",\"Symbol\":[", frame->column,
 			      frame->discriminator);
 		print_json_text(",\"FileName\":", file_of(format, frame), out);

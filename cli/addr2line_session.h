@@ -76,5 +76,13 @@ void session_release(struct session *session);
 must_check struct symv_error *session_open(struct session *session, struct span path, struct request *request);
 /* Reads a symbol's name with an optional +OFFSET. */
 must_check struct symv_error *session_find_symbol(const struct symv_capture *file, struct span text, uint64_t *ret);
+/* Empty past the last. Without lines, the file is the one that the symbol table gives, as in the original tools. */
+static inline struct symv_frame session_frame(const struct symv_result *result, size_t index)
+{
+	struct symv_frame frame = index < result->frame_count ? result->frames[index] : (struct symv_frame){ 0 };
+	if (!frame.file && result->frame_count == 1)
+		frame.file = result->symbol_file;
+	return frame;
+}
 /* Answers the operands, or without any the lines of standard input, each as soon as its writer pauses. */
 must_check struct symv_error *session_answer(struct session *session, char *const *operands);

@@ -11,6 +11,7 @@
 enum {
 	/* libdebuginfod's own default. */
 	DEFAULT_TIMEOUT_SECONDS = 90,
+	SHORT_TIMEOUT_MS = 500,
 };
 
 /* Declared here, so that a build without the library's header can still use the library. */
@@ -28,10 +29,12 @@ struct library {
 struct debuginfod {
 	struct notices *notices;
 	char *urls;
-	uint64_t timeout_ns;
+	bool several_servers;
+	_Atomic uint64_t timeout_ns;
 	pthread_mutex_t lock; /* guards the rest */
 	struct library library;
 	bool loaded;
+	bool warned;
 	bool given_up;
 };
 
@@ -48,16 +51,18 @@ static _Thread_local struct transfer *current_transfer;
 
 struct symv_error *debuginfod_create(struct notices *notices, struct debuginfod **ret)
 {
-	const char *urls = secure_getenv("DEBUGINFOD_URLS");
-	if (!text_trim(span_of_string(urls)).size)
+	const char *urls = environment_value("DEBUGINFOD_URLS");
+	struct span after_first = span_of_string(urls);
+	if (!text_next_word(&after_first).size)
 		return NULL;
 	uint64_t seconds;
-	if (!text_parse_decimal(span_of_string(secure_getenv("DEBUGINFOD_TIMEOUT")), &seconds))
+	if (!text_parse_decimal(span_of_string(environment_value("DEBUGINFOD_TIMEOUT")), &seconds))
 		seconds = DEFAULT_TIMEOUT_SECONDS;
 	*ret = calloc(1, sizeof(**ret));
 	if (!*ret)
 		return error_no_memory();
 	(*ret)->notices = notices;
+	(*ret)->several_servers = text_next_word(&after_first).size;
 	(*ret)->timeout_ns = seconds && seconds < UINT32_MAX ? seconds * NS_PER_SECOND : UINT64_MAX;
 	(*ret)->urls = strdup(urls);
 	return (*ret)->urls ? NULL : error_no_memory();
@@ -96,13 +101,42 @@ static struct client *begin(struct debuginfod *debuginfod)
 	return debuginfod->library.debuginfod_begin();
 }
 
-static void give_up(struct debuginfod *debuginfod, int errnum)
+/* The library does not say which server failed. With several, the others get a moment to answer from now on. */
+static void note_failure(struct debuginfod *debuginfod, int errnum)
 {
 	hold_lock(&debuginfod->lock);
-	if (!debuginfod->given_up)
-		notice_error(debuginfod->notices, error_remedy(error_os(errnum, "debuginfod at %s", debuginfod->urls),
-							       "it is not asked again in this run"));
-	debuginfod->given_up = true;
+	debuginfod->given_up = !debuginfod->several_servers;
+	if (errnum == ETIMEDOUT || errnum == ETIME)
+		debuginfod->timeout_ns = SHORT_TIMEOUT_MS * NS_PER_MS;
+	if (!debuginfod->warned)
+		notice_error(debuginfod->notices,
+			     error_remedy(error_os(errnum, "debuginfod at %s", debuginfod->urls), "%s",
+					  debuginfod->given_up
+						  ? "it is not asked again in this run"
+						  : "take the server that is down out of DEBUGINFOD_URLS"));
+	debuginfod->warned = true;
+}
+
+/* Older libraries take a transfer that we end for "not found", and would remember that with an empty file. */
+static void forget_miss(struct span build_id, enum fetch_kind kind)
+{
+	static const char *const caches[][2] = {
+		{ "DEBUGINFOD_CACHE_PATH", "" },
+		{ "XDG_CACHE_HOME", "/debuginfod_client" },
+		{ "HOME", "/.cache/debuginfod_client" },
+		{ "HOME", "/.debuginfod_client_cache" },
+	};
+	for (size_t i = 0; i < ARRAY_SIZE(caches); i++) {
+		const char *base = environment_value(caches[i][0]);
+		if (!base)
+			continue;
+		scoped(buffer_release) struct buffer path = { 0 };
+		buffer_printf(&path, "%s%s/%s/%s", base, caches[i][1], id_text_of(build_id).hex,
+			      kind == FETCH_DEBUG_FILE ? "debuginfo" : "executable");
+		struct stat status;
+		if (stat(buffer_string(&path), &status) == 0 && status.st_size == 0)
+			unlink(buffer_string(&path));
+	}
 }
 
 /* The library would wait out the time-out three times over, so a transfer that never starts is ended here. */
@@ -135,7 +169,10 @@ static int download(struct debuginfod *debuginfod, struct span build_id, enum fe
 	current_transfer = NULL;
 	if (transfer.total)
 		notice_progress(debuginfod->notices, transfer.task, transfer.total, transfer.total);
-	return result < 0 && transfer.timed_out ? -ETIMEDOUT : result;
+	if (result >= 0 || !transfer.timed_out)
+		return result;
+	forget_miss(build_id, kind);
+	return -ETIMEDOUT;
 }
 
 static struct symv_error *open_download(struct store *store, int fd, struct span build_id, struct store_file *ret)
@@ -176,7 +213,7 @@ struct symv_error *debuginfod_fetch(struct store *store, struct span build_id, e
 	if (fd < 0) {
 		/* These are about one file. The library remembers a miss by itself. */
 		if (fd != -ENOENT && fd != -EFBIG && fd != -EINVAL)
-			give_up(store->debuginfod, -fd);
+			note_failure(store->debuginfod, -fd);
 		return NULL;
 	}
 	TRY(store_tolerate(store, open_download(store, fd, build_id, ret)));

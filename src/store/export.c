@@ -37,8 +37,11 @@ static struct symv_error *export_for_perf(struct export *export, struct span bui
 	struct id_text id = id_text_of(build_id);
 	scoped(buffer_release) struct buffer origin = { 0 };
 	shelf_origin(export->store, build_id, &origin);
-	const char *name = path_basename(buffer_string(&origin));
-	name = *name && *name != '.' ? name : "unnamed";
+	/* The origin can come from a capture, and must not lead out of the folder. */
+	const char *name = buffer_string(&origin);
+	name += strspn(name, "/");
+	if (!*name || *name == '.' || strstr(name, "/.."))
+		name = "unnamed";
 	const char *folder = arena_printf(arena, "%s/%s/%s", export->dir, name, id.hex);
 	TRY(copy_out(export, code, folder, strcmp(name, "[vdso]") == 0 ? "vdso" : "elf"));
 	TRY(copy_out(export, debug, folder, "debug"));

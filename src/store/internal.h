@@ -38,5 +38,8 @@ enum detail {
 	DETAIL_DWARF,
 };
 
+/* NULL for a variable that is unset or empty. */
+const char *environment_value(const char *name);
+
 enum detail detail_of(const struct elf *elf);
 struct digest version_of(const struct stat *status);

@@ -230,10 +230,9 @@ static struct symv_error *try_this_machine(struct search *search)
 {
 	for (const char *const *path = search->wanted->candidates; path && *path; path++)
 		TRY(try_path(search, "%s", *path));
+	TRY(try_debuglink(search));
 	TRY(try_store(search));
-	if (!search->ambiguous)
-		TRY(try_build_id_folders(search));
-	return try_debuglink(search);
+	return search->ambiguous ? NULL : try_build_id_folders(search);
 }
 
 static void conclude(struct search *search, struct found_file *ret)

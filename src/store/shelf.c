@@ -190,6 +190,10 @@ struct symv_error *shelf_add(struct store *store, const struct elf *elf, struct 
 	if (holds_same_bytes(buffer_string(ret), elf))
 		return NULL;
 	TRY(shelf_write(store, elf->build_id, name, elf->bytes, WRITE_DURABLY));
+	scoped(buffer_release) struct buffer earlier = { 0 };
+	shelf_origin(store, elf->build_id, &earlier);
+	if (earlier.size && elf->debug_only)
+		return NULL;
 	auto_free char *origin = realpath(elf->name, NULL);
 	return shelf_write(store, elf->build_id, ORIGIN_FILE, span_of_string(origin ?: elf->name), WRITE_QUICKLY);
 }

@@ -34,7 +34,7 @@ must_check struct symv_error *shelf_read(const struct store *store, struct span 
 void shelf_touch(const struct store *store, struct span build_id);
 /* Copies the file in, unless it is there. Appends the copy's path. */
 must_check struct symv_error *shelf_add(struct store *store, const struct elf *elf, struct buffer *ret);
-/* Appends where its newest file came from, if that is known. */
+/* Appends where its code came from, or else its debug file, if that is known. */
 void shelf_origin(const struct store *store, struct span build_id, struct buffer *ret);
 
 enum write_care {

@@ -10,7 +10,7 @@
 
 #define SYSTEM_DEBUG_DIR "/usr/lib/debug"
 
-static const char *environment(const char *name)
+const char *environment_value(const char *name)
 {
 	const char *value = secure_getenv(name);
 	return value && *value ? value : NULL;
@@ -25,11 +25,11 @@ static bool default_path(struct arena *arena, const char *base, const char *suff
 static bool choose_folders(struct store *store, const char *dir)
 {
 	struct arena *arena = &store->arena;
-	const char *home = environment("HOME");
-	return default_path(arena, dir && *dir ? dir : environment("SYMVAULT_STORE"), "", &store->dir) &&
-	       default_path(arena, environment("XDG_CACHE_HOME"), "/symvault", &store->dir) &&
+	const char *home = environment_value("HOME");
+	return default_path(arena, dir && *dir ? dir : environment_value("SYMVAULT_STORE"), "", &store->dir) &&
+	       default_path(arena, environment_value("XDG_CACHE_HOME"), "/symvault", &store->dir) &&
 	       default_path(arena, home, "/.cache/symvault", &store->dir) &&
-	       default_path(arena, environment("PERF_BUILDID_DIR"), "", &store->perf_cache) &&
+	       default_path(arena, environment_value("PERF_BUILDID_DIR"), "", &store->perf_cache) &&
 	       default_path(arena, home, "/.debug", &store->perf_cache);
 }
 
@@ -101,7 +101,8 @@ struct id_text id_text_of(struct span build_id)
 
 enum detail detail_of(const struct elf *elf)
 {
-	if (elf_has_dwarf(elf))
+	/* What dwz shares can be strings alone. */
+	if (elf_has_dwarf(elf) || (!elf->segment_count && elf_section_named(elf, ".debug_str")))
 		return DETAIL_DWARF;
 	return elf_section_has_bytes(elf_section_of_type(elf, SHT_SYMTAB)) ? DETAIL_SYMBOLS : DETAIL_STRIPPED;
 }

@@ -70,6 +70,7 @@ static bool open_symbol(struct sweep *sweep, const struct symbol *equals, size_t
 	struct symbol_range range = {
 		.end = end,
 		.name = equals->name,
+		.file = equals->file,
 		.symbol_address = equals->start,
 		.symbol_size = equals->sized ? end - equals->start : 0,
 	};

@@ -37,6 +37,7 @@ struct load {
 	uint64_t number;
 	const char *name;
 	struct cursor lines; /* the entries of the record that came before it, if any */
+	bool ambiguous;
 };
 
 struct jitdump {
@@ -154,15 +155,55 @@ static bool list_loads(struct jitdump *dump, struct reader *reader)
 	return true;
 }
 
+typedef ARRAY(struct jit_code) code_list;
+
+static struct symv_error *append_code(void *context, const struct jit_code *code)
+{
+	return array_append((code_list *)context, *code) ? NULL : error_no_memory();
+}
+
+static int by_address(const void *a, const void *b)
+{
+	return COMPARE(((const struct jit_code *)a)->address, ((const struct jit_code *)b)->address);
+}
+
+/* The last one that starts at or before the offset, or NULL. */
+static struct load *load_at(const struct jitdump *dump, uint64_t offset)
+{
+	size_t after = count_at_most(dump->offsets.items, dump->offsets.count, offset);
+	return after ? &dump->loads.items[after - 1] : NULL;
+}
+
+/* Without times, nothing says which of two pieces of code was at their shared address. */
+static struct symv_error *mark_overlaps(struct jitdump *dump, struct span bytes)
+{
+	auto_array code_list placed = { 0 };
+	TRY(jitdump_visit(bytes, append_code, &placed));
+	array_sort(placed.items, placed.count, sizeof(*placed.items), by_address);
+	const struct jit_code *furthest = placed.items;
+	for (size_t i = 1; i < placed.count; i++) {
+		const struct jit_code *code = &placed.items[i];
+		if (code->address - furthest->address < furthest->size)
+			load_at(dump, code->offset.value)->ambiguous =
+				load_at(dump, furthest->offset.value)->ambiguous = true;
+		if (code->address + code->size > furthest->address + furthest->size)
+			furthest = code;
+	}
+	return NULL;
+}
+
+DEFINE_SCOPED(struct jitdump, jitdump_destroy)
+
 struct symv_error *jitdump_create(struct span bytes, struct jitdump **ret)
 {
 	struct reader reader = reader_over(bytes);
-	*ret = calloc(1, sizeof(**ret));
-	if (!*ret || !list_loads(*ret, &reader)) {
-		jitdump_destroy(take_ptr(*ret));
+	scoped(jitdump_destroy_scoped) struct jitdump *dump = calloc(1, sizeof(*dump));
+	if (!dump || !list_loads(dump, &reader))
 		return error_no_memory();
-	}
-	(*ret)->from_v8 = reader.from_v8;
+	dump->from_v8 = reader.from_v8;
+	if (!reader.has_times)
+		TRY(mark_overlaps(dump, bytes));
+	*ret = take_ptr(dump);
 	return NULL;
 }
 
@@ -212,10 +253,13 @@ struct symv_error *jitdump_name(const struct jitdump *dump, const object_offset 
 {
 	struct line_walk walk = { 0 };
 	for (size_t i = 0; i < count; i++) {
-		size_t after = count_at_most(dump->offsets.items, dump->offsets.count, offsets[i].value);
-		const struct load *load = after ? &dump->loads.items[after - 1] : NULL;
+		const struct load *load = load_at(dump, offsets[i].value);
 		if (!load || offsets[i].value - load->code.offset.value >= load->code.size || !*load->name)
 			continue;
+		if (load->ambiguous) {
+			ret[i].reason = SYMV_REASON_AMBIGUOUS;
+			continue;
+		}
 		ret[i].symbol = load->name;
 		ret[i].symbol_offset = offsets[i].value - load->code.offset.value;
 		ret[i].symbol_size = load->code.size;

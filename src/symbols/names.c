@@ -89,6 +89,7 @@ static struct symv_error *prefer_described_alias(struct arena *arena, const char
 			return error_no_memory();
 		aliases[i] = naming->symbol;
 		naming->symbol = naming->aliases[i];
+		naming->symbol_file = NULL;
 		naming->aliases = aliases;
 		break;
 	}

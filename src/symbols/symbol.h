@@ -20,7 +20,8 @@ struct symbol {
 	uint64_t end;    /* for one without a size, the furthest that it may reach */
 	uint8_t binding; /* enum symbol_binding */
 	bool sized;
-	bool typed; /* a function or variable, not a mere label */
+	bool typed;       /* a function or variable, not a mere label */
+	const char *file; /* the source file of a local symbol, or NULL */
 };
 
 typedef ARRAY(struct symbol) symbol_list;
@@ -29,6 +30,7 @@ struct symbol_range {
 	uint64_t start;
 	uint64_t end;
 	const char *name;
+	const char *file;
 	uint64_t symbol_address;
 	uint64_t symbol_size; /* zero if the table gives none */
 	const char *const *aliases;
@@ -39,6 +41,7 @@ struct symbol_range {
 static inline void symbol_range_name(const struct symbol_range *range, uint64_t address, struct naming *ret)
 {
 	ret->symbol = range->name;
+	ret->symbol_file = range->file;
 	ret->symbol_offset = address - range->symbol_address;
 	ret->symbol_size = range->symbol_size;
 	ret->aliases = range->aliases;

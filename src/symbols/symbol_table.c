@@ -15,7 +15,8 @@ enum {
 
 struct source {
 	struct elf_symbols symbols;
-	bool lists_locals; /* so what follows a symbol without a size is its own code, not a stripped function */
+	bool lists_locals;  /* so what follows a symbol without a size is its own code, not a stripped function */
+	size_t filed_count; /* up to here, a local symbol is from the file that was named last */
 };
 
 struct symbol_table {
@@ -77,6 +78,16 @@ static bool lists_local_code(const struct elf_symbols *symbols)
 	return false;
 }
 
+/* After the last file's own symbols, gold lists those that it made local, with nothing in between. */
+static size_t count_filed(const struct elf_symbols *symbols)
+{
+	size_t count = symbols->count;
+	if (elf_section_named(symbols->elf, ".note.gnu.gold-version"))
+		while (count && elf_symbol_at(symbols, count).type != STT_FILE)
+			count--;
+	return count;
+}
+
 static void add_symtab(struct symbol_table *table, const struct elf *elf)
 {
 	const struct elf_section *section = elf_section_of_type(elf, SHT_SYMTAB);
@@ -85,7 +96,8 @@ static void add_symtab(struct symbol_table *table, const struct elf *elf)
 		notice_warn(table->notices, "%s: the symbol table is damaged, and is left unused", elf->name);
 	else if (symbols.count)
 		table->sources[table->source_count++] =
-			(struct source){ symbols, elf == table->elf && lists_local_code(&symbols) };
+			(struct source){ symbols, elf == table->elf && lists_local_code(&symbols),
+					 count_filed(&symbols) };
 }
 
 static struct symv_error *add_mini_debug_info(struct symbol_table *table)
@@ -202,15 +214,23 @@ static bool collect_from(const struct symbol_table *table, const struct source *
 	const struct elf_symbols symbols = source->symbols;
 	if (!window && !array_reserve(ret, ret->count + symbols.count))
 		return false;
+	uint32_t file = 0;
 	for (size_t i = 1; i < symbols.count; i++) {
 		struct elf_symbol entry = elf_symbol_at(&symbols, i);
+		if (entry.type == STT_FILE)
+			file = entry.name;
 		if (is_function(&entry))
 			find_code(table, symbols.elf, &entry);
 		else if (entry.type != STT_OBJECT && entry.type != STT_NOTYPE)
 			continue;
 		struct symbol symbol;
-		if ((!window || is_near(window, &entry)) && entry.defined && convert(table, source, &entry, &symbol) &&
-		    !array_append(ret, symbol))
+		if ((window && !is_near(window, &entry)) || !entry.defined || !convert(table, source, &entry, &symbol))
+			continue;
+		const char *file_name = entry.binding == STB_LOCAL && i < source->filed_count
+						? span_string_at(symbols.names, file)
+						: NULL;
+		symbol.file = file_name && *file_name ? file_name : NULL;
+		if (!array_append(ret, symbol))
 			return false;
 	}
 	return true;
