@@ -15,15 +15,16 @@ add_project_arguments(
 add_project_link_arguments('-Wl,--gc-sections', language: 'c')
 
 includes = include_directories('include', 'src')
-dependencies = [
+compressors = ['libzstd', 'libdeflate', 'liblzma']
+system_dependencies = [
   dependency('threads'),
-  dependency('libzstd'),
-  dependency('libdeflate'),
-  dependency('liblzma'),
-  dependency('libxxhash').partial_dependency(compile_args: true),
   cc.find_library('iberty', has_headers: 'libiberty/demangle.h'),
-  dependency('dl'),
+  dependency('libxxhash').partial_dependency(compile_args: true),
 ]
+dependencies = system_dependencies + dependency('dl')
+foreach name : compressors
+  dependencies += dependency(name)
+endforeach
 
 # Loaded on first use: only their headers are needed to build.
 foreach name : ['libtraceevent', 'libdebuginfod', 'libbpf']
@@ -33,15 +34,20 @@ foreach name : ['libtraceevent', 'libdebuginfod', 'libbpf']
   set_variable('have_' + name, optional.found())
 endforeach
 
+# An archive would pass its libraries on to every program, the static one too.
+headers = []
+foreach needed : dependencies
+  headers += needed.partial_dependency(compile_args: true)
+endforeach
+
 sources = run_command('sh', '-c', 'ls src/*/*.c | grep -v "\.bpf\.c$"', check: false).stdout().split()
-cli_sources = run_command('sh', '-c', 'ls cli/*.c', check: false).stdout().split()
 generated = []
 subdir('src/live')
 subdir('src/output')
 
 internals = static_library('symvault-internals', sources, generated,
   include_directories: includes,
-  dependencies: dependencies,
+  dependencies: headers,
   gnu_symbol_visibility: 'hidden',
   pic: true,
 )
@@ -57,14 +63,63 @@ library = shared_library('symvault',
   version: meson.project_version(),
   install: true,
 )
+archive = custom_target('libsymvault.a',
+  input: internals,
+  output: 'libsymvault.a',
+  command: [find_program('scripts/link-archive'), '@INPUT@', '@OUTPUT@', cc.cmd_array()],
+  install: true,
+  install_dir: get_option('libdir'),
+)
 library_dep = declare_dependency(link_with: library, include_directories: 'include')
+archive_dep = declare_dependency(link_with: archive, include_directories: 'include', dependencies: dependencies)
+meson.override_dependency('symvault', library_dep, static: false)
+meson.override_dependency('symvault', archive_dep, static: true)
 install_headers('include/symvault.h', 'include/symvault.bpf.h')
-import('pkgconfig').generate(library, description: 'Name addresses by what they meant when they were recorded')
+import('pkgconfig').generate(
+  name: 'symvault',
+  description: 'Name addresses by what they meant when they were recorded',
+  libraries: ['-L${libdir}', '-lsymvault'],
+  libraries_private: ['-liberty', '-ldl', '-pthread'],
+  requires_private: compressors,
+)
 
-executable('symvault', cli_sources, dependencies: internals_dep, install: true)
+# A project that embeds the library gets nothing else.
+if meson.is_subproject()
+  subdir_done()
+endif
 
+subdir('cli')
+symvault = executable('symvault', 'cli/programs/symvault.c',
+  link_with: commands,
+  dependencies: internals_dep,
+  install: true,
+)
+
+# The sanitizers' runtimes cannot be linked statically.
+if get_option('static-recorder') and get_option('b_sanitize') == 'none'
+  static_dependencies = system_dependencies
+  foreach name : compressors
+    static_dependencies += dependency(name, static: true)
+  endforeach
+  executable('symvault-record', 'cli/programs/symvault_record.c',
+    link_with: commands,
+    include_directories: includes,
+    dependencies: static_dependencies,
+    link_args: '-static',
+    install: true,
+  )
+endif
+
+subdir('scripts/manual')
 subdir('tests/unit')
 subdir('examples')
 if get_option('fuzz')
   subdir('tests/fuzz')
 endif
+
+summary({
+  'Events of a trace.dat (libtraceevent)': have_libtraceevent,
+  'Fetching debug files (libdebuginfod)': have_libdebuginfod,
+  'The BPF file table (libbpf, clang)': have_bpf_programs,
+  'Man pages and completions (a native build)': have_manual,
+}, section: 'Optional parts', bool_yn: true)

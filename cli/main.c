@@ -4,38 +4,23 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "cli.h"
-
-#define COMMANDS(X) \
-	X(record) \
-	X(snapshot) X(thaw) X(report) X(resolve) X(lookup) X(log) X(addr2line) X(llvm_symbolizer) X(kallsyms) X(kcore) \
-		X(embed) X(maps) X(build_id) X(info) X(check) X(store) X(doctor)
-
-#define DECLARE(name) extern const struct command name##_command __attribute__((weak));
-COMMANDS(DECLARE)
-
-#define ADDRESS(name) &name##_command,
-static const struct command *const commands[] = { COMMANDS(ADDRESS) };
+#include "commands.h"
 
 static const struct command *find_command(const char *name)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		if (commands[i] && strcmp(commands[i]->name, name) == 0)
-			return commands[i];
+	for (const struct command *const *command = this_program.commands; *command; command++)
+		if (strcmp((*command)->name, name) == 0)
+			return *command;
 	return NULL;
 }
 
 static void print_overview(FILE *out)
 {
-	fputs("Usage: symvault COMMAND [OPTIONS]\n\n"
-	      "Captures what addresses mean while they mean it, and names them later, anywhere.\n\nCommands:\n",
-	      out);
-	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		if (commands[i])
-			fprintf(out, "  %-17s%s\n", commands[i]->name, commands[i]->summary);
-	fputs("\nExample:\n  symvault record -- ./app && symvault report capture.symv\n\n"
-	      "'symvault COMMAND --help' describes one command.\n",
-	      out);
+	fprintf(out, "Usage: %s COMMAND [OPTIONS]\n\n%s\n\nCommands:\n", this_program.name, this_program.summary);
+	for (const struct command *const *command = this_program.commands; *command; command++)
+		fprintf(out, "  %-17s%s\n", (*command)->name, (*command)->summary);
+	fprintf(out, "\nExample:\n  %s\n\n'%s COMMAND --help' describes one command.\n", this_program.example,
+		this_program.name);
 }
 
 /* Files are mapped for speed, and touching a page that another process has cut off raises SIGBUS. */
@@ -63,7 +48,7 @@ static int run_command(const char *name, int argc, char **argv)
 	const struct command *command = find_command(name);
 	if (command)
 		return command->run(argc, argv);
-	cli_say("'%s' is not a command; 'symvault --help' lists them", name);
+	cli_say("'%s' is not a command; '%s --help' lists them", name, this_program.name);
 	return STATUS_USAGE;
 }
 
@@ -79,7 +64,7 @@ int main(int argc, char **argv)
 	}
 	struct span first = span_of_string(argv[1]);
 	if (span_is(first, "--version") || span_is(first, "-V")) {
-		printf("symvault %s\n", symv_version());
+		printf("%s %s\n", this_program.name, symv_version());
 		return STATUS_DONE;
 	}
 	if (!span_is(first, "--help") && !span_is(first, "-h") && !span_is(first, "help"))

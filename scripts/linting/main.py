@@ -57,10 +57,11 @@ def c_jobs(files: list[Path], build: Path) -> Iterator[Job]:
     for path in (path for path in files if path.suffix != ".h"):
         source = os.path.relpath(path, build)
         flags = built.get(ROOT / path) or default_flags(path)
-        yield ["clang-tidy", "--quiet", source, "--", *flags, "-w"], build
-        if path.parts[0] != "tests":
-            for compiler in ["clang"] if path.name.endswith(".bpf.c") else ["gcc", "clang"]:
-                yield [compiler, "-fsyntax-only", *STRICT_WARNINGS, *flags, source], build
+        is_strict = path.parts[0] != "tests"
+        # One parse gives clang's warnings too. gcc has already passed what was built with -Werror.
+        yield ["clang-tidy", "--quiet", source, "--", *(STRICT_WARNINGS if is_strict else ["-w"]), *flags], build
+        if is_strict and "-Werror" not in flags and not path.name.endswith(".bpf.c"):
+            yield ["gcc", "-fsyntax-only", *STRICT_WARNINGS, *flags, source], build
 
 
 def script_jobs(files: list[Path]) -> Iterator[Job]:

@@ -1,0 +1,24 @@
+/* The static program for machines with nothing installed: only the commands that capture. */
+#include "../commands.h"
+#include "base/dynamic.h"
+
+static const struct command *const commands[] = {
+	&record_command, &snapshot_command, &thaw_command,   &kallsyms_command,
+	&kcore_command,  &build_id_command, &doctor_command, NULL,
+};
+
+const struct program this_program = {
+	.name = "symvault-record",
+	.summary = "Captures what addresses mean while they mean it. symvault names them, on any machine.",
+	.example = "symvault-record record -o app.symv -- ./app",
+	.commands = commands,
+};
+
+/* Linked in place of base/dynamic.c: a static program's dlopen() works only beside the libc that it was built with. */
+struct symv_error *dynamic_load(const char *soname, const char *package, const struct dynamic_symbol *symbols,
+				size_t count, void *table)
+{
+	(void)symbols, (void)count, (void)table;
+	return error_new(SYMV_ERROR_UNSUPPORTED,
+			 "this static program cannot load %s; use symvault, with the package %s", soname, package);
+}
