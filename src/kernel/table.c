@@ -101,8 +101,8 @@ static bool ends_a_region(struct span name)
 /* A label for whatever starts here, rather than that code's own name. */
 static bool is_label(struct span name)
 {
-	return is_landmark(name) || span_is(name, "_sinittext") || span_is(name, "init_module") ||
-	       span_is(name, "cleanup_module") || span_starts_with(name, "__pfx_") ||
+	return is_landmark(name) || span_is(name, "_sinittext") || span_is(name, "__entry_trampoline_start") ||
+	       span_is(name, "init_module") || span_is(name, "cleanup_module") || span_starts_with(name, "__pfx_") ||
 	       span_starts_with(name, "__cfi_") ||
 	       (span_starts_with(name, "__") && (span_ends_with(name, "text_start") || span_ends_with(name, "_begin")));
 }

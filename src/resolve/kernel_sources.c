@@ -161,6 +161,16 @@ static struct symv_error *emit_fixed_aliases(const struct kernel_sources *source
 	return NULL;
 }
 
+/* `base` is the run-time address of the symbol `anchor`. */
+static struct symv_error *emit_vmlinux_aliases(const struct kernel_sources *sources, struct event_sink *sink,
+					       const char *anchor, uint64_t base)
+{
+	struct placed_core core = { .landmarks = kernel_image_landmarks(sources->vmlinux.elf) };
+	uint64_t linked = kernel_anchor_address(&core.landmarks, anchor);
+	core.slide = base - linked;
+	return linked ? emit_fixed_aliases(sources, sink, &core) : NULL;
+}
+
 /* Those that the table and its kcore list, or else the fixed ones. */
 static struct symv_error *emit_table_aliases(const struct kernel_sources *sources, struct event_sink *sink,
 					     uint64_t slide)
@@ -184,7 +194,11 @@ static struct symv_error *emit_table_aliases(const struct kernel_sources *source
 			listed++;
 		}
 	}
-	return listed ? NULL : emit_fixed_aliases(sources, sink, &(struct placed_core){ layout->landmarks, slide });
+	if (listed)
+		return NULL;
+	if (layout->landmarks.entry_trampoline || !sources->vmlinux.elf)
+		return emit_fixed_aliases(sources, sink, &(struct placed_core){ layout->landmarks, slide });
+	return emit_vmlinux_aliases(sources, sink, layout->anchor, layout->core_base + slide);
 }
 
 static struct symv_error *add_to_recorded_kernel(struct kernel_sources *sources, struct event_sink *sink)
@@ -196,12 +210,7 @@ static struct symv_error *add_to_recorded_kernel(struct kernel_sources *sources,
 		if (!sources->table_fault)
 			return emit_table_aliases(sources, sink, recorded->base - anchor);
 	}
-	if (!sources->vmlinux.elf)
-		return NULL;
-	struct placed_core core = { .landmarks = kernel_image_landmarks(sources->vmlinux.elf) };
-	uint64_t anchor = kernel_anchor_address(&core.landmarks, recorded->anchor);
-	core.slide = recorded->base - anchor;
-	return anchor ? emit_fixed_aliases(sources, sink, &core) : NULL;
+	return sources->vmlinux.elf ? emit_vmlinux_aliases(sources, sink, recorded->anchor, recorded->base) : NULL;
 }
 
 static struct symv_error *place_by_table(struct kernel_sources *sources, struct event_sink *sink)

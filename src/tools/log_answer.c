@@ -24,10 +24,14 @@ void log_warn(struct log_sources *sources, const char *format, ...)
 		notice_warn(&sources->store->notices, "%s", message);
 }
 
+/* A kernel that was built outside its source tree has two roots, and the second shows in assembly and headers. */
 static const char *without_root(const char *path, const char *root)
 {
+	const char *top = root ? strstr(path, "/arch/") ?: strstr(path, "/include/linux/") : NULL;
 	if (root && root[0] && span_starts_with(span_of_string(path), root))
 		path += strlen(root);
+	else if (top)
+		path = top + 1;
 	while (path[0] == '.' && path[1] == '/')
 		path += 2;
 	return path;

@@ -264,6 +264,9 @@ static struct symv_error *answer_from_image(struct log_kernel *kernel, struct im
 {
 	auto_array image_functions functions = { 0 };
 	TRY(image_index_find(&image->index, frame->symbol, &functions));
+	/* ppc64 ELFv1 prints the code of f as .f */
+	if (functions.count == 0 && span_starts_with(frame->symbol, "."))
+		TRY(image_index_find(&image->index, span_after(frame->symbol, 1), &functions));
 	int best = 0;
 	for (size_t i = 0; i < functions.count; i++)
 		best = MAX(best, fit(&functions.items[i], frame, context));

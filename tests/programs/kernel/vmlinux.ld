@@ -1,0 +1,9 @@
+SECTIONS {
+	. = 0xffffffff81000000;
+	.text : { _text = .; . += 0x1000; _stext = .; *(.text .text.*) . = ALIGN(16); _etext = .; }
+	. = ALIGN(0x1000);
+	.notes : { *(.note.*) }
+	.rodata : { *(.rodata*) }
+	.bss : { *(.bss) }
+	_end = .;
+}
