@@ -39,8 +39,11 @@ static struct image_function measure(const struct image_index *index, const stru
 	uint64_t start = symbol->value & (index->image->machine == EM_ARM ? ~UINT64_C(1) : UINT64_MAX);
 	uint64_t end = section->address + section->size;
 	size_t after = keyed_count_at_most(index->by_address.items, index->by_address.count, start);
-	bool last = after == index->by_address.count || index->by_address.items[after].key >= end;
-	uint64_t next = last ? MAX(end, start) : index->by_address.items[after].key;
+	uint64_t next = after < index->by_address.count ? index->by_address.items[after].key : UINT64_MAX;
+	/* A symbol at the very end of a module's section starts another section, which the loader places anew. */
+	bool last = next > end || (next == end && index->image->type == ET_REL);
+	if (last)
+		next = MAX(end, start);
 	return (struct image_function){ { start }, symbol->size, next - start, last };
 }
 

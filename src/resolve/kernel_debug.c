@@ -60,6 +60,23 @@ static struct symv_error *agrees_with_symbols(void *context, const struct elf *c
 	return NULL;
 }
 
+static const char *fate(bool force)
+{
+	return force ? "it is used because of --force" : "it is left unused, unless with --force";
+}
+
+/* All that can be compared without build IDs or kallsyms. */
+static bool has_recorded_release(const struct symv_object *object, const struct elf *vmlinux, bool force)
+{
+	const char *recorded = kernel_sources_release(object->capture->kernel);
+	struct span release = kernel_image_release(vmlinux);
+	if (!recorded || release.size == 0 || span_is(release, recorded))
+		return true;
+	notice_warn(&object->capture->store->notices, "%s is of kernel %.*s, but the recording is from %s; %s",
+		    vmlinux->name, SPAN_ARGS(release), recorded, fate(force));
+	return false;
+}
+
 static struct symv_error *check_given(const struct symv_object *object, struct opening *opening,
 				      const struct store_file *given, struct found_file *ret)
 {
@@ -83,8 +100,9 @@ static struct symv_error *check_given(const struct symv_object *object, struct o
 		if (!matches)
 			notice_warn(&store->notices,
 				    "%s is of another build than kallsyms, whose symbols lie elsewhere; %s",
-				    vmlinux->name,
-				    force ? "it is used because of --force" : "it is left unused, unless with --force");
+				    vmlinux->name, fate(force));
+	} else {
+		matches = has_recorded_release(object, vmlinux, force);
 	}
 	if (matches || force)
 		*ret = (struct found_file){ .file = { elf_ref(given->elf), given->version }, .forced = !matches };

@@ -135,8 +135,7 @@ static enum symv_reason judge_table(const struct kernel_sources *sources)
 	else if (!is_forced(sources))
 		notice_warn(sources->notices,
 			    "%s is of another kernel than the recording, since their text differs in size or "
-			    "alignment; give "
-			    "the recorded kernel's table, or use --force",
+			    "alignment; give the recorded kernel's table, or use --force",
 			    table->name);
 	return SYMV_REASON_ID_MISMATCH;
 }

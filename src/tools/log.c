@@ -22,9 +22,10 @@ struct log_filter {
 	struct intern_table questions;
 	ARRAY(struct remembered) answers; /* numbered like `questions` */
 	struct buffer question;
+	struct buffer plain_line;
 
 	bool in_stack;         /* the line before held a frame */
-	bool stops_next;       /* the frame before was a signal's return */
+	bool stops_next;       /* the frame before was a signal's return or an interrupt's entry */
 	struct buffer last_pc; /* a call trace repeats the frame that the report began with */
 };
 
@@ -66,6 +67,7 @@ void log_filter_destroy(struct log_filter *filter)
 	intern_release(&filter->questions);
 	free(filter->answers.items);
 	buffer_release(&filter->question);
+	buffer_release(&filter->plain_line);
 	buffer_release(&filter->last_pc);
 	free(filter);
 }
@@ -185,6 +187,8 @@ static void settle_exactness(struct log_filter *filter, struct log_frame *frame)
 static struct symv_error *annotate(struct log_filter *filter, const struct log_context *context, struct span line,
 				   struct buffer *out)
 {
+	line = log_plain_line(line, &filter->plain_line);
+	TRY(buffer_check(&filter->plain_line));
 	struct log_frames frames = { .rest = line };
 	const char *separator = "  # ";
 	bool has_frames = false;
@@ -192,7 +196,7 @@ static struct symv_error *annotate(struct log_filter *filter, const struct log_c
 		settle_exactness(filter, &frame);
 		struct remembered answer = { 0 };
 		TRY(recall(filter, context, &frame, &answer));
-		filter->stops_next = answer.stops_next;
+		filter->stops_next = answer.stops_next && !frame.unreliable;
 		if (answer.text[0]) {
 			buffer_text(out, separator);
 			buffer_text(out, answer.text);

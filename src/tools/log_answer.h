@@ -33,7 +33,7 @@ struct log_answer {
 	size_t count;
 	const char *source_root; /* taken off the start of paths; may be NULL */
 	const char *doubt;       /* shown after the places; may be NULL */
-	bool stops_next;         /* a signal's return: the next frame is where the process was stopped */
+	bool stops_next;         /* a signal's return or an interrupt's entry: the next frame is a PC */
 };
 
 /* Innermost first. Frames without a line add nothing, since the log already names their function. */

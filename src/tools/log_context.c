@@ -6,6 +6,7 @@ void log_contexts_release(struct log_contexts *contexts)
 {
 	free(contexts->stretches.items);
 	intern_release(&contexts->strings);
+	buffer_release(&contexts->plain_line);
 }
 
 static struct symv_error *keep_string(struct log_contexts *contexts, struct span text, const char **ret)
@@ -69,12 +70,12 @@ struct symv_error *log_contexts_read(struct log_contexts *contexts, struct span 
 		return error_no_memory();
 	for (struct span line; text_next_line(&lines, &line);) {
 		struct log_facts facts;
-		if (!log_line_facts(line, &facts))
+		if (!log_line_facts(log_plain_line(line, &contexts->plain_line), &facts))
 			continue;
 		TRY(carry_forward(contexts, &facts));
 		if (!array_append(&contexts->stretches, (struct log_stretch){ line.data, contexts->carried, facts }))
 			return error_no_memory();
 	}
 	carry_back(contexts);
-	return NULL;
+	return buffer_check(&contexts->plain_line);
 }

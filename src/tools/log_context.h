@@ -10,7 +10,7 @@
 struct log_stretch {
 	const uint8_t *start;
 	struct log_context context;
-	struct log_facts facts; /* of its first line */
+	struct log_facts facts; /* of its first line; the text of its spans is gone */
 };
 
 /* All zeros is the start of a log. */
@@ -18,6 +18,7 @@ struct log_contexts {
 	ARRAY(struct log_stretch) stretches; /* of the last lines that were read; never empty after that */
 	struct log_context carried;
 	struct intern_table strings;
+	struct buffer plain_line;
 };
 
 void log_contexts_release(struct log_contexts *contexts);

@@ -3,6 +3,7 @@
 #include "kernel/image.h"
 #include "kernel/image_index.h"
 #include "resolve/kernel_files.h"
+#include "resolve/kernel_role.h"
 #include "resolve/kernel_sources.h"
 
 /* A vmlinux or a module's file. */
@@ -221,6 +222,11 @@ static struct symv_error *vmlinux_for(struct log_kernel *kernel, const struct lo
 	return image_for(kernel, context, (struct span){ 0 }, span_of_string(context->build_id), ret);
 }
 
+static bool enters_interrupt(const char *symbol)
+{
+	return kernel_role_of(symbol) == KERNEL_ROLE_INTERRUPT_ENTRY;
+}
+
 /* Higher is better, and zero rules the function out. */
 static int fit(const struct image_function *function, const struct log_frame *frame, const struct log_context *context)
 {
@@ -251,6 +257,7 @@ static struct symv_error *add_place(struct image *image, elf_vaddr address, bool
 	struct symv_result result = {
 		.symbol = naming.symbol, .symbol_offset = naming.symbol_offset, .frames = frames, .frame_count = count
 	};
+	answer->stops_next |= enters_interrupt(naming.symbol);
 	if (named_by_log)
 		log_answer_add_frames(answer, frames, count);
 	else
@@ -273,9 +280,8 @@ static struct symv_error *answer_from_image(struct log_kernel *kernel, struct im
 	if (best == 0 && !kernel->sources->force) {
 		if (frame->kind == LOG_FRAME_KERNEL)
 			log_warn(kernel->sources,
-				 "%s has no function of the name and size of some frames, which are left alone; the "
-				 "log may "
-				 "be from another build",
+				 "%s has no function of the name and size of some frames, which are left alone; "
+				 "the log may be from another build",
 				 image->file.elf->name);
 		return NULL;
 	}
@@ -304,6 +310,10 @@ struct symv_error *log_kernel_symbol(struct log_kernel *kernel, const struct log
 				     const struct log_frame *frame, struct log_answer *answer)
 {
 	struct log_sources *sources = kernel->sources;
+	auto_free char *symbol = strndup((const char *)frame->symbol.data, frame->symbol.size);
+	if (!symbol)
+		return error_no_memory();
+	answer->stops_next = enters_interrupt(symbol);
 	bool has_core = own_core(kernel, context), is_traced = frame->kind == LOG_FRAME_SYMBOL;
 	struct image *vmlinux = NULL;
 	if (!is_traced || has_core || kernel->given || context->release)
@@ -345,6 +355,7 @@ struct symv_error *log_kernel_address(struct log_kernel *kernel, const struct lo
 		const struct symv_result *result;
 		TRY(log_symbolize(sources, location, &result));
 		log_answer_add_result(answer, result);
+		answer->stops_next = enters_interrupt(result->symbol);
 		return NULL;
 	}
 	if (location->object)

@@ -11,6 +11,31 @@ enum {
 	LONGEST_MODULE_NAME = 64,
 };
 
+static bool is_colour_parameter(uint8_t byte)
+{
+	return is_decimal_digit(byte) || byte == ';' || byte == ':';
+}
+
+struct span log_plain_line(struct span line, struct buffer *scratch)
+{
+	static const char escape[] = "\x1b[", no_break_space[] = "\xc2\xa0";
+	if (!line.size || (!memchr(line.data, escape[0], line.size) && !contains(line, no_break_space)))
+		return line;
+	scratch->size = 0;
+	while (line.size) {
+		if (take_text(&line, escape)) {
+			take_while(&line, is_colour_parameter);
+		} else if (take_text(&line, no_break_space)) {
+			buffer_u8(scratch, ' ');
+			continue;
+		} else {
+			buffer_u8(scratch, line.data[0]);
+		}
+		line = span_after(line, 1);
+	}
+	return buffer_span(scratch);
+}
+
 static bool is_module_byte(uint8_t byte)
 {
 	return is_symbol_byte(byte) || byte == '-';
@@ -91,6 +116,7 @@ static bool next_kernel_frame(struct span *line, struct log_frame *ret)
 			continue;
 		struct span before = span_head(*line, (size_t)(ret->symbol.data - line->data));
 		ret->exact = ret->offset == 0 || announces_pc(before);
+		ret->unreliable = span_ends_with(text_trim(before), "?");
 		ret->address = address_before(before);
 		take_module(&rest, ret);
 		*line = rest;
@@ -299,8 +325,7 @@ static bool read_bare_pc(struct span line, struct log_frame *ret)
 
 bool log_next_frame(struct log_frames *frames, struct log_frame *ret)
 {
-	/* A line holds one kind of frame. Staying with it keeps a long line from being searched again for the others.
-	 */
+	/* A line holds one kind of frame. Staying with it keeps a long line from being searched for the others. */
 	static bool (*const readers[])(struct span *, struct log_frame *) = {
 		next_kernel_frame,
 		next_glibc_frame,

@@ -1,7 +1,7 @@
 /* What one line of a log says: its frames, and what it tells of the kernel or process that wrote it. */
 #pragma once
 
-#include "base/span.h"
+#include "base/buffer.h"
 
 enum log_frame_kind {
 	LOG_FRAME_KERNEL,   /* name+0x10/0x40 [module] */
@@ -17,6 +17,7 @@ struct log_frame {
 	enum log_frame_kind kind;
 	bool exact;       /* a PC, or an address that its writer already moved into the call */
 	bool leads_stack; /* exact if it is the first of its stack, as in a tracer's output */
+	bool unreliable;  /* marked with '?': only found lying on the stack */
 	uint64_t address; /* at run time */
 	struct span symbol;
 	uint64_t offset;
@@ -26,6 +27,9 @@ struct log_frame {
 	uint64_t mapping_start;
 	uint32_t pid;
 };
+
+/* The line without the colours of a terminal and the no-break spaces of a web page. It may lie in `scratch`. */
+struct span log_plain_line(struct span line, struct buffer *scratch);
 
 /* Start with `{ .rest = line }`. */
 struct log_frames {

@@ -39,7 +39,7 @@ static inline struct span take_while(struct span *rest, bool (*accept)(uint8_t))
 
 static inline void take_blanks(struct span *rest)
 {
-	while (take_text(rest, " ") || take_text(rest, "\t") || take_text(rest, "\xc2\xa0")) {
+	while (take_text(rest, " ") || take_text(rest, "\t")) {
 	}
 }
 

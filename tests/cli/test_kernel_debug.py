@@ -4,7 +4,7 @@ import gzip
 import lzma
 import shutil
 
-from tests.support import TestCase, build_id, debian, needs_tools, run, shared_data, small_kernel
+from tests.support import TestCase, build_id, debian, needs_tools, run, shared_data, small_kernel, soak_only
 from tests.support.small_kernel import MODULE_SECTIONS, RELEASE, SLIDE, line_of, x86_64_only
 
 
@@ -126,16 +126,24 @@ class Recordings(TestCase):
         self.assertIn(build_id(small_kernel.vmlinux()), self.result.stderr)
         self.assertNotIn(None, self.names("--vmlinux", small_kernel.vmlinux(), "--kallsyms", self.kallsyms))
 
-    def test_debug_files_alone_name_the_kernel_and_its_modules(self):
+    @x86_64_only
+    def test_vmlinux_without_an_id_must_be_of_the_recorded_release(self):
+        run("objcopy", "--remove-section", ".note.gnu.build-id", small_kernel.vmlinux(), self.tmp / "vmlinux")
+        self.assertEqual({place.get("reason") for place in self.kernel_places("--vmlinux", "vmlinux")}, {"id-mismatch"})
+        self.assertRegex(self.result.stderr, rf"{RELEASE}, but the recording is from 6\.1\.0-\d+-cloud")
+
+    @soak_only
+    def test_debians_debug_files_name_the_kernel_alone_and_a_module_with_kallsyms(self):
         try:
             if build_id(debian.vmlinux()) != self.recorded_id():
                 self.skipTest("Debian's kernel is no longer the recorded one")
         except debian.Unavailable as error:
             self.skipTest(str(error))
-        expected = self.kernel_places("--kallsyms", self.kallsyms, recording="module")
-        found = self.kernel_places("--debug-dir", debian.kernel_debug_dir(), recording="module")
-        self.assertIn("[wp512]", {place["object"] for place in found})
-        for ours, theirs in zip(found, expected, strict=True):
-            self.assertIn("line", ours["frames"][0], ours)
-            if ours["object"] == "[wp512]":
-                self.assertEqual(ours["symbol"], theirs["symbol"])
+
+        def have_lines(*options):
+            places = self.kernel_places("--debug-dir", debian.kernel_debug_dir(), *options, recording="module")
+            return {(place["object"], any("line" in frame for frame in place["frames"])) for place in places}
+
+        # The recording has no build ID for the module, so only kallsyms can vouch for its file.
+        self.assertEqual(have_lines(), {("[kernel]", True), ("[wp512]", False)})
+        self.assertEqual(have_lines("--kallsyms", self.kallsyms), {("[kernel]", True), ("[wp512]", True)})

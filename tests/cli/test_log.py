@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 
-from tests.support import SYMVAULT, TestCase, build_id, compile_program,  run, small_kernel
+from tests.support import SYMVAULT, TestCase, build_id, compile_program, run, small_kernel
 from tests.support.small_kernel import RELEASE, SLIDE, line_of, x86_64_only
 
 CPU_LINE = f"CPU: 0 PID: 1 Comm: my app Tainted: G        W  O       {RELEASE} #1  Debian 6.1.1-1"
@@ -53,6 +53,24 @@ class KernelLogs(LogCase):
                     "2026-12-25T09:00:01+0000 host kernel: [ 12.3]  ", "\ufeff", "4,812,1234567,-; "]
         self.assertEqual(self.given("".join(f"{prefix}{self.frame}\n" for prefix in prefixes)), [self.call] * len(prefixes))
         self.assertEqual(self.given(f"[ 1.0] {self.frame} [ 1.1] RIP: 0010:{self.frame}\n"), [f"{self.call}; {self.pc}"])
+
+    def test_colours_and_no_break_spaces_change_nothing(self):
+        text = (f"\x1b[32m[ 1.0] \x1b[0m\x1b[33mCPU: \x1b[0m0 Not tainted \x1b[1m{{}}\x1b[0m #1\n"
+                f" \x1b[01;31m\x1b[K{self.frame}\x1b[m\n"
+                f"\x1b[33mRIP\x1b[0m: 0010:{self.frame}\n")
+        self.assertEqual(self.given(text.format(RELEASE)), ["", self.call, self.pc])
+        self.assertEqual(self.given(text.format("5.4.0")), ["", "", ""])
+        self.assertEqual(self.given(f"pc\xa0:\xa0{self.frame}\n"), [self.pc])
+
+    def test_frame_that_an_interrupt_stopped_is_not_adjusted(self):
+        entry = "asm_sysvec_apic_timer_interrupt"
+        self.assertEqual(self.given(f" ? {entry}+0x16/0x20\n {self.frame}\n")[1], self.call)
+        self.assertEqual(self.given(f" {entry}+0x16/0x20\n {self.frame}\n")[1], self.pc)
+        self.assertEqual(self.given(f"  {entry}+22\n  queue_push+{self.offset}\n")[1], self.pc)
+        (self.tmp / "kallsyms").write_text(small_kernel.kallsyms(self.vmlinux).replace("queue_wake", entry))
+        (start, _), = small_kernel.functions(self.vmlinux, "queue_wake")
+        text = f"  {start + SLIDE + 1:x}\n  {self.address:x}\n  {self.address:x}\n"
+        self.assertEqual(self.given(text, "--kallsyms", "kallsyms")[1:], [self.pc, self.call])
 
     def test_bytes_and_line_endings_pass_through(self):
         text = b"\xff\x00 caf\xc3\xa9\r\n\r\n " + self.frame.encode() + b"\r\nlast"

@@ -32,7 +32,8 @@ def vmlinux(release=RELEASE, other_build=False):
     """Its sources seem to be in /build/linux, where core.c is init/main.c."""
     namesakes = [compile_program("kernel/attribute.c", flags=[*_FLAGS, "-c", f"-DLINE={line}", f"-DSIZE={size}"],
                                  name="attribute.o") for line, size in NAMESAKES.items()]
-    main = cached_folder(BUILD / "test-programs" / f"tree-{(PROGRAMS / 'kernel/core.c').stat().st_mtime_ns}", _make_tree)
+    changed = max(path.stat().st_mtime_ns for path in (PROGRAMS / "kernel").iterdir())
+    main = cached_folder(BUILD / "test-programs" / f"tree-{changed}", _make_tree)
     flags = [*_FLAGS, "-static", "-no-pie", f'-DRELEASE="{release}"', *["-DOTHER_BUILD"] * other_build,
              f"-fdebug-prefix-map={main}=/build/linux", f"-Wl,-T,{PROGRAMS}/kernel/vmlinux.ld,-e,start_kernel"]
     return compile_program(main / "init/main.c", flags=flags, libs=namesakes, name="vmlinux")
