@@ -57,6 +57,17 @@ static struct symv_error *read_modules(const char *path, enum blob_access access
 	return NULL;
 }
 
+/* A list that places none of the table's modules, though neither is empty. */
+static bool is_foreign_list(const struct kernel_listing *table)
+{
+	const struct kernel_layout *layout = &table->layout;
+	for (size_t i = 0; i < layout->modules.count; i++) {
+		if (layout->modules.items[i].total_size && layout->modules.items[i].text_size)
+			return false;
+	}
+	return layout->modules.count && !layout->restricted && text_trim(blob_bytes(table->modules)).size;
+}
+
 struct symv_error *kernel_listing_from_files(const char *kallsyms, const char *modules, enum blob_access access,
 					     struct notices *notices, struct kernel_listing **ret)
 {
@@ -66,6 +77,11 @@ struct symv_error *kernel_listing_from_files(const char *kallsyms, const char *m
 	if (modules)
 		TRY(read_modules(modules, access, &table->modules));
 	TRY(parse(table, notices));
+	if (is_foreign_list(table))
+		notice_warn(notices,
+			    "%s has none of the modules of %s at their addresses; it may be from another boot, so copy "
+			    "both again",
+			    file_display_name(modules), table->name);
 	*ret = take_ptr(table);
 	return NULL;
 }

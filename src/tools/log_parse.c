@@ -4,6 +4,9 @@
 #include "base/scope.h"
 #include "tools/log_scan.h"
 
+#define ESCAPE "\x1b["
+#define NO_BREAK_SPACE "\xc2\xa0"
+
 enum {
 	SHORTEST_ADDRESS = 6, /* digits */
 	SHORTEST_BARE_ADDRESS = 8,
@@ -16,23 +19,30 @@ static bool is_colour_parameter(uint8_t byte)
 	return is_decimal_digit(byte) || byte == ';' || byte == ':';
 }
 
+static void take_plain_text(struct span *line, struct buffer *out)
+{
+	if (take_text(line, ESCAPE)) {
+		take_while(line, is_colour_parameter);
+		*line = span_after(*line, 1);
+	} else if (take_text(line, NO_BREAK_SPACE)) {
+		buffer_u8(out, ' ');
+	} else if (take_text(line, "+0X")) {
+		buffer_text(out, "+0x");
+	} else if (take_text(line, "/0X")) {
+		buffer_text(out, "/0x");
+	} else {
+		buffer_u8(out, line->data[0]);
+		*line = span_after(*line, 1);
+	}
+}
+
 struct span log_plain_line(struct span line, struct buffer *scratch)
 {
-	static const char escape[] = "\x1b[", no_break_space[] = "\xc2\xa0";
-	if (!line.size || (!memchr(line.data, escape[0], line.size) && !contains(line, no_break_space)))
+	if (!contains(line, ESCAPE) && !contains(line, NO_BREAK_SPACE) && !contains(line, "+0X"))
 		return line;
 	scratch->size = 0;
-	while (line.size) {
-		if (take_text(&line, escape)) {
-			take_while(&line, is_colour_parameter);
-		} else if (take_text(&line, no_break_space)) {
-			buffer_u8(scratch, ' ');
-			continue;
-		} else {
-			buffer_u8(scratch, line.data[0]);
-		}
-		line = span_after(line, 1);
-	}
+	while (line.size)
+		take_plain_text(&line, scratch);
 	return buffer_span(scratch);
 }
 
@@ -47,27 +57,35 @@ static bool is_path_byte(uint8_t byte)
 	       byte != ']';
 }
 
-static bool has_word(struct span text, const char *word)
+/* In either case, and with any run of blanks for a space. The phrase is in lower case. */
+static bool starts_with_phrase(struct span text, const char *phrase)
 {
-	for (struct span before; take_through(&text, word, &before);) {
-		if (before.size == 0 || !is_module_byte(before.data[before.size - 1]))
-			return true;
+	for (; *phrase; phrase++) {
+		if (text.size == 0 || (text.data[0] == '\t' ? ' ' : text.data[0] | 0x20) != *phrase)
+			return false;
+		text = span_after(text, 1);
+		if (*phrase == ' ')
+			take_blanks(&text);
 	}
-	return false;
+	return true;
 }
 
 /* What each architecture prints before the address at which it stopped. */
 static bool announces_pc(struct span before)
 {
 	static const char *const markers[] = {
-		"RIP:", "RIP ", "IP:",  "EIP:", "EIP is at", "PC is at", "pc :",     "NIP ",
-		"NIP:", "epc ", "epc:", "ERA:", "TPC:",      "PSW :",    "WARNING:", "interrupt:",
+		"rip:", "rip ", "ip:",  "eip:", "eip is at", "pc is at",   "pc :",          "nip ",        "nip:",
+		"epc ", "epc:", "era:", "tpc:", "psw :",     "interrupt:", "warning: cpu:", "warning: at",
 	};
-	for (size_t i = 0; i < ARRAY_SIZE(markers); i++) {
-		if (has_word(before, markers[i]))
-			return true;
+	for (size_t at = 0; at < before.size; at++) {
+		bool starts_word = at == 0 || !is_module_byte(before.data[at - 1]);
+		for (size_t i = 0; starts_word && i < ARRAY_SIZE(markers); i++) {
+			if (starts_with_phrase(span_after(before, at), markers[i]))
+				return true;
+		}
 	}
-	return false;
+	/* Recent kernels: "WARNING: file.c:12 at". In lower case the word alone could be a syslog level. */
+	return contains(before, "WARNING:");
 }
 
 /* "[module]" or "[module BUILDID]" */

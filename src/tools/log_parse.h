@@ -28,7 +28,7 @@ struct log_frame {
 	uint32_t pid;
 };
 
-/* The line without the colours of a terminal and the no-break spaces of a web page. It may lie in `scratch`. */
+/* The line without a terminal's colours, a web page's no-break spaces, or an upper-case 0X. It may lie in `scratch`. */
 struct span log_plain_line(struct span line, struct buffer *scratch);
 
 /* Start with `{ .rest = line }`. */

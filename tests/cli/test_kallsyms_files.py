@@ -126,6 +126,22 @@ class KallsymsFiles(TestCase):
         self.assert_names(table, {MODULE + 0x1800: "drv_exit", MODULE + 0x2000: None}, "--modules", "modules")
         self.assert_names(table + f"{MODULE + 0x4000:x} r notes\t[drv]\n", {MODULE + 0x1800: None}, "--modules", "modules")
 
+    def test_saved_and_pasted_lists_of_modules(self):
+        table = CLEAN.replace(f"{MODULE + 0x1000:x} d", f"{MODULE + 0x2040:x} d")
+        line = f"drv 12288 0 - Live {MODULE:#x}\n"
+        forms = ["\ufeff" + line, "$ cat /proc/modules\r\r" + line.replace("\n", "\r"), " " + line.replace(" ", " \t"),
+                 line[:-1], line.replace(f"{MODULE:x}", f"{MODULE:X}")]
+        for content in [line.encode("utf-16"), *map(str.encode, forms)]:
+            (self.tmp / "modules").write_bytes(content)
+            self.assert_names(table, {MODULE + 0x1800: "drv_exit"}, "--modules", "modules")
+
+    def test_list_of_modules_from_another_boot_is_reported(self):
+        for line in (f"drv 8192 0 - Live {MODULE + 0x50000:#x}\n", f"DRV 8192 0 - Live {MODULE:#x}\n"):
+            (self.tmp / "modules").write_text(line)
+            result = self.resolve(CLEAN, [MODULE + 0x50004], "--modules", "modules")
+            self.assertEqual(result.json[0]["frames"], [])
+            self.assert_error(result, "modules", "another boot")
+
     def test_freed_init_function_of_a_module_does_not_take_anothers_address(self):
         table = CLEAN + f"{MODULE - 0x100000:x} t a\t[old]\n{MODULE - 0xfff00:x} t b\t[old]\n"
         self.assert_names(table + f"{MODULE + 0x10:x} t old_init\t[old]\n", NAMES)

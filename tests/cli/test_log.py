@@ -62,6 +62,17 @@ class KernelLogs(LogCase):
         self.assertEqual(self.given(text.format("5.4.0")), ["", "", ""])
         self.assertEqual(self.given(f"pc\xa0:\xa0{self.frame}\n"), [self.pc])
 
+    def test_case_spaces_and_encodings(self):
+        frame = self.frame[:len("queue_push")] + self.frame[len("queue_push"):].upper()
+        for shape in ("rip: 0010:{}", "pc   :\t{}  ", "PC  is  at  {}", "warning: cpu: 1 pid: 9 at a.c:1 {}"):
+            self.assertEqual(self.given(shape.format(frame) + "\n"), [self.pc], shape)
+        self.assertEqual(self.given(f"host kernel warning: {self.frame}\n"), [self.call])
+        self.assertEqual(self.given(self.frame.upper() + "\n"), [""])
+        self.assert_error(self.result, "no function of the name")
+        text = f"My oops\n\nRIP: 0010:{self.frame}\n"
+        for saved in (text.encode("utf-16"), text.replace("\n", "\r").encode()):
+            self.assertIn(self.pc, self.symvault("log", "--vmlinux", self.vmlinux, input=saved).stdout)
+
     def test_frame_that_an_interrupt_stopped_is_not_adjusted(self):
         entry = "asm_sysvec_apic_timer_interrupt"
         self.assertEqual(self.given(f" ? {entry}+0x16/0x20\n {self.frame}\n")[1], self.call)
