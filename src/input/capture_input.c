@@ -157,6 +157,16 @@ static struct symv_error *read_journal_member(struct journal_pass *pass, const s
 	return damaged ? note_hole(pass) : NULL;
 }
 
+static void note_missing_parts(struct capture_input *capture)
+{
+	for (size_t i = 0; i < capture->contents.count; i++) {
+		const struct content_ref *content = &capture->contents.items[i];
+		bool is_latest = find_content(capture, content->object, content->kind) == content;
+		if (is_latest && !has_all_parts(capture, content))
+			input_note_damage(&capture->input, "a part of object %" PRIu32 " is missing", content->object);
+	}
+}
+
 static struct symv_error *read_events(struct input *input, struct event_sink *sink)
 {
 	struct capture_input *capture = capture_of(input);
@@ -176,6 +186,7 @@ static struct symv_error *read_events(struct input *input, struct event_sink *si
 			ends_with_journal = false;
 		}
 	}
+	note_missing_parts(capture);
 	bool whole = archive_has_end(capture->archive) && ends_with_journal;
 	capture->samples_until_ns = whole ? UINT64_MAX : pass.visitor.complete_ns;
 	if (!input->recording.is_snapshot)
@@ -188,11 +199,15 @@ static struct symv_error *read_samples(struct input *input, struct sample_sink *
 	const struct capture_input *capture = capture_of(input);
 	scoped(archive_scratch_release) struct archive_scratch scratch = { 0 };
 	size_t count = archive_member_count(capture->archive);
+	uint64_t next_number = 0;
 	for (size_t i = 0; i < count; i++) {
 		const struct archive_member *member = archive_member(capture->archive, i);
 		uint64_t number;
 		if (!member_name_parse(member->name, SAMPLES_PREFIX, &number))
 			continue;
+		if (number != next_number)
+			input_note_damage(input, "the samples before %s are missing", member->name);
+		next_number = number + 1;
 		notice_progress(input->notices, "reading samples", i, count);
 		struct span bytes = { 0 };
 		bool damaged;

@@ -100,7 +100,8 @@ static struct symv_error *read_sample(void *context, const struct perf_attr *att
 	stack->user.stack_lasts = lasts;
 	if (stack->deferred_cookie)
 		add_deferred_frames(pass->samples->scan, attr, stack);
-	if (sample->depth == (attr->stack_limit ?: DEFAULT_STACK_LIMIT) && record.sample.call_chain.size) {
+	uint32_t stack_limit = attr->stack_limit ?: DEFAULT_STACK_LIMIT;
+	if (sample->depth == stack_limit && record.sample.call_chain.size) {
 		sample->head.flags |= SAMPLE_TRUNCATED;
 		sample->head.truncation = TRUNCATION_DEPTH_LIMIT;
 	}

@@ -186,7 +186,8 @@ static struct symv_error *read_object(struct span payload, struct event event, s
 	*ret_damaged = cursor_failed(&c) || !wire_get_struct(payload, info_layout, &info) || !event.object.id;
 	if (*ret_damaged)
 		return NULL;
-	if (info.kind > OBJECT_GIVEN_ELF) {
+	/* Only the user can vouch for a file by naming it. */
+	if (info.kind >= OBJECT_GIVEN_ELF) {
 		info.kind = OBJECT_UNDESCRIBED;
 		info.missed = SYMV_REASON_UNSUPPORTED;
 	}

@@ -73,7 +73,9 @@ static struct symv_error *accept_event(struct event_sink *sink, const struct eve
 		kept &= add_content(survey, event->content.bytes.object);
 		break;
 	case EVENT_GAP:
-		kept &= array_append(&survey->gaps, *event);
+		/* Init code goes unread at nearly every load of a module. */
+		if (event->gap.scope != GAP_UNPLACED || !event->gap.weakens_only)
+			kept &= array_append(&survey->gaps, *event);
 		break;
 	case EVENT_NOTE:
 		TRY(add_text(survey, false, event->note));

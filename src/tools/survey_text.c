@@ -168,8 +168,11 @@ void survey_format_info(struct buffer *out, const struct survey *survey)
 	put_text_row(out, "Command:", recording->command);
 	put_machine(out, recording);
 	put_times(out, recording);
-	put_count_row(out, "Processes:", survey->processes.count);
-	put_count_row(out, "Mappings:", survey->mapping_count);
+	/* A trace.dat says nothing of processes. */
+	if (recording->format != RECORDING_TRACE_DAT) {
+		put_count_row(out, "Processes:", survey->processes.count);
+		put_count_row(out, "Mappings:", survey->mapping_count);
+	}
 	put_count_row(out, "Kernel mappings:", survey->kernel_mapping_count);
 	put_count_row(out, "Gaps:", survey->gaps.count);
 	put_samples(out, survey);
@@ -178,13 +181,24 @@ void survey_format_info(struct buffer *out, const struct survey *survey)
 	put_objects(out, survey);
 }
 
+static const char *lost_things(uint32_t scope)
+{
+	if (scope & GAP_PROCESSES)
+		return "events";
+	if (scope & GAP_KERNEL)
+		return "kernel events";
+	if (scope & GAP_UNPLACED)
+		return "a module's symbols";
+	return scope & GAP_SAMPLES ? "samples" : "something that a newer symvault knows";
+}
+
 static void put_gap(struct buffer *out, const struct event *event)
 {
 	const struct event_gap *gap = &event->gap;
 	buffer_text(out, "gap: ");
 	if (gap->lost_count)
 		buffer_printf(out, "%" PRIu64 " ", gap->lost_count);
-	buffer_text(out, gap->scope & GAP_PROCESSES ? "events" : gap->scope & GAP_KERNEL ? "kernel events" : "samples");
+	buffer_text(out, lost_things(gap->scope));
 	buffer_text(out, " lost from ");
 	format_seconds(out, event->time_ns, TIME_DECIMALS);
 	buffer_text(out, " to ");
