@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import re
 import shutil
 
@@ -225,6 +226,21 @@ class Usage(ReportCase):
         self.assertEqual(data.read_bytes(), before)
         self.assertIn("No space", self.report(data, "-o", "/dev/full", status=1).stderr)
 
+    def test_long_work_shows_progress_on_a_terminal_only(self):
+        made = self.profile()
+        made.sample(self.stack("beta"), count=50000)
+        data = made.write(self.tmp / "long.data")
+        env = {"LD_PRELOAD": compile_program("fast_clock.c", flags=["-shared", "-fPIC"]),
+               "ASAN_OPTIONS": "verify_asan_link_order=0"}
+        self.assertEqual(self.report(data, env=env).stderr, "")
+        screen, terminal = os.openpty()
+        self.defer(os.close, screen)
+        with open(terminal, "wb") as stderr:
+            self.report(data, env=env, stderr=stderr)
+        shown = os.read(screen, 4096).decode()
+        self.assertRegex(shown, r"(?i)reading samples: \d+%")
+        self.assertTrue(shown.endswith("\r\x1b[K"), repr(shown))
+
     def test_a_cut_input_gives_the_intact_samples_and_status_3(self):
         data = self.usual()
         data.write_bytes(data.read_bytes()[:-20])
@@ -281,6 +297,13 @@ class Page(ReportCase):
         self.assertEqual(self.point(.1, 3)[0][0], "delta")
         self.browser.evaluate("document.getElementById('reset').click()")
         self.assertEqual(self.point(.1, 3)[0][0], "beta")
+
+    def test_a_stack_that_stops_short_has_its_own_root(self):
+        made = self.profile()
+        made.sample(self.stack("beta", *["main"] * 126))
+        self.open(made.write(self.tmp / "deep.data"))
+        self.assertEqual([self.point(.5, row)[0][0] for row in (1, 2)], ["[truncated]", "app"])
+        self.assertIn("1 of 1 stacks (100.0%) truncated", self.text("findings"))
 
     def test_search_tables_and_findings(self):
         self.open(self.usual())

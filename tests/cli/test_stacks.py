@@ -1,10 +1,13 @@
 """Stacks of real recordings, by `symvault record` and by perf, of programs whose call chains are known."""
 
+import contextlib
+import ctypes
+import os
 import shutil
 from collections import Counter
 from pathlib import Path
 
-from tests.support import BUILD, PROGRAMS, TestCase, compile_program, needs_tools
+from tests.support import BUILD, PROGRAMS, SYMVAULT, TestCase, compile_program, needs_tools
 from tests.support.perf_script import count_same_stacks, read_script
 
 # The program's own frames, from the root. Any start of one of these is a true chain too.
@@ -18,6 +21,7 @@ TRUE_CHAINS = {
     "plugin": ("main", "plugin_phase", "plugin_entry", "plugin_work"),
 }
 OWN = {name for chain in TRUE_CHAINS.values() for name in chain}
+PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT = 17, 0x4206, 0x4207
 
 
 def user_frames(sample):
@@ -105,6 +109,46 @@ class Recursion(RecordingCase):
 
     def test_a_larger_copy_makes_it_whole(self):
         self.assertEqual(self.at_the_bottom(32768), {(False, True)})
+
+
+class Privacy(RecordingCase):
+    @needs_tools("zstd")
+    def test_stack_bytes_never_reach_the_capture(self):
+        secret = os.urandom(16).hex()
+        self.record("--call-graph", "dwarf,65528", "--", "env", "-i", f"SECRET={secret}", *self.build(), "10")
+        self.assertGreater(sum(symbols(sample)[0] == "_start" for sample in self.samples()), 20)
+        members = self.command("tar", "--zstd", "-xOf", "capture.symv", "--exclude=manifest").output
+        self.assertIn(b"plugin_work", members)
+        self.assertFalse(secret.encode() in members)
+
+
+class FallingBehind(RecordingCase):
+    @contextlib.contextmanager
+    def thread_held(self, tid):
+        def ptrace(request):
+            return ctypes.CDLL(None).ptrace(request, tid, None, None)
+
+        if ptrace(PTRACE_SEIZE):
+            self.skipTest("needs ptrace")
+        ptrace(PTRACE_INTERRUPT)
+        os.waitpid(tid, 0)
+        yield
+        ptrace(PTRACE_DETACH)
+
+    def test_samples_are_marked_and_no_mapping_is_lost(self):
+        """The recorder's first thread unwinds. It is held while a program starts, runs, and loads a library."""
+        self.record("--", "true")
+        recorder = self.start(SYMVAULT, "record", "-F", "2000", "--call-graph", "dwarf,65528", "--", "sh", "-c",
+                              'echo; read go; "$@"; echo', "sh", *self.build(), "100", env={"FILLS_STACK": "x" * 65536})
+        recorder.stdout.readline()
+        with self.thread_held(recorder.pid):
+            os.write(recorder.stdin.fileno(), b"\n")
+            recorder.stdout.readline()
+        self.assertIn("unwinding fell behind", self.finish(recorder).stderr)
+        samples = [sample for sample in self.samples() if sample["comm"] == "call_chains"]
+        self.assertRegex(self.result.stderr, r"\d+ of \d+ stacks .* truncated because unwinding fell behind")
+        self.assertEqual([symbols(s) for s in samples if not s.get("truncated") and not self.is_true(s)], [])
+        self.assertGreater(sum(symbols(s) == ["plugin_work"] and s["truncated"] for s in samples), 10)
 
 
 class Go(RecordingCase):

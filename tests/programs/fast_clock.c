@@ -1,0 +1,10 @@
+/* A preload library under which any work seems long: each look at a clock finds it a second later. */
+#include <stdatomic.h>
+#include <time.h>
+
+int clock_gettime(clockid_t clock, struct timespec *ret)
+{
+	static atomic_long seconds;
+	*ret = (struct timespec){ ++seconds };
+	return 0;
+}
