@@ -332,9 +332,8 @@ void elf_unref(struct elf *elf)
 	free(elf);
 }
 
-struct symv_error *elf_code_digest(const struct elf *elf, struct digest *ret)
+static struct symv_error *digest_code(const struct elf *elf, struct digest *ret)
 {
-	*ret = (struct digest){ 0 };
 	if (!elf->code_segment_count || !holds_its_code(elf))
 		return NULL;
 	struct digester *digester = digester_create();
@@ -353,6 +352,16 @@ struct symv_error *elf_code_digest(const struct elf *elf, struct digest *ret)
 	}
 	*ret = digester_result(digester);
 	digester_destroy(digester);
+	return NULL;
+}
+
+struct symv_error *elf_code_digest(const struct elf *shared, struct digest *ret)
+{
+	struct elf *elf = (struct elf *)shared;
+	hold_lock(&elf->digest_lock);
+	if (!digest_known(&elf->code_digest))
+		TRY(digest_code(elf, &elf->code_digest));
+	*ret = elf->code_digest;
 	return NULL;
 }
 

@@ -57,6 +57,8 @@ struct elf {
 
 	uint64_t headers_end;
 	struct loaded_section *loaded;
+	pthread_mutex_t digest_lock;
+	struct digest code_digest; /* once it was asked for */
 	atomic_size_t references;
 };
 

@@ -4,10 +4,10 @@
 
 struct elf_namer {
 	struct namer namer;
-	struct object_files files;
 	struct names *names;
+	enum symv_reason reason; /* for what has no name, if a better file was refused */
 	/* Offsets are file offsets in these segments; or, with `by_address`, addresses that lack `base`. */
-	const struct code_segment *segments;
+	struct code_segment *segments;
 	size_t segment_count;
 	bool by_address;
 	uint64_t base;
@@ -40,9 +40,9 @@ static struct symv_error *elf_name(struct namer *namer, const object_offset *off
 		if (end > start)
 			TRY(names_lookup(self->names, addresses + start, end - start, request, ret + start));
 	}
-	for (size_t i = 0; self->files.reason && i < count; i++)
+	for (size_t i = 0; self->reason && i < count; i++)
 		if (!ret[i].symbol && !ret[i].frame_count)
-			ret[i].reason = (uint8_t)self->files.reason;
+			ret[i].reason = (uint8_t)self->reason;
 	return NULL;
 }
 
@@ -73,17 +73,18 @@ static void elf_destroy(struct namer *namer)
 {
 	struct elf_namer *self = elf_namer_of(namer);
 	names_destroy(self->names);
-	object_files_release(&self->files);
+	free(self->segments);
 	free(self);
 }
 
 static const struct namer_ops elf_ops = { elf_name, elf_find, elf_destroy };
 
-static struct symv_error *open_files(struct elf_namer *self, const struct symv_object *object)
+/* The names may come from another capture's copy of the files, so that these can be closed. */
+static struct symv_error *open_names(struct elf_namer *self, const struct symv_object *object,
+				     struct object_files *files)
 {
 	const struct object_info *info = object->info;
-	struct object_files *files = &self->files;
-	TRY(object_find_code_file(object, !info->segment_count, files));
+	TRY(object_find_code_file(object, true, files));
 	const struct elf *code = files->code.elf;
 	/* A separate debug file cannot turn file offsets into addresses. */
 	if (!code && !info->segment_count)
@@ -91,8 +92,12 @@ static struct symv_error *open_files(struct elf_namer *self, const struct symv_o
 	TRY(object_find_debug_file(object, files));
 	if (!code && !files->debug.elf)
 		return NULL;
-	self->segments = code ? code->code_segments : info->segments;
 	self->segment_count = code ? code->code_segment_count : info->segment_count;
+	self->segments = calloc(self->segment_count + 1, sizeof(*self->segments));
+	if (!self->segments)
+		return error_no_memory();
+	for (size_t i = 0; i < self->segment_count; i++)
+		self->segments[i] = code ? code->code_segments[i] : info->segments[i];
 	self->by_address = info->kind == OBJECT_GIVEN_ELF;
 	self->base = self->by_address && code ? given_file_base(code) : 0;
 	return store_open_names(object->capture->store->files, &files->code, &files->debug, &self->names);
@@ -103,12 +108,14 @@ struct symv_error *namer_open_elf(const struct symv_object *object, struct namer
 	struct elf_namer *self = calloc(1, sizeof(*self));
 	if (!self)
 		return error_no_memory();
-	struct symv_error *err = open_files(self, object);
-	self->namer = (struct namer){ &elf_ops, self->files.evidence };
+	auto_object_files struct object_files files = { 0 };
+	struct symv_error *err = open_names(self, object, &files);
+	self->namer = (struct namer){ &elf_ops, files.evidence };
+	self->reason = files.reason;
 	if (self->names) {
 		ret->namer = &self->namer;
 	} else {
-		ret->reason = self->files.reason;
+		ret->reason = files.reason;
 		elf_destroy(&self->namer);
 	}
 	return err;

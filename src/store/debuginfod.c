@@ -36,6 +36,15 @@ struct debuginfod {
 	bool loaded;
 	bool warned;
 	bool given_up;
+	struct claim *claims;
+	pthread_cond_t claim_ended;
+};
+
+/* A build ID that one thread is fetching. Others wait, and then find it in the library's cache. */
+struct claim {
+	struct debuginfod *debuginfod;
+	struct span build_id;
+	struct claim *next;
 };
 
 struct transfer {
@@ -84,8 +93,11 @@ static bool load(struct debuginfod *debuginfod)
 		DYNAMIC_SYMBOL(struct library, debuginfod_find_debuginfo),
 		DYNAMIC_SYMBOL(struct library, debuginfod_find_executable),
 	};
-	struct symv_error *err = dynamic_load("libdebuginfod.so.1", "libdebuginfod1", symbols, ARRAY_SIZE(symbols),
-					      &debuginfod->library);
+	struct symv_error *err =
+		!HAVE_LIBDEBUGINFOD ? error_new(SYMV_ERROR_UNSUPPORTED,
+						"this build fetches nothing; build again with -Dlibdebuginfod=enabled")
+				    : dynamic_load("libdebuginfod.so.1", "libdebuginfod1", symbols, ARRAY_SIZE(symbols),
+						   &debuginfod->library);
 	debuginfod->loaded = !err;
 	debuginfod->given_up = err;
 	notice_error(debuginfod->notices, err ? error_context(err, "DEBUGINFOD_URLS is ignored") : NULL);
@@ -203,11 +215,38 @@ static struct symv_error *keep(struct store *store, struct store_file *file)
 	return NULL;
 }
 
+static void claim_begin(struct claim *claim)
+{
+	struct debuginfod *debuginfod = claim->debuginfod;
+	hold_lock(&debuginfod->lock);
+	for (const struct claim *other = debuginfod->claims; other;) {
+		bool rival = span_equal(other->build_id, claim->build_id);
+		if (rival)
+			pthread_cond_wait(&debuginfod->claim_ended, &debuginfod->lock);
+		other = rival ? debuginfod->claims : other->next;
+	}
+	claim->next = debuginfod->claims;
+	debuginfod->claims = claim;
+}
+
+static void claim_end(struct claim *claim)
+{
+	struct debuginfod *debuginfod = claim->debuginfod;
+	hold_lock(&debuginfod->lock);
+	struct claim **link = &debuginfod->claims;
+	while (*link != claim)
+		link = &(*link)->next;
+	*link = claim->next;
+	pthread_cond_broadcast(&debuginfod->claim_ended);
+}
+
 struct symv_error *debuginfod_fetch(struct store *store, struct span build_id, enum fetch_kind kind,
 				    struct store_file *ret)
 {
 	if (!store->debuginfod || !id_can_name_file(build_id))
 		return NULL;
+	scoped(claim_end) struct claim claim = { store->debuginfod, build_id };
+	claim_begin(&claim);
 	auto_free char *cached = NULL;
 	auto_close int fd = download(store->debuginfod, build_id, kind, &cached);
 	if (fd < 0) {

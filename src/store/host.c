@@ -7,12 +7,28 @@ struct host {
 	struct store *store;
 	char *debug_path; /* without links, since dwz paths are relative to the real file */
 	char *code_path;
-	struct store_file indexed; /* the names hold the reference */
+	struct store_file code;
+	struct store_file debug;
+	const struct store_file *indexed; /* the debug file, or else the code's */
+	struct names *names;              /* which own the host; set once they are listed in the store */
 };
+
+static void unlist(struct host *host)
+{
+	struct store *store = host->store;
+	hold_lock(&store->lock);
+	for (size_t i = 0; i < store->hosts.count; i++)
+		if (store->hosts.items[i] == host)
+			store->hosts.items[i] = store->hosts.items[--store->hosts.count];
+}
 
 static void host_release(void *context)
 {
 	struct host *host = context;
+	if (host->names)
+		unlist(host);
+	store_file_release(&host->code);
+	store_file_release(&host->debug);
 	free(host->debug_path);
 	free(host->code_path);
 	free(host);
@@ -110,16 +126,16 @@ static struct symv_error *find_file(void *context, const struct dwarf_wanted *wa
 static struct blob *load_index(void *context)
 {
 	struct host *host = context;
-	struct blob *blob = index_file_load(host->store, &host->indexed);
+	struct blob *blob = index_file_load(host->store, host->indexed);
 	if (blob)
-		shelf_touch(host->store, index_shelf_of(&host->indexed));
+		shelf_touch(host->store, index_shelf_of(host->indexed));
 	return blob;
 }
 
 static bool save_index(void *context, struct span bytes)
 {
 	struct host *host = context;
-	auto_error struct symv_error *err = index_file_save(host->store, &host->indexed, bytes);
+	auto_error struct symv_error *err = index_file_save(host->store, host->indexed, bytes);
 	return !err;
 }
 
@@ -128,23 +144,78 @@ static char *real_path_of(const struct elf *elf)
 	return realpath(elf->name, NULL) ?: strdup(elf->name);
 }
 
-struct symv_error *store_open_names(struct store *store, const struct store_file *code, const struct store_file *debug,
-				    struct names **ret)
+static bool is_file(const struct store_file *file, const char *path, const struct digest *version)
 {
-	struct elf *code_elf = code ? code->elf : NULL, *debug_elf = debug ? debug->elf : NULL;
-	if (!code_elf && !debug_elf)
-		return error_new(SYMV_ERROR_INVALID, "no file to take names from");
-	struct host *host = calloc(1, sizeof(*host));
+	return file->elf && digest_equal(&file->version, version) && strcmp(file->elf->name, path) == 0;
+}
+
+struct elf *store_file_in_use(struct store *store, const char *path, const struct digest *version)
+{
+	hold_lock(&store->lock);
+	for (size_t i = 0; i < store->hosts.count; i++) {
+		const struct host *host = store->hosts.items[i];
+		if (is_file(&host->code, path, version) || is_file(&host->debug, path, version))
+			return elf_ref(is_file(&host->code, path, version) ? host->code.elf : host->debug.elf);
+	}
+	return NULL;
+}
+
+/* A capture states its files' versions itself, so the index's key is compared too. */
+static bool same_file(const struct store_file *a, const struct store_file *b)
+{
+	if (!a->elf || !b->elf || a->elf == b->elf)
+		return a->elf == b->elf;
+	if (!digest_known(&a->version) || !digest_equal(&a->version, &b->version))
+		return false;
+	struct digest a_key = index_key_of(a), b_key = index_key_of(b);
+	return digest_equal(&a_key, &b_key);
+}
+
+static struct names *names_in_use(const struct store *store, const struct store_file *code,
+				  const struct store_file *debug)
+{
+	for (size_t i = 0; i < store->hosts.count; i++) {
+		const struct host *host = store->hosts.items[i];
+		if (same_file(&host->code, code) && same_file(&host->debug, debug) && names_try_ref(host->names))
+			return host->names;
+	}
+	return NULL;
+}
+
+static struct symv_error *create_listed(struct store *store, const struct store_file *code,
+					const struct store_file *debug, struct names **ret)
+{
+	struct host *host = array_reserve(&store->hosts, store->hosts.count + 1) ? malloc(sizeof(*host)) : NULL;
 	if (!host)
 		return error_no_memory();
-	*host = (struct host){ store, real_path_of(debug_elf ?: code_elf), real_path_of(code_elf ?: debug_elf),
-			       debug_elf ? *debug : *code };
+	*host = (struct host){ store,
+			       real_path_of(debug->elf ?: code->elf),
+			       real_path_of(code->elf ?: debug->elf),
+			       store_file_ref(code),
+			       store_file_ref(debug),
+			       debug->elf ? &host->debug : &host->code };
 	if (!host->debug_path || !host->code_path) {
 		host_release(host);
 		return error_no_memory();
 	}
 	struct names_host callbacks = { store->notices, find_file, host_release, host };
-	if (digest_known(&host->indexed.version))
-		callbacks.index = (struct index_slot){ index_key_of(&host->indexed), load_index, save_index, host };
-	return names_create(code_elf, debug_elf, &callbacks, ret);
+	if (digest_known(&host->indexed->version))
+		callbacks.index = (struct index_slot){ index_key_of(host->indexed), load_index, save_index, host };
+	TRY(names_create(code->elf, debug->elf, &callbacks, ret));
+	host->names = *ret;
+	store->hosts.items[store->hosts.count++] = host;
+	return NULL;
+}
+
+struct symv_error *store_open_names(struct store *store, const struct store_file *code, const struct store_file *debug,
+				    struct names **ret)
+{
+	static const struct store_file none;
+	code = code ?: &none;
+	debug = debug ?: &none;
+	if (!code->elf && !debug->elf)
+		return error_new(SYMV_ERROR_INVALID, "no file to take names from");
+	hold_lock(&store->lock);
+	*ret = names_in_use(store, code, debug);
+	return *ret ? NULL : create_listed(store, code, debug, ret);
 }

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/array.h"
+#include "base/intern.h"
 #include "store/store.h"
 
 struct store {
@@ -14,6 +16,9 @@ struct store {
 	enum blob_access access;
 	unsigned int threads;
 	struct debuginfod *debuginfod; /* NULL unless the user has named servers */
+	pthread_mutex_t lock;
+	ARRAY(struct host *) hosts;   /* of the names that are in use, under the lock */
+	struct intern_table warnings; /* those that were given, under the lock */
 };
 
 /* A longer build ID makes no file name, so such a file is found by path alone. */
@@ -40,6 +45,12 @@ enum detail {
 
 /* NULL for a variable that is unset or empty. */
 const char *environment_value(const char *name);
+
+/* A new reference to this version of the file at this path, if names in use have it open; else NULL. */
+struct elf *store_file_in_use(struct store *store, const char *path, const struct digest *version);
+
+/* Says each thing once, however many recordings run into it. */
+printf_like(2, 3) void store_warn(struct store *store, const char *format, ...);
 
 enum detail detail_of(const struct elf *elf);
 struct digest version_of(const struct stat *status);

@@ -72,15 +72,14 @@ void store_warn_mismatch(struct store *store, const struct elf *file, const stru
 	const char *outcome =
 		search->force ? "it is used because of --force" : "it is left unused, unless with --force";
 	if (!search->build_id.size)
-		notice_warn(store->notices, "%s does not have the checksum that %s calls for; %s", file->name, wanted,
-			    outcome);
+		store_warn(store, "%s does not have the checksum that %s calls for; %s", file->name, wanted, outcome);
 	else if (span_equal(file->build_id, search->build_id))
-		notice_warn(store->notices, "%s has the build ID of %s, %s, but other code; %s", file->name, wanted,
-			    id_text_of(file->build_id).hex, outcome);
+		store_warn(store, "%s has the build ID of %s, %s, but other code; %s", file->name, wanted,
+			   id_text_of(file->build_id).hex, outcome);
 	else
-		notice_warn(store->notices, "%s has build ID %s, but %s has %s; %s", file->name,
-			    file->build_id.size ? id_text_of(file->build_id).hex : "(none)", wanted,
-			    id_text_of(search->build_id).hex, outcome);
+		store_warn(store, "%s has build ID %s, but %s has %s; %s", file->name,
+			   file->build_id.size ? id_text_of(file->build_id).hex : "(none)", wanted,
+			   id_text_of(search->build_id).hex, outcome);
 }
 
 static bool is_over(const struct search *search)
@@ -243,9 +242,9 @@ static void conclude(struct search *search, struct found_file *ret)
 		return;
 	if (search->ambiguous) {
 		ret->reason = SYMV_REASON_AMBIGUOUS;
-		notice_warn(search->store->notices,
-			    "the store holds different programs with build ID %s; name the right one with -e",
-			    id_text_of(wanted->build_id).hex);
+		store_warn(search->store,
+			   "the store holds different programs with build ID %s; name the right one with -e",
+			   id_text_of(wanted->build_id).hex);
 	} else if (!search->foreign.elf) {
 		ret->reason = SYMV_REASON_NO_OBJECT;
 	} else {

@@ -1,5 +1,8 @@
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
 
 #include "base/file.h"
 #include "base/parallel.h"
@@ -78,6 +81,8 @@ void store_destroy(struct store *store)
 	if (!store)
 		return;
 	debuginfod_destroy(store->debuginfod);
+	intern_release(&store->warnings);
+	free(store->hosts.items);
 	arena_release(&store->arena);
 	free(store);
 }
@@ -147,10 +152,13 @@ struct symv_error *store_open_fd(struct store *store, int fd, const char *path, 
 	struct stat status;
 	if (fstat(fd, &status))
 		return error_os(errno, "%s", path);
+	ret->version = version_of(&status);
+	ret->elf = store_file_in_use(store, path, &ret->version);
+	if (ret->elf)
+		return NULL;
 	auto_blob struct blob *blob = NULL;
 	TRY(blob_from_fd(fd, path, store->access, &blob));
 	TRY(unpack(path, &blob));
-	ret->version = version_of(&status);
 	return elf_create(blob, path, &ret->elf);
 }
 
@@ -161,11 +169,31 @@ struct symv_error *store_open_file(struct store *store, const char *path, struct
 	return store_open_fd(store, fd, path, ret);
 }
 
+static bool is_new_warning(struct store *store, const char *message)
+{
+	hold_lock(&store->lock);
+	size_t count = store->warnings.keys.count;
+	return intern(&store->warnings, span_of_string(message)) >= count;
+}
+
+void store_warn(struct store *store, const char *format, ...)
+{
+	char message[2 * PATH_MAX];
+	va_list args;
+	va_start(args, format);
+	vsnprintf(message, sizeof(message), format, args);
+	va_end(args);
+	if (is_new_warning(store, message))
+		notice_warn(store->notices, "%s", message);
+}
+
 struct symv_error *store_tolerate(struct store *store, struct symv_error *err)
 {
 	if (err && symv_error_code(err) == SYMV_ERROR_NO_MEMORY)
 		return err;
-	notice_error(store->notices, err);
+	if (err)
+		store_warn(store, "%s", symv_error_message(err));
+	symv_error_destroy(err);
 	return NULL;
 }
 

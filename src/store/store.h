@@ -82,7 +82,10 @@ must_check struct symv_error *store_find_code_file(struct store *store, const st
 must_check struct symv_error *store_fetch_code_file(struct store *store, const struct file_search *search,
 						    struct found_file *ret);
 
-/* Either may be NULL or no file. The names find their own dwz, dwo and dwp files, and their index. */
+/*
+ * Either may be NULL or no file. The names find their own dwz, dwo and dwp files, and their index. All who ask for the
+ * same files share them, so that many recordings of one program cost one reading of it.
+ */
 must_check struct symv_error *store_open_names(struct store *store, const struct store_file *code,
 					       const struct store_file *debug, struct names **ret);
 

@@ -6,6 +6,8 @@
 #include "symbols/symbol_table.h"
 
 struct names {
+	atomic_size_t references;
+	pthread_mutex_t lock;
 	struct names_host host;
 	struct elf *code;                  /* may be NULL */
 	struct elf *main;                  /* the debug file, or else the code's */
@@ -23,6 +25,7 @@ struct symv_error *names_create(struct elf *code, struct elf *debug, const struc
 			host->release(host->context);
 		return error_no_memory();
 	}
+	names->references = 1;
 	names->host = *host;
 	names->code = elf_ref(code);
 	names->main = elf_ref(debug ?: code);
@@ -40,9 +43,17 @@ struct symv_error *names_create(struct elf *code, struct elf *debug, const struc
 	return NULL;
 }
 
+struct names *names_try_ref(struct names *names)
+{
+	size_t count = names->references;
+	while (count && !atomic_compare_exchange_weak(&names->references, &count, count + 1))
+		continue;
+	return count ? names : NULL;
+}
+
 void names_destroy(struct names *names)
 {
-	if (!names)
+	if (!names || atomic_fetch_sub(&names->references, 1) > 1)
 		return;
 	indexed_file_release(&names->indexed);
 	dwarf_destroy(names->indexed.dwarf);
@@ -116,6 +127,7 @@ static struct symv_error *merge(struct arena *arena, struct naming *naming)
 struct symv_error *names_lookup(struct names *names, const elf_vaddr *addresses, size_t count,
 				const struct naming_request *request, struct naming *ret)
 {
+	hold_lock(&names->lock);
 	TRY(indexed_file_name(&names->indexed, addresses, count, request, ret));
 	if (names->code_symbols)
 		TRY(symbol_table_name(names->code_symbols, addresses, count, ret));
@@ -134,13 +146,19 @@ static int compare_matches(const void *left, const void *right)
 	return COMPARE(a->start, b->start) ?: strcmp(a->name, b->name);
 }
 
+static struct symv_error *collect_matches(struct names *names, struct span name, symbol_list *ret)
+{
+	hold_lock(&names->lock);
+	TRY(symbol_table_find(names->indexed.symbols, name, ret));
+	if (names->code_symbols)
+		TRY(symbol_table_find(names->code_symbols, name, ret));
+	return go_find(&names->go, name, ret);
+}
+
 struct symv_error *names_find(struct names *names, struct span name, name_match_visitor *visit, void *context)
 {
 	auto_array symbol_list matches = { 0 };
-	TRY(symbol_table_find(names->indexed.symbols, name, &matches));
-	if (names->code_symbols)
-		TRY(symbol_table_find(names->code_symbols, name, &matches));
-	TRY(go_find(&names->go, name, &matches));
+	TRY(collect_matches(names, name, &matches));
 	array_sort(matches.items, matches.count, sizeof(*matches.items), compare_matches);
 	for (size_t i = 0; i < matches.count; i++) {
 		const struct symbol *symbol = &matches.items[i];
@@ -153,5 +171,6 @@ struct symv_error *names_find(struct names *names, struct span name, name_match_
 
 struct symv_error *names_build_index(struct names *names, unsigned int threads, bool *ret)
 {
+	hold_lock(&names->lock);
 	return indexed_file_ensure(&names->indexed, threads, ret);
 }

@@ -1,4 +1,4 @@
-/* The names in one program or library, from all that its files hold. The caller serializes calls. */
+/* The names in one program or library, from all that its files hold. Thread-safe: calls take turns. */
 #pragma once
 
 #include "dwarf/dwarf.h"
@@ -19,6 +19,9 @@ struct names_host {
 /* Either file may be NULL. Takes its own references, and reads nothing yet. */
 must_check struct symv_error *names_create(struct elf *code, struct elf *debug, const struct names_host *host,
 					   struct names **ret);
+/* One more reference, or NULL if the last has gone and the host is about to be released. */
+struct names *names_try_ref(struct names *names);
+/* Drops one reference. */
 void names_destroy(struct names *names);
 DEFINE_SCOPED(struct names, names_destroy)
 #define auto_names scoped(names_destroy_scoped)

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import socket
 from collections import namedtuple
 
 from tests.support import TestCase, build_id, compile_program, run
@@ -32,6 +33,11 @@ def by_build_id(path, address):
 
 def _readelf(path, option):
     return run("readelf", "-W", option, path).stdout
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
 
 
 def function_of(answer):

@@ -3,19 +3,13 @@
 import contextlib
 import http.server
 import shutil
-import socket
 import subprocess
 import threading
 import time
 import urllib.request
 
-from tests.cli.elf_case import ElfCase, by_build_id, chain_of, symbols_of
+from tests.cli.elf_case import ElfCase, by_build_id, chain_of, free_port, symbols_of
 from tests.support import build_id, compile_program, needs_tools
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 @needs_tools("debuginfod")

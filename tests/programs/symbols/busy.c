@@ -9,7 +9,7 @@ static inline __attribute__((always_inline)) void inner(void)
 		sink += i;
 }
 
-static __attribute__((noinline)) void outer(void)
+__attribute__((noinline)) void outer(void)
 {
 	inner();
 }
