@@ -1,0 +1,296 @@
+"""perf.data in each of its forms, cut and damaged, and from another machine or build."""
+
+import os
+import random
+import shutil
+import struct
+import unittest
+from pathlib import Path
+
+from tests.support import SYMVAULT, TestCase, build_id, compile_program, needs_tools
+from tests.support.perf_file import FEATURE_BUILD_ID, FEATURE_HOSTNAME, SAMPLE, PerfFile, kind_of, record
+
+TEXT, MODULE, BPF = 0xffffffff81000000, 0xffffffffc0000000, 0xffffffffc0100000
+KERNEL, USER, GUEST_KERNEL, GUEST_USER = 1, 2, 4, 5
+KERNEL_ID = bytes(range(1, 21))
+KALLSYMS = "".join(f"{TEXT + offset:x} T {name}\n" for offset, name in (
+    (0, "_text"), (0x1000, "_stext"), (0x1100, "callee"), (0x1200, "caller"), (0x1300, "arch_rethook_trampoline"),
+    (0x1400, "last"), (0x2000, "_etext"))) + f"{MODULE:x} t in_a_b\t[a_b]\n{MODULE + 0x100:x} t next_in_a_b\t[a_b]\n"
+
+
+class MadeKernelProfile:
+    """A file of either byte order, whose samples have an ID, address, thread, time, period and call chain."""
+
+    def __init__(self, order="<", long_size=8, anchor=("_text", TEXT), kernel_id=KERNEL_ID):
+        self.order, self.long_size, self.kernel_id = order, long_size, kernel_id
+        self.records, self.time = [], 10**9
+        self.change(1, KERNEL, "IIQQQ32s", 2**32 - 1, 0, anchor[1], TEXT + 0x2000 - anchor[1], anchor[1],
+                    b"[kernel.kallsyms]" + anchor[0].encode())
+        self.change(1, KERNEL, "IIQQQ32s", 2**32 - 1, 0, MODULE, 0x1000, 0, b"/lib/modules/x/a-b.ko.xz")
+        self.change(3, USER, "II8s", 7, 7, b"app")
+
+    def pack(self, layout, *values):
+        return struct.pack(self.order + layout, *values)
+
+    def record(self, kind, misc, body):
+        return self.pack("IHH", kind, misc, 8 + len(body)) + body
+
+    def change(self, kind, misc, layout, *values):
+        self.time += 1000
+        self.records.append(self.record(kind, misc, self.pack(layout + "IIQQ", *values, 7, 7, self.time, 1)))
+
+    def sample(self, *chain, mode=KERNEL, event=0):
+        self.time += 1000
+        marker = 2**64 - {KERNEL: 128, USER: 512, GUEST_KERNEL: 2176, GUEST_USER: 2560}[mode]
+        self.records.append(self.record(9, mode, self.pack(
+            f"QQIIQQQ{len(chain) + 1}Q", event + 1, chain[0], 7, 7, self.time, 500, len(chain) + 1, marker, *chain)))
+
+    def _features(self):
+        name = self.pack("I16s", 16, b"elsewhere")
+        build = self.record(0, KERNEL, self.pack("I24s24s", 2**32 - 1, self.kernel_id, b"[kernel.kallsyms]"))
+        return {2: build, 3: name, 4: name, 6: self.pack("I16s", 16, b"s390x" if self.order == ">" else b"x86_64")}
+
+    def write(self, path):
+        sample_id_all = 1 << (18 if self.order == "<" else 63 - 18)
+        attrs = b"".join(self.pack("IIQQQQQ80xQQ", 1, 128, config, 500, 0x10127, 0, sample_id_all, 104 + 8 * index, 8)
+                         for index, config in enumerate((0, 2)))
+        data, features = b"".join(self.records), self._features()
+        at, table = 120 + len(attrs) + len(data) + 16 * len(features), b""
+        for content in features.values():
+            table, at = table + self.pack("QQ", at, len(content)), at + len(content)
+        bits = self.pack("Q" if self.long_size == 8 else "I", sum(1 << number for number in features))
+        header = self.pack("9Q32s2Q", int.from_bytes(b"PERFILE2", "little"), 104, 144, 120, len(attrs),
+                           120 + len(attrs), len(data), 0, 0, bits, 1, 2)
+        Path(path).write_bytes(header + attrs + data + table + b"".join(features.values()))
+        return path
+
+
+def names(sample):
+    return [location.get("symbol") or f"({location['reason']})" for location in sample["stack"]]
+
+
+class MadeFiles(TestCase):
+    def report(self, made, *options, kallsyms=KALLSYMS, status=0):
+        (self.tmp / "kallsyms").write_text(kallsyms or "")
+        return self.symvault("report", made.write(self.tmp / "perf.data"), "--format", "jsonl", *options,
+                             *(["--kallsyms", "kallsyms"] if kallsyms else []), status=status)
+
+    def stacks(self, made, *options, **sources):
+        return [names(sample) for sample in self.report(made, *options, **sources).json]
+
+    def test_both_byte_orders_and_both_widths_of_long(self):
+        for order, long_size in ("<", 8), ("<", 4), (">", 8), (">", 4):
+            with self.subTest(order=order, long_size=long_size):
+                made = MadeKernelProfile(order, long_size)
+                made.change(17, 0, "QIHH32s", BPF, 0x40, 1, 0, b"bpf_prog_0123456789abcdef_one")
+                made.sample(BPF + 8, MODULE + 8, TEXT + 0x1210)
+                made.change(17, 0, "QIHH32s", BPF, 0x40, 1, 1, b"bpf_prog_0123456789abcdef_one")
+                made.sample(BPF + 8, TEXT + 0x1110, event=1)
+                first, second = self.report(made).json
+                self.assertEqual(names(first), ["bpf_prog_0123456789abcdef_one", "in_a_b", "caller"])
+                self.assertEqual(names(second), ["(unmapped)", "callee"])
+                self.assertEqual([first[key] for key in ("time", "pid", "comm", "event", "period")],
+                                 ["1.000005000", 7, "app", "cpu-clock", 500])
+                self.assertEqual((second["event"], second["stack"][1]["build_id"]), ("page-faults", KERNEL_ID.hex()))
+
+    def test_samples_come_in_time_order_and_filters_select(self):
+        made = MadeKernelProfile()
+        for number in range(3000):
+            made.sample(TEXT + 0x1110, event=number % 2)
+        random.Random(1).shuffle(made.records)
+        times = [sample["time"] for sample in self.report(made).json]
+        self.assertEqual(times, [f"1.{microseconds:06}000" for microseconds in range(4, 3004)])
+        for options, count in ((["--event", "page-faults"], 1500), (["--pid", 7, "--comm", "app"], 3000),
+                               (["--pid", 8], 0), (["--since", "1.000010", "--until", "1.000019"], 10)):
+            self.assertEqual(len(self.report(made, *options).lines), count, options)
+
+    def test_the_slide_comes_from_the_anchor_that_the_recording_names(self):
+        slid = KALLSYMS.replace("ffffffff81", "ffffffff95")
+        for anchor in ("_text", TEXT), ("_stext", TEXT + 0x1000):
+            made = MadeKernelProfile(anchor=anchor)
+            made.sample(TEXT + 0x1110)
+            self.assertEqual(self.stacks(made, kallsyms=slid), [["callee"]])
+
+    def test_a_guest_never_gets_the_hosts_names(self):
+        made = MadeKernelProfile()
+        made.change(1, GUEST_KERNEL, "IIQQQ32s", 0, 0, TEXT, 0x2000, TEXT - 0x100, b"[kernel.kallsyms]_text")
+        for mode in GUEST_KERNEL, GUEST_USER, KERNEL:
+            made.sample(TEXT + 0x1110, mode=mode)
+        self.assertEqual(self.stacks(made), [["(unsupported)"], ["(unsupported)"], ["callee"]])
+
+    def test_a_return_probes_trampoline_is_shown_as_that(self):
+        made = MadeKernelProfile()
+        made.sample(TEXT + 0x1110, TEXT + 0x1300, TEXT + 0x1200)
+        self.assertEqual(self.stacks(made), [["callee", "arch_rethook_trampoline", "callee"]])
+
+    def test_a_vmlinux_must_be_of_the_recorded_build(self):
+        source = self.tmp / "vmlinux.s"
+        source.write_text(".text\n_text: .skip 0x1000\n_stext: .skip 0x100\n.type from_vmlinux, @function\n"
+                          "from_vmlinux: .skip 0xf00\n.size from_vmlinux, 0x100\n_etext:\n")
+        made = MadeKernelProfile()
+        made.sample(TEXT + 0x1110)
+
+        def report(identity, *options):
+            self.command("gcc", "-nostdlib", "-static", source, f"-Wl,-e0,-Ttext={TEXT:#x},--build-id=0x{identity}",
+                         "-o", "vmlinux")
+            result = self.report(made, "--vmlinux", "vmlinux", *options, kallsyms=None)
+            [[location]] = [sample["stack"] for sample in result.json]
+            return location.get("symbol"), location.get("evidence") or location["reason"], result.stderr
+
+        self.assertEqual(report(KERNEL_ID.hex())[:2], ("from_vmlinux", "build-id"))
+        *answer, message = report("ab" * 20)
+        self.assertEqual(answer, [None, "id-mismatch"])
+        self.assertRegex(message, f"{'ab' * 20}.*{KERNEL_ID.hex()}|{KERNEL_ID.hex()}.*{'ab' * 20}")
+        self.assertEqual(report("ab" * 20, "--force")[:2], ("from_vmlinux", "forced"))
+
+    def test_a_boot_image_is_not_a_vmlinux(self):
+        (self.tmp / "vmlinuz").write_bytes(b"MZ".ljust(0x1fe, b"\0") + b"\x55\xaa\xeb\x66HdrS".ljust(0x1000, b"\0"))
+        result = self.report(MadeKernelProfile(), "--vmlinux", "vmlinuz", kallsyms=None, status=1)
+        self.assert_error(result, "vmlinuz", "vmlinux")
+
+    def test_damaged_sizes_and_counts_are_refused_or_skipped(self):
+        made = MadeKernelProfile()
+        for _ in range(3):
+            made.sample(TEXT + 0x1110)
+        whole = made.write(self.tmp / "perf.data").read_bytes()
+        second, table = whole.index(made.records[-2]), whole.index(made.records[-1]) + len(made.records[-1])
+        huge = struct.pack("<Q", 2**63 + 8)
+        for what, at, damage, status, count in (
+                ("header", 8, huge, 1, 0), ("stride", 16, bytes(8), 1, 0), ("events", 32, huge, 1, 0),
+                ("offset", 40, huge, 1, 0), ("IDs", 120 + 136, huge, 1, 0), ("feature", table + 8, huge, 3, 3),
+                ("record", second + 6, bytes(2), 3, 1), ("chain", second + 48, huge, 3, 2),
+                ("event", second + 8, huge, 3, 2)):
+            with self.subTest(what):
+                (self.tmp / "bad.data").write_bytes(whole[:at] + damage + whole[at + len(damage):])
+                result = self.symvault("report", "bad.data", "--format", "jsonl", status=status)
+                self.assertEqual(len(result.lines), count)
+                self.assertIn("bad.data", result.stderr)
+
+
+@needs_tools("perf")
+class RecordedFiles(TestCase):
+    FLAGS = ["-O2", "-g", "-pthread", "-fno-omit-frame-pointer"]
+
+    @classmethod
+    def setUpClass(cls):
+        cls.program = Path(shutil.copy(compile_program("call_tree.c", flags=cls.FLAGS), cls.tmp))
+        cls.path = cls.record(cls, cls.program, cls.tmp / "perf.data")
+        cls.samples = cls.symvault("report", cls.path, "--format", "jsonl", "--no-inlines").json
+
+    def record(self, program, output, *options):
+        """No copy goes into perf's cache, unless the options ask for one."""
+        cache = [] if "--buildid-all" in options else ["--no-buildid-cache"]
+        result = self.command("perf", "record", "-g", "-e", "cpu-clock", "-F", 2000, "--no-bpf-event", *cache, *options,
+                              "-o", output, "--", program, 60, 2, status=None)
+        if result.status and "paranoid" in result.stderr:
+            raise unittest.SkipTest("needs perf events")
+        result.expect(0)
+        return result.output if output == "-" else output
+
+    def report(self, path, *options, **keywords):
+        return self.symvault("report", path, "--format", "jsonl", "--no-inlines", *options, **keywords)
+
+    def verdicts(self, path, *options):
+        """The evidence or reasons of the samples that stopped in the program."""
+        leaves = [sample["stack"][0] for sample in self.report(path, *options).json]
+        return {leaf.get("evidence") or leaf["reason"] for leaf in leaves
+                if leaf.get("object", "").endswith("/call_tree") and leaf.get("reason") != "no-symbol"}
+
+    def copy_program(self, *flags):
+        return Path(shutil.copy(compile_program("call_tree.c", flags=[*self.FLAGS, *flags]), self.tmp))
+
+    def test_compressed_piped_and_threaded_recordings_are_what_perf_reads(self):
+        for name, options in ("z.data", ["-z"]), ("folder", ["--threads"]), ("-", []):
+            with self.subTest(name):
+                recorded = self.record(self.program, name, *options)
+                stream = recorded if name == "-" else None
+                lines = self.command("perf", "script", "-i", name, "-G", "--ns", "-F", "tid,time,ip,sym,dso",
+                                     input=stream).lines
+                ours = {(sample["tid"], sample["time"] + ":"): sample["stack"][0]
+                        for sample in self.report(name, input=stream).json}
+                self.assertEqual(len(ours), len(lines))
+                own = [line.split() for line in lines if line.endswith("/call_tree)") and "plt" not in line]
+                self.assertGreater(len(own), 10)
+                for tid, time, _, symbol, _ in own:
+                    self.assertEqual(ours[int(tid), time].get("symbol", "[unknown]"), symbol)
+
+    @needs_tools("zstd")
+    def test_a_newer_perfs_file(self):
+        file = PerfFile(self.path)
+        file.events = [(attr[:4] + struct.pack("<I", len(attr) + 64) + attr[8:] + b"\1" * 64, ids)
+                       for attr, ids in file.events]
+        file.features[200] = b"unknown"
+        packed = self.command("zstd", "-c", input=record(63, bytes(16)).join(file.samples)).output
+        file.records = [data for data in file.records if kind_of(data) != SAMPLE] + [record(120, b"\xff" * 8)]
+        for at in range(0, len(packed), 301):
+            piece = packed[at:at + 301]
+            file.records.append(record(83, struct.pack("<Q", len(piece)) + piece + bytes(-len(piece) % 8)))
+        self.assertEqual([names(sample) for sample in self.report(file.write(self.tmp / "new.data")).json],
+                         [names(sample) for sample in self.samples])
+
+    def test_a_cut_file_and_a_killed_recorders_give_every_intact_sample(self):
+        file, whole = PerfFile(self.path), self.path.read_bytes()
+        kept = len(file.samples) // 2
+        cut = whole[:whole.index(file.samples[kept]) + 20]
+        killed = whole[:48] + bytes(8) + whole[56:file.data_offset] + b"".join(file.records)
+        for data, count, words in (cut, kept, "cut short"), (killed, len(file.samples), "did not end properly"):
+            (self.tmp / "part.data").write_bytes(data)
+            result = self.report("part.data", status=3)
+            self.assertEqual(len(result.lines), count)
+            self.assertIn(words, result.stderr)
+            truth = {sample["time"]: names(sample) for sample in self.samples}
+            for sample in result.json:
+                for name, true_name in zip(names(sample), truth[sample["time"]]):
+                    self.assertTrue(name == true_name or name.startswith("("), (name, true_name))
+
+    def kernel_names(self, samples):
+        return [location for sample in samples for location in sample["stack"]
+                if location.get("object") == "[kernel]" and location["frames"]]
+
+    def test_another_machines_kernel_never_gets_this_ones_names(self):
+        if not self.kernel_names(self.samples):
+            self.skipTest("needs kernel samples and addresses")
+        file = PerfFile(self.path)
+        del file.features[FEATURE_BUILD_ID]
+        file.features[FEATURE_HOSTNAME] = struct.pack("<I16s", 16, b"elsewhere")
+        self.assertEqual(self.kernel_names(self.report(file.write(self.tmp / "other.data")).json), [])
+
+    def test_kallsyms_is_not_read_for_user_addresses(self):
+        if not self.kernel_names(self.samples) or not os.path.exists("/proc/self/io"):
+            self.skipTest("needs kernel samples and I/O accounting")
+
+        def bytes_read(path):
+            script = '"$0" report "$1" --no-inlines >/dev/null && cat /proc/$$/io'
+            return int(self.command("sh", "-c", script, SYMVAULT, path).stdout.split()[1])
+
+        file = PerfFile(self.path)
+        file.records = [data for data in file.records if kind_of(data) != SAMPLE or data[4] & 7 == USER]
+        self.assertLess(bytes_read(file.write(self.tmp / "user.data")), bytes_read(self.path) - 500_000)
+
+    def test_a_file_of_another_build_is_not_used(self):
+        program = self.copy_program()
+        path, recorded_id = self.record(program, "perf.data"), build_id(program)
+        (self.tmp / f"root{self.tmp}").mkdir(parents=True)
+        program.rename(self.tmp / f"root{program}")
+        self.assertEqual(self.verdicts(path), {"no-object"})
+        self.copy_program("-O1")
+        self.assertEqual(self.verdicts(path), {"id-mismatch"})
+        message = self.report(path).stderr
+        self.assertTrue(recorded_id in message and build_id(program) in message, message)
+        self.assertEqual(self.verdicts(path, "--force"), {"forced"})
+        self.assertEqual(self.verdicts(path, "--sysroot", "root"), {"build-id"})
+
+    def test_perfs_cache_serves_a_deleted_file(self):
+        program = self.copy_program()
+        path = self.record(program, "perf.data", "--buildid-all")
+        program.unlink()
+        self.assertEqual(self.verdicts(path), {"build-id"})
+
+    def test_without_a_build_id_the_inode_or_the_user_must_vouch(self):
+        program = self.copy_program("-Wl,--build-id=none")
+        path = self.record(program, "perf.data")
+        self.assertEqual(self.verdicts(path), {"inode"})
+        shutil.copy(program, self.tmp / "copy")
+        (self.tmp / "copy").rename(program)
+        self.assertEqual(self.verdicts(path), {"unverified"})
+        self.assertEqual(self.verdicts(path, "-e", program), {"given"})
