@@ -99,7 +99,9 @@ struct symv_error *module_tracker_apply(struct module_tracker *tracker, const st
 		forget(tracker, module);
 	else if (module)
 		end_life(module, change->time_ns);
-	return track(tracker, name, live_module_instance(name), change->time_ns);
+	TRY(track(tracker, name, live_module_instance(name), change->time_ns));
+	tracker->modules.items[tracker->modules.count - 1].start_is_open = true;
+	return NULL;
 }
 
 /* A module goes without a report if its load fails, or if modules are not followed. */
@@ -136,6 +138,17 @@ static struct symv_error *describe(struct module_tracker *tracker, struct tracke
 	return module_record_describe(&module->record, tracker->output, &to, module->seen_starting_ns != 0);
 }
 
+/* Init code usually goes before it can be read. That is routine, but its addresses were not unmapped. */
+static struct symv_error *close_start(struct module_tracker *tracker, struct tracked_module *module)
+{
+	module->start_is_open = false;
+	uint64_t end_ns = module->freed_ns ? module->freed_ns : monotonic_ns();
+	struct event gap = { .kind = EVENT_GAP,
+			     .time_ns = module->loaded_ns,
+			     .gap = { end_ns, .scope = GAP_UNPLACED, .weakens_only = true } };
+	return event_emit(tracker->output->sink, &gap);
+}
+
 static struct symv_error *settle(struct module_tracker *tracker, struct tracked_module *module, uint64_t time_ns)
 {
 	if (module->starting) {
@@ -144,6 +157,8 @@ static struct symv_error *settle(struct module_tracker *tracker, struct tracked_
 		if (module->starting)
 			module->seen_starting_ns = now_ns;
 	}
+	if (module->start_is_open && !module->starting)
+		TRY(close_start(tracker, module));
 	if (!module->described && module->freed_ns && module->freed_ns < module->read_ns)
 		return give_up(tracker, module, module->freed_ns);
 	if (!module->described && module->record.table.whole && module->read_ns <= time_ns)

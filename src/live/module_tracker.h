@@ -15,6 +15,7 @@ struct tracked_module {
 	/* Nothing reports that init code is freed, so it is mapped only for as long as it was seen to be running. */
 	uint64_t seen_starting_ns;
 	bool starting;
+	bool start_is_open; /* it started during the recording, and the end of that is still to be sent */
 	bool described;
 };
 

@@ -37,7 +37,7 @@ static uint64_t read_perf_clock(void *context)
 {
 	struct clock_bridge *bridge = context;
 	uint64_t reading_ns = 0;
-	prctl(PR_SET_NAME, "symvault-kernel");
+	prctl(PR_SET_NAME, KERNEL_THREAD_NAME);
 	for (struct span bytes; perf_ring_peek(&bridge->ring, &bytes); perf_ring_consume(&bridge->ring, bytes)) {
 		struct perf_record record;
 		if (perf_record_decode(&bridge->layout, bytes, &record) && record.header.type == PERF_RECORD_COMM)

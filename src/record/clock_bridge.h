@@ -4,6 +4,9 @@
 #include "model/event.h"
 #include "perf/ring.h"
 
+/* A comparison gives the calling thread this name. */
+#define KERNEL_THREAD_NAME "symv-kernel"
+
 /* One thread makes, uses and releases it. */
 struct clock_bridge {
 	int fd; /* a perf event on this thread, or -1 */

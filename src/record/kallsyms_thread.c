@@ -2,11 +2,15 @@
 
 #include <errno.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 
 #include "live/kallsyms_file.h"
+#include "record/thread.h"
 
 /* Parking costs a read. A recording that is shorter than this, and sees no module come, is spared it. */
 #define FIRST_PARKING_DELAY_SECONDS 1
+/* A module must be read while it lives, also on a busy machine. A read is too long for real-time priority. */
+#define READING_NICENESS (-10)
 
 enum state {
 	STATE_REQUESTED,
@@ -56,6 +60,9 @@ static void *run(void *context)
 {
 	struct kallsyms_thread *thread = context;
 	scoped(kallsyms_file_release) struct kallsyms_file file = KALLSYMS_FILE_INIT;
+	/* On Linux this is of the calling thread alone. */
+	if (getpriority(PRIO_PROCESS, 0) > READING_NICENESS)
+		setpriority(PRIO_PROCESS, 0, READING_NICENESS);
 	struct timespec first_parking;
 	clock_gettime(CLOCK_MONOTONIC, &first_parking);
 	first_parking.tv_sec += FIRST_PARKING_DELAY_SECONDS;
@@ -83,9 +90,7 @@ struct symv_error *kallsyms_thread_create(int done_fd, bool stay_parked, struct 
 		.changed = PTHREAD_COND_INITIALIZER,
 		.state = STATE_REQUESTED,
 	};
-	int errnum = pthread_create(&thread->thread, NULL, run, thread);
-	if (errnum)
-		return error_os(errnum, "start a thread");
+	TRY(thread_start("symv-kallsyms", run, thread, &thread->thread));
 	*ret = take_ptr(thread);
 	return NULL;
 }

@@ -11,6 +11,7 @@
 #include "record/clock_bridge.h"
 #include "record/kallsyms_thread.h"
 #include "record/kernel_feed.h"
+#include "record/thread.h"
 
 #define CLOCK_INTERVAL_NS NS_PER_SECOND
 #define PASSES_AFTER_STOP 6
@@ -218,6 +219,8 @@ static struct symv_error *watch(struct kernel_watcher *watcher)
 static void *run(void *context)
 {
 	struct kernel_watcher *watcher = context;
+	/* A BPF program's lines go with it. */
+	thread_hurry();
 	hold_lock(&watcher->lock);
 	watcher->failure = watch(watcher);
 	return NULL;
@@ -265,9 +268,7 @@ struct symv_error *kernel_watcher_start(const struct kernel_watch_options *optio
 					       evidence_if(kernel_feed_follows_stubs(watcher->feed)) };
 	watcher->modules = (struct module_tracker){ &watcher->output, evidence_if(watcher->follows_modules) };
 	TRY(kallsyms_thread_create(watcher->wake_fd, watcher->follows_modules, &watcher->reader));
-	int errnum = pthread_create(&watcher->thread, NULL, run, watcher);
-	if (errnum)
-		return error_os(errnum, "start a thread");
+	TRY(thread_start(KERNEL_THREAD_NAME, run, watcher, &watcher->thread));
 	watcher->running = true;
 	*ret = take_ptr(watcher);
 	return NULL;

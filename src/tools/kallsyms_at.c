@@ -95,7 +95,8 @@ static void warn_of_gaps(const struct symv_capture *capture, uint64_t time_ns)
 		notice_warn(&capture->store->notices,
 			    "events were lost by that time, so modules and [bpf] symbols may be missing");
 	else if (reason == SYMV_REASON_NO_OBJECT)
-		notice_warn(&capture->store->notices, "a module of that time went before its symbols could be read");
+		notice_warn(&capture->store->notices,
+			    "a module of that time, or its init code, went before its symbols could be read");
 }
 
 struct symv_error *kallsyms_at(const struct symv_capture *capture, uint64_t time_ns, struct buffer *ret)

@@ -6,6 +6,7 @@
 
 struct options {
 	unsigned int life_ms;
+	unsigned int reads;  /* a module lives on until kallsyms has been read so many times */
 	unsigned int count;  /* of programs or modules to go through; 0 is "until SIGTERM" */
 	unsigned int stable; /* programs that are loaded first, and stay */
 	unsigned int queue;  /* programs that are alive at once; the oldest goes first */
@@ -20,6 +21,7 @@ struct options {
 /* Code to keep running for a while: a BPF program by its ID, or else a hash algorithm. */
 struct job {
 	uint32_t program_id;
+	bool attached; /* the program runs in getppid() */
 	char algorithm[32];
 	uint64_t until_ns;
 };

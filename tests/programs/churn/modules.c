@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "churn.h"
@@ -52,6 +53,23 @@ static void load(const char *module)
 	       section_address(module, ".exit.text"));
 }
 
+/* Returns the process that does it. A life measured this way keeps pace with an emulator on a busy host. */
+static pid_t read_kallsyms(unsigned int times)
+{
+	static char text[65536];
+	pid_t pid = fork();
+	require(pid >= 0, "fork");
+	if (pid > 0)
+		return pid;
+	while (times--) {
+		int fd = open("/proc/kallsyms", O_RDONLY);
+		while (read(fd, text, sizeof(text)) > 0)
+			continue;
+		close(fd);
+	}
+	_exit(0);
+}
+
 void churn_modules(const struct options *options)
 {
 	for (unsigned int i = 0; keep_going(options, i); i++) {
@@ -59,7 +77,10 @@ void churn_modules(const struct options *options)
 		struct job job = { 0 };
 		snprintf(job.algorithm, sizeof(job.algorithm), "%s", module);
 		load(module);
-		live(options, job);
+		pid_t reader = options->reads ? read_kallsyms(options->reads) : 0;
+		do
+			live(options, job);
+		while (reader && waitpid(reader, NULL, WNOHANG) == 0);
 		while (syscall(SYS_delete_module, module, O_NONBLOCK) != 0) {
 			require(errno == EAGAIN || errno == EBUSY, module);
 			usleep(1000);

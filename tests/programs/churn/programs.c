@@ -121,10 +121,9 @@ void run_program(const struct job *job)
 	char packet[64] = { 0 };
 	do {
 		LIBBPF_OPTS(bpf_test_run_opts, opts, .data_in = packet, .data_size_in = sizeof(packet), .repeat = 500);
-		/* A tracing program cannot be run this way, but is attached to getppid(). */
-		if (bpf_prog_test_run_opts(fd, &opts) != 0)
-			for (int i = 0; i < 200; i++)
-				syscall(SYS_getppid);
+		require(job->attached || bpf_prog_test_run_opts(fd, &opts) == 0, "run the program");
+		for (int i = 0; job->attached && i < 200; i++)
+			syscall(SYS_getppid);
 	} while (now_ns() < job->until_ns);
 	close(fd);
 }
@@ -154,7 +153,7 @@ void churn_trampolines(const struct options *options)
 		printf("{\"kind\":\"trampoline\",\"from\":%" PRIu64 ",\"btf_id\":%d}\n", now_ns(), traced);
 		int link = bpf_raw_tracepoint_open(NULL, program.fd);
 		require(link >= 0, "attach the program");
-		live(options, (struct job){ .program_id = program.id });
+		live(options, (struct job){ .program_id = program.id, .attached = true });
 		close(link);
 		close(program.fd);
 	}
