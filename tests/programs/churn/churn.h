@@ -12,6 +12,7 @@ struct options {
 	unsigned int queue;  /* programs that are alive at once; the oldest goes first */
 	const char *prefix;
 	const char *ready; /* a file to create once the churn is under way */
+	bool plain;        /* programs of one function, without BTF, which load several times faster */
 	bool run;
 	int worker; /* a socket to the process that runs the code, or -1 */
 	char **operands;

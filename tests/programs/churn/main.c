@@ -6,8 +6,8 @@
  *   kernel_churn modules [OPTIONS] NAME...      loads and unloads /modules/NAME.ko in turn
  *   kernel_churn worker [--count N] SOCKET      runs the code for N churners, so that they can stay unrecorded
  *
- * Options: --life MS, --reads N, --count N, --stable N, --queue N, --prefix TEXT, --ready FILE, and --run or
- * --worker SOCKET.
+ * Options: --life MS, --reads N, --plain, --count N, --stable N, --queue N, --prefix TEXT, --ready FILE,
+ * and --run or --worker SOCKET.
  */
 #include "churn.h"
 
@@ -133,11 +133,17 @@ static void serve(const struct options *options)
 static struct options parse_options(int argc, char **argv)
 {
 	static const struct option known[] = {
-		{ "life", 1, NULL, 'l' },   { "count", 1, NULL, 'c' },
-		{ "stable", 1, NULL, 's' }, { "queue", 1, NULL, 'q' },
-		{ "prefix", 1, NULL, 'p' }, { "ready", 1, NULL, 'y' },
-		{ "run", 0, NULL, 'r' },    { "worker", 1, NULL, 'w' },
-		{ "reads", 1, NULL, 'k' },  { 0 },
+		{ "life", 1, NULL, 'l' },
+		{ "count", 1, NULL, 'c' },
+		{ "stable", 1, NULL, 's' },
+		{ "queue", 1, NULL, 'q' },
+		{ "prefix", 1, NULL, 'p' },
+		{ "ready", 1, NULL, 'y' },
+		{ "run", 0, NULL, 'r' },
+		{ "worker", 1, NULL, 'w' },
+		{ "reads", 1, NULL, 'k' },
+		{ "plain", 0, NULL, 'n' },
+		{ 0 },
 	};
 	struct options options = { .life_ms = 250, .queue = 1, .prefix = "churn", .worker = -1 };
 	for (int letter; (letter = getopt_long(argc, argv, "", known, NULL)) != -1;) {
@@ -145,6 +151,8 @@ static struct options parse_options(int argc, char **argv)
 			options.life_ms = (unsigned int)atoi(optarg);
 		else if (letter == 'k')
 			options.reads = (unsigned int)atoi(optarg);
+		else if (letter == 'n')
+			options.plain = true;
 		else if (letter == 'c')
 			options.count = (unsigned int)atoi(optarg);
 		else if (letter == 's')

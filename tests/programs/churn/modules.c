@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <linux/if_alg.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -61,6 +62,8 @@ static pid_t read_kallsyms(unsigned int times)
 	require(pid >= 0, "fork");
 	if (pid > 0)
 		return pid;
+	/* Waiting for a CPU would lengthen the life. */
+	require(setpriority(PRIO_PROCESS, 0, -10) == 0, "setpriority");
 	while (times--) {
 		int fd = open("/proc/kallsyms", O_RDONLY);
 		while (read(fd, text, sizeof(text)) > 0)

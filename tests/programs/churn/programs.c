@@ -114,6 +114,24 @@ static struct program load(const struct options *options, unsigned int number, b
 	return program;
 }
 
+static struct program load_plain(unsigned int number)
+{
+	const struct bpf_insn code[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K }, { .code = BPF_JMP | BPF_EXIT } };
+	struct program program = { 0 };
+	snprintf(program.names[0], BPF_OBJ_NAME_LEN, "plain%u", number);
+	program.fd = bpf_prog_load(BPF_PROG_TYPE_SOCKET_FILTER, program.names[0], "GPL", code, 2, NULL);
+	uint64_t address, tag;
+	struct bpf_prog_info info = { .nr_jited_ksyms = 1, .jited_ksyms = (uintptr_t)&address };
+	uint32_t info_size = sizeof(info);
+	require(program.fd >= 0 && bpf_obj_get_info_by_fd(program.fd, &info, &info_size) == 0, "load a program");
+	program.id = info.id;
+	memcpy(&tag, info.tag, sizeof(tag));
+	printf("{\"kind\":\"bpf\",\"from\":%" PRIu64 ",\"start\":%" PRIu64 ",\"size\":%u,"
+	       "\"symbol\":\"bpf_prog_%016" PRIx64 "_%s\"}\n",
+	       now_ns(), address, info.jited_prog_len, __builtin_bswap64(tag), program.names[0]);
+	return program;
+}
+
 void run_program(const struct job *job)
 {
 	int fd = bpf_prog_get_fd_by_id(job->program_id);
@@ -137,7 +155,7 @@ void churn_programs(const struct options *options)
 		int *oldest = &queue[i % options->queue];
 		if (*oldest)
 			close(*oldest);
-		struct program program = load(options, i, false, 0);
+		struct program program = options->plain ? load_plain(i) : load(options, i, false, 0);
 		*oldest = program.fd;
 		live(options, (struct job){ .program_id = program.id });
 	}
