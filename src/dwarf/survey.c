@@ -114,9 +114,9 @@ struct dwarf_effort dwarf_effort(const struct dwarf *dwarf)
 		return (struct dwarf_effort){ 0 };
 	uint64_t size = file->sections[SECTION_INFO].size + file->sections[SECTION_LINE].size +
 			file->sections[SECTION_STR].size;
-	struct dwarf_effort effort = { file->compressed_size * INFLATION_COST_PER_STORED_BYTE,
-				       size * SURVEY_COST_PER_BYTE };
+	struct dwarf_effort effort = { .inflated = file->compressed_size * INFLATION_COST_PER_STORED_BYTE,
+				       .survey = size * SURVEY_COST_PER_BYTE };
 	for (size_t i = 0; i < dwarf->workers.count; i++)
-		effort.spent += dwarf->workers.items[i]->bytes_read;
+		effort.read += dwarf->workers.items[i]->bytes_read;
 	return effort;
 }

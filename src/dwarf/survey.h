@@ -30,8 +30,9 @@ must_check struct symv_error *dwarf_survey(struct dwarf *dwarf, unsigned int thr
 
 /* In bytes that a lookup could have read in the same time. Counted, not timed, so that decisions on it repeat. */
 struct dwarf_effort {
-	uint64_t spent;  /* by the lookups so far */
-	uint64_t survey; /* what a survey would add */
+	uint64_t inflated; /* by the first lookup */
+	uint64_t read;     /* by the lookups so far */
+	uint64_t survey;   /* what a survey would add */
 };
 
 struct dwarf_effort dwarf_effort(const struct dwarf *dwarf);

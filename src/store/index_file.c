@@ -1,5 +1,8 @@
 #include "store/index_file.h"
 
+#include <errno.h>
+#include <sys/resource.h>
+
 #include "base/text.h"
 #include "store/shelf.h"
 
@@ -58,6 +61,10 @@ struct blob *index_file_load(struct store *store, const struct store_file *file)
 
 struct symv_error *index_file_save(struct store *store, const struct store_file *file, struct span bytes)
 {
+	/* Writing past this limit would end the process with a signal, for the sake of a cache. */
+	struct rlimit limit;
+	if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes.size > limit.rlim_cur)
+		return error_os(EFBIG, "the index of %s", file->elf->name);
 	/* An index checks its own pages, so it need not wait for the disk. */
 	return shelf_write(store, index_shelf_of(file), index_name_of(file).text, bytes, WRITE_QUICKLY);
 }

@@ -56,6 +56,7 @@ static void encode_symbol(struct builder *builder, const struct symbol_range *ra
 	buffer_uleb(out, range->start - range->symbol_address);
 	buffer_uleb(out, range->symbol_size);
 	buffer_uleb(out, string_offset(builder, range->name));
+	buffer_uleb(out, range->file ? string_offset(builder, range->file) : 0);
 	buffer_uleb(out, range->peer_count);
 	buffer_uleb(out, range->alias_count);
 	for (size_t i = 0; i < range->alias_count; i++)

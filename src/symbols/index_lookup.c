@@ -101,6 +101,8 @@ static bool read_symbol(struct lookup *lookup)
 	symbol->symbol_address = entry->start - cursor_uleb(&c);
 	symbol->symbol_size = cursor_uleb(&c);
 	symbol->name = string_at(lookup, cursor_uleb(&c));
+	uint64_t file = cursor_uleb(&c);
+	symbol->file = file ? string_at(lookup, file) : NULL;
 	symbol->peer_count = (uint8_t)cursor_uleb(&c);
 	symbol->alias_count = (uint16_t)cursor_uleb(&c);
 	symbol->aliases = NULL;

@@ -1,6 +1,7 @@
 /*
  * A first lookup never builds an index: most files are asked about once. If it is costly it leaves a note in the
- * index's place, and the next process whose lookups are costly finds the note and builds.
+ * index's place, and the next process whose lookups are costly finds the note and builds. So does a process
+ * that goes on asking, once its reading has cost as much as building would.
  */
 #include "symbols/index_policy.h"
 
@@ -42,29 +43,36 @@ static struct symv_error *read_slot(struct indexed_file *file)
 	return NULL;
 }
 
+/* Later lookups use it even if it cannot be saved, unless earlier answers point into a damaged one. */
 static struct symv_error *build(struct indexed_file *file, unsigned int threads, bool *ret_saved)
 {
 	const range_list *ranges;
 	auto_blob struct blob *blob = NULL;
+	file->state = SLOT_SETTLED;
 	TRY(symbol_table_ranges(file->symbols, &ranges));
 	TRY(index_build(file->dwarf, ranges, &file->slot.key, threads, &blob));
 	*ret_saved = blob && file->slot.save(file->slot.context, blob_bytes(blob));
+	if (!blob || file->index)
+		return NULL;
+	TRY(index_open(blob, &file->slot.key, &file->index));
+	file->state = file->index ? SLOT_INDEXED : SLOT_SETTLED;
 	return NULL;
 }
 
-static void weigh_building(struct indexed_file *file, unsigned int threads)
+static bool building_pays(struct indexed_file *file)
 {
 	struct dwarf_effort effort = dwarf_effort(file->dwarf);
-	bool costly = effort.spent >= MAX(effort.survey / COSTLY_SHARE, NEGLIGIBLE_EFFORT);
-	bool cheap_to_mend = file->state == SLOT_UNUSABLE && effort.spent && effort.survey < NEGLIGIBLE_EFFORT;
-	if (!(costly || cheap_to_mend) || !dwarf_is_intact(file->dwarf))
-		return;
+	if (file->state == SLOT_WAITING)
+		return effort.read >= MAX(effort.survey, NEGLIGIBLE_EFFORT);
+	uint64_t spent = effort.inflated + effort.read;
+	bool costly = spent >= MAX(effort.survey / COSTLY_SHARE, NEGLIGIBLE_EFFORT);
+	bool cheap_to_mend = file->state == SLOT_UNUSABLE && spent && effort.survey < NEGLIGIBLE_EFFORT;
+	if (!costly && !cheap_to_mend)
+		return false;
 	bool is_first = file->state == SLOT_EMPTY;
-	file->state = SLOT_SETTLED;
+	file->state = SLOT_WAITING;
 	/* Writing the note also finds out, before the work is done, whether the result could be kept. */
-	bool saved = file->slot.save(file->slot.context, span_of_string(note));
-	if (saved && !is_first)
-		symv_error_destroy(build(file, threads, &saved));
+	return file->slot.save(file->slot.context, span_of_string(note)) && !is_first;
 }
 
 struct direct_lookup {
@@ -100,8 +108,9 @@ struct symv_error *indexed_file_name(struct indexed_file *file, const elf_vaddr 
 		return symbol_table_name(file->symbols, addresses, count, ret);
 	TRY(parallel_for(count >= OVERLAP_ADDRESSES ? request->threads : 1, 2, read_source,
 			 &(struct direct_lookup){ file, addresses, count, request, ret }));
-	if (file->state != SLOT_SETTLED)
-		weigh_building(file, request->threads);
+	bool saved;
+	if (file->state != SLOT_SETTLED && dwarf_is_intact(file->dwarf) && building_pays(file))
+		symv_error_destroy(build(file, request->threads, &saved));
 	return NULL;
 }
 
@@ -111,6 +120,5 @@ struct symv_error *indexed_file_ensure(struct indexed_file *file, unsigned int t
 	*ret = file->state == SLOT_INDEXED && index_is_whole(file->index, threads);
 	if (*ret || !file->slot.save || !file->dwarf)
 		return NULL;
-	file->state = SLOT_SETTLED;
 	return build(file, threads, ret);
 }

@@ -27,6 +27,7 @@ struct indexed_file {
 		SLOT_NOTED, /* an earlier process found the file costly */
 		SLOT_UNUSABLE,
 		SLOT_INDEXED,
+		SLOT_WAITING, /* this process found it costly, and may yet find it worth an index */
 		SLOT_SETTLED, /* this process has done what it will */
 	} state;
 };

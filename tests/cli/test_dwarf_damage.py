@@ -39,10 +39,13 @@ class Damage(TestCase):
         self.assertEqual([chain[-1] for chain in names], ["main", "victim"])
         self.assert_error(result, "hostile", "shared tables")
 
+    def extent(self, program, section):
+        table = self.command("readelf", "-SW", program).stdout
+        return [int(field, 16) for field in re.search(rf"{section} +\w+ +\w+ (\w+) (\w+)", table).groups()]
+
     def overwrite(self, program, section, start, end):
         """Gives a copy in which that share of the section is garbage."""
-        table = self.command("readelf", "-SW", program).stdout
-        offset, size = (int(field, 16) for field in re.search(rf"{section} +\w+ +\w+ (\w+) (\w+)", table).groups())
+        offset, size = self.extent(program, section)
         copy = shutil.copy(program, self.tmp / f"damaged{section}")
         with open(copy, "r+b") as file:
             file.seek(offset + int(size * start))
@@ -59,6 +62,15 @@ class Damage(TestCase):
                 result, chains = self.ask(damaged, "main", "drain", "checked_sum")
                 self.assertEqual([chain[-1].function for chain in chains], ["main", "drain", "checked_sum"])
                 self.assert_error(result, damaged)
+
+    def test_a_section_that_would_inflate_without_bound_is_refused(self):
+        bomb = shutil.copy(compile_program("forms/main.c", "forms/ring.c", flags=["-O2", "-g", "-gz"]), self.tmp)
+        with open(bomb, "r+b") as file:
+            file.seek(self.extent(bomb, ".debug_info")[0] + 8)  # Elf64_Chdr.ch_size
+            file.write((1 << 40).to_bytes(8, "little"))
+        result, chains = self.ask(bomb, "main", "drain")
+        self.assertEqual([chain[-1].function for chain in chains], ["main", "drain"])
+        self.assert_error(result, ".debug_info", "limit")
 
     def test_damage_in_one_unit_leaves_the_other_whole(self):
         program = compile_program("forms/main.c", "forms/ring.c")

@@ -3,6 +3,9 @@
 import bisect
 import random
 import re
+import shutil
+import tempfile
+import unittest
 import zlib
 from pathlib import Path
 from typing import Iterable, NamedTuple, Optional, Sequence
@@ -11,6 +14,7 @@ from .paths import BUILD, PROGRAMS, cached_folder
 from .process import run
 
 LLVM_SYMBOLIZER = "llvm-symbolizer-19"
+_VARIANT = re.compile(r"(\.(cold|constprop|isra|llvm|lto_priv|part|\d+))+$")
 _PLACE = re.compile(r"(.*):(\d+|\?)(?: \(discriminator \d+\))?")
 
 
@@ -39,7 +43,7 @@ class Disagreement(NamedTuple):
         if self.ours[0].file is None and self.theirs[0].line == 0:
             return "no line is known, and LLVM shows the symbol table's file"
         if self.ours[:-1] == self.theirs[:-1] and self.ours[-1][1:] == self.theirs[-1][1:]:
-            return "the outermost name is neither a symbol's nor DWARF's short one"
+            return "the outermost name is neither a symbol's nor DWARF's"
         return "other"
 
 
@@ -48,6 +52,15 @@ def rust_program() -> Path:
     source = PROGRAMS / "forms" / "words.rs"
     folder = BUILD / "test-programs" / f"rust-{zlib.crc32(source.read_bytes()):08x}"
     return cached_folder(folder, lambda partial: run("rustc", "-O", "-g", source, cwd=partial)) / source.stem
+
+
+def libc_debug_file() -> Path:
+    for library in Path("/lib").glob("*-linux-*/libc.so.6"):
+        identity = re.findall(r"Build ID: (\w+)", run("readelf", "-n", library).stdout)[0]
+        debug_file = Path("/usr/lib/debug/.build-id", identity[:2], f"{identity[2:]}.debug")
+        if debug_file.exists():
+            return debug_file
+    raise unittest.SkipTest("needs libc6-dbg")
 
 
 def functions(path: Path) -> list[Function]:
@@ -86,16 +99,28 @@ def parse_chains(text: str) -> list[Chain]:
     return [tuple(chain) for chain in chains]
 
 
-def llvm_chains(path: Path, addresses: Sequence[int], names: str = "linkage") -> list[Chain]:
+def llvm_chains(path: Path, addresses: Sequence[int]) -> list[Chain]:
     return parse_chains(run(LLVM_SYMBOLIZER, "--output-style=GNU", "--no-demangle", "--no-debuginfod", "-a",
-                            f"--functions={names}", "-e", path, input=address_lines(addresses), timeout=600).stdout)
+                            "-e", path, input=address_lines(addresses), timeout=600).stdout)
 
 
 def _covering_names(symbols: Sequence[Function], address: int) -> set[str]:
     """With the name of the function from which the compiler made a symbol such as f.cold or f.isra.0."""
     end = bisect.bisect_right(symbols, address, key=lambda symbol: symbol.start)
     names = {symbol.name for symbol in symbols[max(end - 64, 0):end] if address < symbol.start + symbol.size}
-    return names | {name.split(".")[0] for name in names}
+    return names | {_VARIANT.sub("", name) for name in names}
+
+
+def _without_symbols(path: Path, folder: Path) -> Path:
+    """LLVM takes the outermost name from a symbol table. In a copy whose tables have no type, it takes DWARF's."""
+    copy = Path(shutil.copyfile(path, folder / "copy"))
+    listing = run("readelf", "-hSW", path, status=None).stdout
+    start, size = (int(re.findall(rf"{field} of section headers: +(\d+)", listing)[0]) for field in ("Start", "Size"))
+    with copy.open("r+b") as file:
+        for number in re.findall(r"\[ *(\d+)\] \S+ +(?:SYMTAB|DYNSYM) ", listing):
+            file.seek(start + int(number) * size + 4)  # sh_type
+            file.write(bytes(4))
+    return copy
 
 
 def disagreements(path: Path, symbols: Sequence[Function], addresses: Sequence[int],
@@ -111,7 +136,9 @@ def disagreements(path: Path, symbols: Sequence[Function], addresses: Sequence[i
             found.append(answer)
         elif answer.ours[-1].function not in _covering_names(symbols, answer.address):
             renamed.append(answer)
-    # Asked for linkage names, LLVM takes the outermost one from the symbol table. Short names are DWARF's own.
-    short = llvm_chains(path, [answer.address for answer in renamed], "short") if renamed else []
-    return found + [answer for answer, chain in zip(renamed, short)
+    if not renamed:
+        return found
+    with tempfile.TemporaryDirectory() as folder:
+        described = llvm_chains(_without_symbols(path, Path(folder)), [answer.address for answer in renamed])
+    return found + [answer for answer, chain in zip(renamed, described)
                     if not chain[-1].function or answer.ours[-1].function != chain[-1].function]

@@ -105,6 +105,7 @@ static void assert_same_naming(const struct naming *a, const struct naming *b)
 {
 	assert_same_frames(a, b);
 	assert_same_text(a->symbol, b->symbol);
+	assert_same_text(a->symbol_file, b->symbol_file);
 	assert_int_equal(a->symbol_offset, b->symbol_offset);
 	assert_int_equal(a->symbol_size, b->symbol_size);
 	assert_int_equal(a->alias_count, b->alias_count);
@@ -122,6 +123,7 @@ static void test_the_compiler_agrees(void **state)
 		inlined += naming->frame_count > 1;
 		if (!naming->symbol || strcmp(naming->symbol, __func__) != 0 || !naming->frame_count)
 			continue;
+		assert_string_equal(naming->symbol_file, "test_dwarf.c");
 		const struct symv_frame *outermost = &naming->frames[naming->frame_count - 1];
 		assert_string_equal(outermost->function, __func__);
 		own += outermost->line == __LINE__ - 1 && span_ends_with(span_of_string(outermost->file), __FILE__);

@@ -115,6 +115,7 @@ static void invent_symbols(struct model *model, uint64_t address)
 		range->start = address + (below(model, 2) ? number(model, 40) : 0);
 		range->end = address = range->start + 1 + number(model, 40);
 		range->name = string(model);
+		range->file = string_or_none(model);
 		range->symbol_address = range->start - number(model, 40) % (range->start + 1);
 		range->symbol_size = number(model, 63);
 		range->alias_count = below(model, 3) ? 0 : (uint16_t)number(model, 8);
@@ -159,6 +160,7 @@ static void check_symbol(const struct model *model, uint64_t address, const stru
 		if (model->symbols[i].start <= address && address < model->symbols[i].end)
 			expected = model->symbols[i];
 	assert_same_text(got->symbol, expected.name);
+	assert_same_text(got->symbol_file, expected.file);
 	assert_int_equal(got->symbol_offset, address - expected.symbol_address);
 	assert_int_equal(got->symbol_size, expected.symbol_size);
 	assert_int_equal(got->peer_count, expected.peer_count);
