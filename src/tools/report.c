@@ -190,7 +190,9 @@ struct symv_error *report_run(const struct report_opts *opts, bool *ret_damaged)
 		.notices = &report.store->notices,
 	};
 	TRY(format->write(&request, writer));
-	TRY(writer_finish(writer));
+	TRY(writer_flush(writer));
 	*ret_damaged = tell_damage(&report);
-	return tell_summary(&report);
+	TRY(tell_summary(&report));
+	/* Last, so that no failure follows the replacing of an earlier file. */
+	return writer_finish(writer);
 }
