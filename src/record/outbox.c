@@ -71,8 +71,8 @@ static bool count_object(struct outbox *outbox, const struct object_info *info)
 	if (tally->missed.count == MISSES_KEPT)
 		return true;
 	scoped(buffer_release) struct buffer text = { 0 };
-	buffer_printf(&text, "%s: %s", info->name ?: "code without a name",
-		      info->missed_detail ?: symv_reason_name(info->missed));
+	const char *nameless = object_is_kernel_code(info->kind) ? "the kernel's code" : "code without a name";
+	buffer_printf(&text, "%s: %s", info->name ?: nameless, info->missed_detail ?: symv_reason_name(info->missed));
 	const char *remark = new_remark(outbox, buffer_span(&text));
 	tally->missed_count -= !remark;
 	return !remark || array_append(&tally->missed, remark);

@@ -58,6 +58,7 @@ static bool ask_for_less(struct perf_event_attr *attr, int errnum)
 {
 	if ((errnum == EACCES || errnum == EPERM) && !attr->exclude_kernel) {
 		attr->exclude_kernel = 1;
+		attr->exclude_callchain_kernel = 1; /* some kernels refuse even to be asked for those frames */
 	} else if (errnum == EINVAL && (attr->sample_type & PERF_SAMPLE_CGROUP)) {
 		attr->sample_type &= ~(uint64_t)PERF_SAMPLE_CGROUP;
 	} else if (attr->type == PERF_TYPE_HARDWARE) {
