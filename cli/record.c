@@ -5,10 +5,12 @@
 #include "cli.h"
 #include "live/cgroup.h"
 #include "record/freeze.h"
+#include "record/series.h"
 #include "record/signals.h"
 #include "record_summary.h"
 
 #define STATUS_OF_SIGTERM (128 + SIGTERM)
+#define NEVER UINT64_MAX
 
 extern const struct command record_command;
 
@@ -20,6 +22,8 @@ struct request {
 	const char *call_graph;
 	const char *cgroup;
 	uint64_t duration_ns;
+	uint64_t rotate_ns;
+	uint32_t keep;
 	struct pid_list pids;
 	char **command; /* NULL if there is none */
 };
@@ -62,6 +66,12 @@ static int check_request(struct request *request)
 		return cli_usage_error(&record_command, "--freeze-kallsyms needs a command to freeze it for");
 	if (request->duration_ns == 0)
 		return cli_usage_error(&record_command, "--duration must be above zero");
+	if (request->rotate_ns < SHORTEST_ROTATION_NS)
+		return cli_usage_error(&record_command, "--rotate must be at least 0.1 seconds");
+	if (request->keep && request->rotate_ns == NEVER)
+		return cli_usage_error(&record_command, "--keep needs --rotate");
+	if (request->rotate_ns != NEVER && strcmp(options->path, "-") == 0)
+		return cli_usage_error(&record_command, "--rotate writes numbered files, so -o must name a file");
 	if (!*options->path)
 		return cli_usage_error(&record_command, "-o needs a file name");
 	if (!parse_call_graph(request->call_graph, &options->stack_bytes))
@@ -90,14 +100,14 @@ static struct symv_error *fork_workload(const struct request *request, struct se
 }
 
 static struct symv_error *record_until_done(const struct request *request, struct session *session,
-					    struct recorder *recorder)
+					    struct series *series)
 {
 	uint64_t start_ns = monotonic_ns(), end_ns = start_ns + MIN(request->duration_ns, UINT64_MAX - start_ns);
 	for (;;) {
-		TRY(recorder_step(recorder, session->signals.any, end_ns));
+		TRY(series_step(series, session->signals.any, end_ns));
 		session->was_interrupted = signals_poll(&session->signals, &session->workload);
-		bool is_over =
-			request->command ? workload_reap(&session->workload) : recorder_has_lost_its_targets(recorder);
+		bool is_over = request->command ? workload_reap(&session->workload)
+						: recorder_has_lost_its_targets(series_current(series));
 		if (is_over || session->was_interrupted)
 			return NULL;
 		session->ran_out_of_time = monotonic_ns() >= end_ns;
@@ -115,9 +125,11 @@ static struct symv_error *record(const struct request *request, struct session *
 	if (request->cgroup)
 		TRY(live_cgroup_open(request->cgroup, &cgroup));
 	options.target.cgroup = cgroup;
-	scoped(destination_release) struct destination destination = DESTINATION_NONE;
-	TRY(destination_prepare(options.path, session->signals.requests, &destination));
 	scoped(buffer_release) struct buffer command_line = { 0 };
+	struct series_options files = { options.path, request->rotate_ns == NEVER ? 0 : request->rotate_ns,
+					request->keep, session->signals.requests, print_recording_summary };
+	auto_series struct series *series = NULL;
+	TRY(series_create(&files, &series));
 	if (request->command) {
 		TRY(fork_workload(request, session, &command_line));
 		options.command = buffer_string(&command_line);
@@ -125,17 +137,13 @@ static struct symv_error *record(const struct request *request, struct session *
 	if (options.target.kind == TARGET_COMMAND)
 		options.target = (struct record_target){ TARGET_COMMAND, &session->workload_pid, 1 };
 
-	auto_recorder struct recorder *recorder = NULL;
-	TRY(recorder_start(&options, &destination, &recorder));
+	TRY(series_start(series, &options));
 	if (request->command && cli_status(workload_run(&session->workload)) != STATUS_DONE) {
-		recorder_undo(recorder);
+		recorder_undo(series_current(series));
 		return NULL;
 	}
-	TRY(record_until_done(request, session, recorder));
-	TRY(recorder_finish(recorder));
-	struct recorder_summary summary = recorder_summary(recorder);
-	print_recording_summary(&summary);
-	return NULL;
+	TRY(record_until_done(request, session, series));
+	return series_finish(series);
 }
 
 static int supervise(const struct request *request)
@@ -155,7 +163,7 @@ static int supervise(const struct request *request)
 
 static int run(int argc, char **argv)
 {
-	struct request request = { .options.path = DEFAULT_CAPTURE_PATH, .duration_ns = UINT64_MAX };
+	struct request request = { .options.path = DEFAULT_CAPTURE_PATH, .duration_ns = NEVER, .rotate_ns = NEVER };
 	struct recorder_options *options = &request.options;
 	const struct cli_option table[] = {
 		{ 'o', "output", OPTION_STRING, &options->path, "FILE",
@@ -171,6 +179,10 @@ static int run(int argc, char **argv)
 		  "Give the command a /proc/kallsyms that never changes" },
 		{ 0, "duration", OPTION_SECONDS, &request.duration_ns, "SECONDS",
 		  "Stop after this long, and end the command" },
+		{ 0, "rotate", OPTION_SECONDS, &request.rotate_ns, "SECONDS",
+		  "Start a new capture this often: NAME.000001.symv, and so on" },
+		{ 0, "keep", OPTION_COUNT, &request.keep, "N",
+		  "Delete all but the newest N finished captures of the series" },
 		{ 'p', "pid", OPTION_PIDS, &request.pids, "PID[,PID...]", "Record these running processes" },
 		{ 'a', "all", OPTION_FLAG, &request.all, NULL, "Record the whole machine" },
 		{ 0, "cgroup", OPTION_STRING, &request.cgroup, "PATH", "Record this cgroup, and those below it" },

@@ -220,8 +220,9 @@ static bool holds_what_was_mapped(const struct live_file_search *search, const s
 	bool other_clock = version->changed_ns > real_time_ns() + NS_PER_SECOND;
 	if (!search->mapped_ns || other_clock || version->changed_ns + FILE_TIME_SLACK_NS < mapped_ns)
 		return true;
-	/* The kernel lets nobody write to a running program. */
-	if (is_program_of(search->process, file))
+	/* The kernel lets nobody write to a running program, but the process may have run it before as well. */
+	bool is_rewritten = version->modified_ns > mapped_ns && version->modified_ns <= real_time_ns();
+	if (!is_rewritten && is_program_of(search->process, file))
 		return true;
 	/* Deleting a file changes one time but not the other. */
 	uint64_t written_ns = file->link_count ? version->changed_ns : version->modified_ns;

@@ -160,9 +160,9 @@ static inline void read_sample(struct cursor *c, const struct perf_layout *layou
 	}
 }
 
-static void read_file_identity(struct cursor *c, uint16_t misc, struct perf_mmap *mmap)
+static void read_file_identity(struct cursor *c, bool is_build_id, struct perf_mmap *mmap)
 {
-	if (misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
+	if (is_build_id) {
 		uint8_t size = cursor_u8(c);
 		cursor_skip(c, sizeof(uint32_t) - sizeof(size));
 		mmap->build_id = span_head(cursor_take(c, BUILD_ID_FIELD_SIZE), size);
@@ -174,7 +174,7 @@ static void read_file_identity(struct cursor *c, uint16_t misc, struct perf_mmap
 	mmap->key.generation = cursor_u64(c);
 }
 
-static void read_mmap(struct cursor *c, struct perf_record *record)
+static void read_mmap(struct cursor *c, const struct perf_layout *layout, struct perf_record *record)
 {
 	struct perf_mmap *mmap = &record->mmap;
 	*mmap = (struct perf_mmap){ 0 };
@@ -183,7 +183,8 @@ static void read_mmap(struct cursor *c, struct perf_record *record)
 	mmap->size = cursor_u64(c);
 	mmap->offset = cursor_u64(c);
 	if (record->header.type == PERF_RECORD_MMAP2) {
-		read_file_identity(c, record->header.misc, mmap);
+		bool is_flagged = record->header.misc & PERF_RECORD_MISC_MMAP_BUILD_ID;
+		read_file_identity(c, is_flagged && !layout->has_only_file_keys, mmap);
 		mmap->protection = cursor_u32(c);
 		mmap->flags = cursor_u32(c);
 	} else {
@@ -236,12 +237,12 @@ static void read_text_poke(struct cursor *c, struct perf_record *record)
 	record->text_poke.new_bytes = cursor_take(c, new_size);
 }
 
-static void read_side_band(struct cursor *c, struct perf_record *record)
+static void read_side_band(struct cursor *c, const struct perf_layout *layout, struct perf_record *record)
 {
 	switch (record->header.type) {
 	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
-		read_mmap(c, record);
+		read_mmap(c, layout, record);
 		break;
 	case PERF_RECORD_COMM:
 		read_comm(c, record);
@@ -289,7 +290,7 @@ bool perf_record_decode(const struct perf_layout *layout, struct span bytes, str
 		ret->sample = (struct perf_sample){ .ip = ip };
 		read_sample(&c, layout, &ret->sample);
 	} else {
-		read_side_band(&c, ret);
+		read_side_band(&c, layout, ret);
 	}
 	return !cursor_failed(&c);
 }

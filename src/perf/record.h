@@ -25,6 +25,8 @@ struct perf_layout {
 	uint64_t fixed_period; /* of a sample that carries none */
 	bool sample_id_all;
 	bool big_endian;
+	/* Some kernels leave another listener's build ID flag on an MMAP2 record that holds a key. */
+	bool has_only_file_keys;
 };
 
 struct perf_layout perf_layout_of(const struct perf_event_attr *attr);

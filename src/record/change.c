@@ -75,6 +75,20 @@ struct change *change_create_mapping(uint32_t pid, uint32_t tid, uint64_t time_n
 	return change;
 }
 
+struct change *change_copy(const struct change *change)
+{
+	const struct event *event = &change->event;
+	struct change *copy = event->kind != EVENT_MAP
+				      ? change_create(event)
+				      : change_create_mapping(event->pid, event->tid, event->time_ns, &change->mapping,
+							      span_of_string(change->text));
+	if (copy) {
+		copy->parent_pid = change->parent_pid;
+		copy->is_from_ring = change->is_from_ring;
+	}
+	return copy;
+}
+
 void change_unref(struct change *change)
 {
 	if (--change->references)

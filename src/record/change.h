@@ -49,6 +49,8 @@ void change_list_release(struct change_list *list);
 struct change *change_create(const struct event *event);
 struct change *change_create_mapping(uint32_t pid, uint32_t tid, uint64_t time_ns, const struct live_mapping *mapping,
 				     struct span path);
+/* Of one that is yet to be fetched. */
+struct change *change_copy(const struct change *change);
 void change_unref(struct change *change);
 
 /* Starts fetching what it needs, if anything: a mapping's file, or a new process's container. */

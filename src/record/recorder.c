@@ -31,9 +31,12 @@ struct recorder {
 	struct outbox *outbox;
 	struct kernel_watcher *kernel;
 	struct watcher *watcher;
-	struct sampler *sampler;
+	struct sampler *sampler; /* passes from each capture of a series to the next */
+	struct sampler_facts sampling;
 	struct unwinder *unwinder;
 	uint64_t start_ns;
+	uint64_t set_up_ns;
+	uint64_t sent_ns; /* every sample and change up to then has been sent, and no later sample */
 	uint64_t end_ns;
 	uint64_t dropped_samples;
 	bool is_finishing;
@@ -45,8 +48,9 @@ static struct symv_error *create_sampler(struct recorder *recorder, uint16_t mac
 	struct sampler_options sampling = { &options->target, &recorder->procfs, options->frequency,
 					    options->stack_bytes ? unwind_register_mask(machine) : 0,
 					    options->stack_bytes };
-	TRY(unwinder_create(machine, &recorder->unwinder));
-	return sampler_create(&sampling, &recorder->sampler);
+	TRY(sampler_create(&sampling, &recorder->sampler));
+	recorder->sampling = *sampler_facts(recorder->sampler);
+	return NULL;
 }
 
 static struct symv_error *create_outbox(struct recorder *recorder, uint16_t machine)
@@ -74,8 +78,8 @@ static struct symv_error *create_outbox(struct recorder *recorder, uint16_t mach
 		.is_snapshot = options->is_snapshot,
 		.all_processes = options->target.kind == TARGET_MACHINE,
 		.has_kernel_maps = true,
-		.sample_types = recorder->sampler ? &sampler_facts(recorder->sampler)->type : NULL,
-		.sample_type_count = recorder->sampler ? 1 : 0,
+		.sample_types = options->frequency ? &recorder->sampling.type : NULL,
+		.sample_type_count = options->frequency ? 1 : 0,
 	};
 	TRY(destination_create(&recorder->destination));
 	return outbox_create(&recording, &recorder->destination, &recorder->outbox);
@@ -97,7 +101,7 @@ static struct symv_error *name_idle_task(struct recorder *recorder)
 
 static struct symv_error *start_sampling(struct recorder *recorder)
 {
-	const struct sampler_facts *facts = sampler_facts(recorder->sampler);
+	const struct sampler_facts *facts = &recorder->sampling;
 	if (facts->lacks_kernel)
 		TRY(add_note(recorder,
 			     "only user space was sampled; for the kernel, run as root or with CAP_PERFMON, or "
@@ -110,7 +114,7 @@ static struct symv_error *start_sampling(struct recorder *recorder)
 	}
 	if (recorder->options.target.kind == TARGET_MACHINE)
 		TRY(name_idle_task(recorder));
-	return sampler_start(recorder->sampler);
+	return recorder->sampler ? sampler_start(recorder->sampler) : NULL;
 }
 
 /* Before anything is done to an earlier capture. */
@@ -126,13 +130,18 @@ static struct symv_error *check_targets(const struct recorder *recorder)
 	return NULL;
 }
 
-static struct symv_error *set_up(struct recorder *recorder)
+static struct symv_error *set_up(struct recorder *recorder, struct recorder *predecessor)
 {
 	const struct recorder_options *options = &recorder->options;
 	uint16_t machine = __ehdr_start.e_machine;
 	TRY(live_procfs_probe(&recorder->procfs));
-	TRY(check_targets(recorder));
+	if (predecessor)
+		recorder->sampling = predecessor->sampling;
+	else
+		TRY(check_targets(recorder));
 	if (options->frequency)
+		TRY(unwinder_create(machine, &recorder->unwinder));
+	if (options->frequency && !predecessor)
 		TRY(create_sampler(recorder, machine));
 	TRY(create_outbox(recorder, machine));
 
@@ -142,13 +151,15 @@ static struct symv_error *set_up(struct recorder *recorder)
 		TRY(kernel_watcher_start(&kernel, sink, &recorder->kernel));
 	struct watcher_options watching = {
 		.target = options->target,
-		.files = { sink, recorder->outbox, options->thin, .with_unwind_tables = recorder->sampler != NULL },
+		.files = { sink, recorder->outbox, options->thin, .with_unwind_tables = options->frequency != 0 },
 		.is_snapshot = options->is_snapshot,
+		.predecessor = predecessor ? predecessor->watcher : NULL,
 	};
 	TRY(watcher_start(&watching, &recorder->watcher));
 	if (options->is_snapshot)
 		TRY(kernel_snapshot_emit(&kernel, sink));
-	return recorder->sampler ? start_sampling(recorder) : NULL;
+	recorder->set_up_ns = monotonic_ns();
+	return options->frequency ? start_sampling(recorder) : NULL;
 }
 
 void recorder_undo(struct recorder *recorder)
@@ -156,20 +167,32 @@ void recorder_undo(struct recorder *recorder)
 	destination_undo(&recorder->destination);
 }
 
-struct symv_error *recorder_start(const struct recorder_options *options, struct destination *destination,
-				  struct recorder **ret)
+static struct symv_error *create(const struct recorder_options *options, struct recorder *predecessor,
+				 struct destination *destination, struct recorder **ret)
 {
 	auto_recorder struct recorder *recorder = malloc(sizeof(*recorder));
 	if (!recorder)
 		return error_no_memory();
 	*recorder = (struct recorder){ *options, *destination };
 	*destination = DESTINATION_NONE;
-	struct symv_error *err = set_up(recorder);
+	struct symv_error *err = set_up(recorder, predecessor);
 	if (err)
 		recorder_undo(recorder);
 	else
 		*ret = take_ptr(recorder);
 	return err;
+}
+
+struct symv_error *recorder_start(const struct recorder_options *options, struct destination *destination,
+				  struct recorder **ret)
+{
+	return create(options, NULL, destination, ret);
+}
+
+struct symv_error *recorder_start_next(struct recorder *recorder, struct destination *destination,
+				       struct recorder **ret)
+{
+	return create(&recorder->options, recorder, destination, ret);
 }
 
 void recorder_destroy(struct recorder *recorder)
@@ -215,8 +238,7 @@ static struct symv_error *send_sample(struct recorder *recorder, const struct qu
 		recorder->dropped_samples++;
 		return NULL;
 	}
-	struct sample sample =
-		stack_complete(recorder->unwinder, process, queued, sampler_facts(recorder->sampler)->depth_limit);
+	struct sample sample = stack_complete(recorder->unwinder, process, queued, recorder->sampling.depth_limit);
 	return outbox_add_sample(recorder->outbox, &sample);
 }
 
@@ -252,6 +274,14 @@ static struct symv_error *pump(struct recorder *recorder, uint64_t *ret_complete
 	return recorder->sampler ? report_lost_samples(recorder) : NULL;
 }
 
+/* Lets the next flush say so, and returns the destination's failure, if there was one. */
+static struct symv_error *promise_complete(struct recorder *recorder, uint64_t complete_ns)
+{
+	uint64_t kernel_ns = kernel_watcher_complete_ns(recorder->kernel);
+	outbox_set_complete(recorder->outbox, MIN(complete_ns, kernel_ns));
+	return outbox_has_failed(recorder->outbox) ? outbox_finish(recorder->outbox, complete_ns) : NULL;
+}
+
 struct symv_error *recorder_step(struct recorder *recorder, int wake, uint64_t until_ns)
 {
 	uint64_t now_ns = monotonic_ns(), left_ms = until_ns > now_ns ? (until_ns - now_ns - 1) / NS_PER_MS + 1 : 0;
@@ -260,9 +290,27 @@ struct symv_error *recorder_step(struct recorder *recorder, int wake, uint64_t u
 	poll(polls, ARRAY_SIZE(polls), (int)MIN(left_ms, patience_ms));
 	uint64_t complete_ns;
 	TRY(pump(recorder, &complete_ns));
-	uint64_t kernel_ns = kernel_watcher_complete_ns(recorder->kernel);
-	outbox_set_complete(recorder->outbox, MIN(complete_ns, kernel_ns));
-	return outbox_has_failed(recorder->outbox) ? outbox_finish(recorder->outbox, complete_ns) : NULL;
+	recorder->sent_ns = complete_ns;
+	return promise_complete(recorder, complete_ns);
+}
+
+struct symv_error *recorder_follow(struct recorder *next, const struct recorder *recorder)
+{
+	/* No further, since the samples that it will be handed need the processes as they were then. */
+	TRY(watcher_collect(next->watcher));
+	TRY(watcher_advance(next->watcher, recorder->sent_ns));
+	return promise_complete(next, watcher_reached(next->watcher));
+}
+
+bool recorder_hand_over(struct recorder *recorder, struct recorder *next, uint64_t due_ns)
+{
+	uint64_t ready_ns = MIN(watcher_reached(next->watcher), kernel_watcher_complete_ns(next->kernel));
+	if (recorder->sent_ns < MAX(due_ns, next->set_up_ns) || ready_ns < next->set_up_ns)
+		return false;
+	next->sampler = take_ptr(recorder->sampler);
+	next->start_ns = recorder->end_ns = recorder->sent_ns;
+	watcher_stop(recorder->watcher);
+	return true;
 }
 
 bool recorder_has_lost_its_targets(const struct recorder *recorder)
@@ -282,7 +330,7 @@ struct symv_error *recorder_finish(struct recorder *recorder)
 	recorder->destination.impatient = true;
 	if (recorder->sampler)
 		sampler_stop(recorder->sampler);
-	recorder->end_ns = monotonic_ns();
+	recorder->end_ns = recorder->end_ns ?: monotonic_ns();
 	watcher_stop(recorder->watcher);
 	for (uint64_t complete_ns = 0;; usleep(FINISH_STEP_US)) {
 		TRY(pump(recorder, &complete_ns));
@@ -303,6 +351,6 @@ struct recorder_summary recorder_summary(const struct recorder *recorder)
 		.destination = recorder->destination.name,
 		.size = recorder->destination.size,
 		.duration_ns = recorder->options.is_snapshot ? 0 : recorder->end_ns - recorder->start_ns,
-		.event = recorder->sampler ? sampler_facts(recorder->sampler)->type.name : NULL,
+		.event = recorder->sampling.type.name,
 	};
 }

@@ -42,6 +42,17 @@ must_check struct symv_error *recorder_step(struct recorder *recorder, int wake,
 bool recorder_has_lost_its_targets(const struct recorder *recorder);
 must_check struct symv_error *recorder_finish(struct recorder *recorder);
 
+/*
+ * The next capture of a series starts early, and reads the processes and the kernel while this one still takes the
+ * samples. Call recorder_follow() after each step, until the hand-over succeeds. From then on the next one is stepped,
+ * and any thread may finish this one.
+ */
+must_check struct symv_error *recorder_start_next(struct recorder *recorder, struct destination *destination,
+						  struct recorder **ret);
+must_check struct symv_error *recorder_follow(struct recorder *next, const struct recorder *recorder);
+/* False while the next one is not ready, or the samples have not reached that time. */
+bool recorder_hand_over(struct recorder *recorder, struct recorder *next, uint64_t due_ns);
+
 struct recorder_summary {
 	const struct capture_tally *tally;
 	const char *destination;

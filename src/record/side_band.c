@@ -13,6 +13,7 @@
 #define BLOCKED_WAIT_MS 10
 #define CATCH_UP_LIMIT_NS (200 * NS_PER_MS)
 #define PARENT_SLOTS 1024
+#define LISTENER_LIMIT 2 /* a capture, and the next one of its series */
 
 struct ring_state {
 	uint64_t last_ns;
@@ -20,25 +21,33 @@ struct ring_state {
 	bool loss_reported;
 };
 
-struct side_band {
-	struct side_band_options options;
+/* The rings and their thread. They belong to their last listener. */
+struct feed {
 	struct ring_set set;
 	struct ring_state *states;
 	int wake;
 	pthread_t thread;
 	bool has_thread;
 	_Atomic bool stopping;
-	_Atomic bool watches_ends;
-	_Atomic size_t outstanding;
 
-	/* The thread's own. */
-	struct change_list batch;
+	pthread_mutex_t lock; /* held by the thread while it drains; guards the rest */
+	struct side_band *listeners[LISTENER_LIMIT];
+	size_t listener_count;
 	bool is_urgent;
+	bool has_ends;
 	uint32_t last_jit_pid;
 	struct {
 		uint32_t pid;
 		uint32_t parent;
 	} recent_forks[PARENT_SLOTS];
+};
+
+struct side_band {
+	struct side_band_options options;
+	struct feed *feed; /* NULL once it has stopped */
+	_Atomic bool watches_ends;
+	_Atomic size_t outstanding;
+	struct change_list batch; /* the feed's thread's own */
 
 	pthread_mutex_t lock; /* guards the rest */
 	pthread_cond_t has_drained;
@@ -46,72 +55,88 @@ struct side_band {
 	uint64_t drained_ns;
 };
 
-static bool add(struct side_band *side_band, struct change *change)
+/* Each listener gets a change of its own, since each keeps its own copy of the file. */
+static bool add(struct feed *feed, struct change *change)
 {
 	if (!change)
 		return false;
 	uint32_t pid = change->event.pid;
-	if (side_band->recent_forks[pid % PARENT_SLOTS].pid == pid)
-		change->parent_pid = side_band->recent_forks[pid % PARENT_SLOTS].parent;
+	if (feed->recent_forks[pid % PARENT_SLOTS].pid == pid)
+		change->parent_pid = feed->recent_forks[pid % PARENT_SLOTS].parent;
 	change->is_from_ring = true;
-	side_band->outstanding++;
-	change_fetch(change, side_band->options.fetcher);
-	change_list_append(&side_band->batch, change);
+	struct change *changes[LISTENER_LIMIT] = { change };
+	if (feed->listener_count > 1 && !(changes[1] = change_copy(change))) {
+		change_unref(change);
+		return false;
+	}
+	for (size_t i = 0; i < LISTENER_LIMIT && changes[i]; i++) {
+		struct side_band *listener = feed->listeners[i];
+		listener->outstanding++;
+		change_fetch(changes[i], listener->options.fetcher);
+		change_list_append(&listener->batch, changes[i]);
+	}
 	return true;
 }
 
-static bool add_gap(struct side_band *side_band, const struct ring_state *state, uint64_t end_ns, uint64_t lost_count)
+static bool is_congested(const struct feed *feed)
 {
-	struct event gap = { EVENT_GAP, .time_ns = state->last_ns + 1, .gap = { end_ns, lost_count, GAP_PROCESSES } };
-	side_band->is_urgent = true;
-	return add(side_band, change_create(&gap));
+	for (size_t i = 0; i < feed->listener_count; i++)
+		if (feed->listeners[i]->outstanding >= OUTSTANDING_LIMIT)
+			return true;
+	return false;
 }
 
-static bool add_mapping(struct side_band *side_band, const struct perf_record *record)
+static bool add_gap(struct feed *feed, const struct ring_state *state, uint64_t end_ns, uint64_t lost_count)
+{
+	struct event gap = { EVENT_GAP, .time_ns = state->last_ns + 1, .gap = { end_ns, lost_count, GAP_PROCESSES } };
+	feed->is_urgent = true;
+	return add(feed, change_create(&gap));
+}
+
+static bool add_mapping(struct feed *feed, const struct perf_record *record)
 {
 	const struct perf_mmap *mmap = &record->mmap;
 	const struct perf_origin *origin = &record->origin;
 	struct live_mapping mapping = { mmap->start, mmap->size, mmap->offset, mmap->key,
 					.shared = mmap->flags & MAP_SHARED };
 	/* A JIT's perf map can be found only while the process lives. */
-	if ((mapping.shared || perf_path_is_anonymous(mmap->path)) && origin->pid != side_band->last_jit_pid) {
-		side_band->last_jit_pid = origin->pid;
-		side_band->is_urgent = true;
+	if ((mapping.shared || perf_path_is_anonymous(mmap->path)) && origin->pid != feed->last_jit_pid) {
+		feed->last_jit_pid = origin->pid;
+		feed->is_urgent = true;
 	}
-	return add(side_band, change_create_mapping(origin->pid, origin->tid, origin->time_ns, &mapping, mmap->path));
+	return add(feed, change_create_mapping(origin->pid, origin->tid, origin->time_ns, &mapping, mmap->path));
 }
 
 /* False without memory. */
-static bool add_record(struct side_band *side_band, struct ring_state *state, const struct perf_record *record)
+static bool add_record(struct feed *feed, struct ring_state *state, const struct perf_record *record)
 {
 	if (record->header.type == PERF_RECORD_LOST) {
 		bool is_news = !state->loss_reported || state->full_ns;
 		state->loss_reported = false;
-		return !is_news || add_gap(side_band, state, record->origin.time_ns, record->lost_count);
+		return !is_news || add_gap(feed, state, record->origin.time_ns, record->lost_count);
 	}
 	state->loss_reported = false;
 	/* A task of another pid namespace has no number here, and one that has been reaped has none at all. */
 	if (record->origin.pid == 0 || record->origin.pid == UINT32_MAX)
 		return true;
 	if (record->header.type == PERF_RECORD_MMAP2)
-		return add_mapping(side_band, record);
+		return add_mapping(feed, record);
 	struct event event;
 	if (!perf_record_task_event(record, &event))
 		return true;
 	if (event.kind == EVENT_FORK && event.pid == event.tid) {
-		side_band->recent_forks[event.pid % PARENT_SLOTS].pid = event.pid;
-		side_band->recent_forks[event.pid % PARENT_SLOTS].parent = event.parent.pid;
+		feed->recent_forks[event.pid % PARENT_SLOTS].pid = event.pid;
+		feed->recent_forks[event.pid % PARENT_SLOTS].parent = event.parent.pid;
 	}
-	side_band->is_urgent |= side_band->watches_ends && (event.kind == EVENT_EXIT || event.kind == EVENT_EXEC);
-	return add(side_band, change_create(&event));
+	feed->has_ends |= event.kind == EVENT_EXIT || event.kind == EVENT_EXEC;
+	return add(feed, change_create(&event));
 }
 
 /*
  * The kernel reports a loss only with the ring's next record, which may never come. So a ring that was too full for a
  * record has lost some, unless a report says when.
  */
-static bool watch_for_overflow(struct side_band *side_band, struct perf_ring *ring, struct ring_state *state,
-			       size_t consumed)
+static bool watch_for_overflow(struct feed *feed, struct perf_ring *ring, struct ring_state *state, size_t consumed)
 {
 	size_t backlog = perf_ring_backlog(ring);
 	if (backlog + consumed + LARGEST_RECORD > ring->size)
@@ -121,37 +146,37 @@ static bool watch_for_overflow(struct side_band *side_band, struct perf_ring *ri
 	uint64_t end_ns = state->full_ns;
 	state->full_ns = 0;
 	state->loss_reported = true;
-	return add_gap(side_band, state, end_ns, 0);
+	return add_gap(feed, state, end_ns, 0);
 }
 
 /* False if it had to leave records from before that time. */
-static bool drain(struct side_band *side_band, uint64_t until_ns)
+static bool drain(struct feed *feed, uint64_t until_ns)
 {
-	struct ring_set *set = &side_band->set;
+	struct ring_set *set = &feed->set;
 	struct span bytes;
 	for (struct perf_ring *ring; (ring = ring_set_earliest(set, until_ns, &bytes));) {
-		struct ring_state *state = &side_band->states[ring - set->rings];
+		struct ring_state *state = &feed->states[ring - set->rings];
 		struct perf_record record;
-		if (side_band->outstanding >= OUTSTANDING_LIMIT && !side_band->stopping)
+		if (is_congested(feed) && !feed->stopping)
 			return false;
 		if (perf_record_decode(&set->layout, bytes, &record)) {
-			if (!add_record(side_band, state, &record))
+			if (!add_record(feed, state, &record))
 				return false;
 			state->last_ns = record.origin.time_ns;
 			if (record.header.type == PERF_RECORD_LOST)
 				state->full_ns = 0;
 		}
 		perf_ring_consume(ring, bytes);
-		if (!watch_for_overflow(side_band, ring, state, bytes.size))
+		if (!watch_for_overflow(feed, ring, state, bytes.size))
 			return false;
 	}
 	return true;
 }
 
-static void publish(struct side_band *side_band, uint64_t drained_ns)
+static void publish(struct side_band *side_band, const struct feed *feed, uint64_t drained_ns)
 {
-	bool rings = side_band->batch.first && (side_band->is_urgent || side_band->options.rings_always);
-	side_band->is_urgent = false;
+	bool is_urgent = feed->is_urgent || (feed->has_ends && side_band->watches_ends);
+	bool rings = side_band->batch.first && (is_urgent || side_band->options.rings_always);
 	pthread_mutex_lock(&side_band->lock);
 	change_list_insert(&side_band->drained, side_band->drained.last, &side_band->batch);
 	side_band->drained_ns = MAX(side_band->drained_ns, drained_ns);
@@ -161,38 +186,50 @@ static void publish(struct side_band *side_band, uint64_t drained_ns)
 		bell_ring(side_band->options.bell);
 }
 
-static bool has_backlog(const struct side_band *side_band)
+static bool drain_and_publish(struct feed *feed, bool is_last)
 {
-	for (size_t i = 0; i < side_band->set.cpus.count; i++)
-		if (perf_ring_backlog(&side_band->set.rings[i]))
+	hold_lock(&feed->lock);
+	/* Whatever caused a record was written before it, so taking the time first keeps the two in order. */
+	uint64_t now_ns = monotonic_ns();
+	bool drained = drain(feed, is_last ? UINT64_MAX : now_ns);
+	for (size_t i = 0; i < feed->listener_count; i++)
+		publish(feed->listeners[i], feed, drained ? now_ns : 0);
+	feed->is_urgent = feed->has_ends = false;
+	return drained;
+}
+
+static bool has_backlog(const struct feed *feed)
+{
+	for (size_t i = 0; i < feed->set.cpus.count; i++)
+		if (perf_ring_backlog(&feed->set.rings[i]))
 			return true;
 	return false;
 }
 
 static void *run(void *context)
 {
-	struct side_band *side_band = context;
+	struct feed *feed = context;
 	thread_hurry();
-	for (bool last = false; !last;) {
-		bell_silence(side_band->wake);
-		last = side_band->stopping;
-		/* Whatever caused a record was written before it, so taking the time first keeps the two in order. */
-		uint64_t now_ns = monotonic_ns();
-		bool drained = drain(side_band, last ? UINT64_MAX : now_ns);
-		publish(side_band, drained ? now_ns : 0);
-		if (last)
-			break;
+	for (;;) {
+		bell_silence(feed->wake);
+		bool is_last = feed->stopping;
+		bool drained = drain_and_publish(feed, is_last);
+		if (is_last)
+			return NULL;
 		if (!drained)
 			usleep(BLOCKED_WAIT_MS * 1000);
 		else
-			ring_set_wait(&side_band->set, side_band->wake, has_backlog(side_band) ? 1 : IDLE_WAIT_MS);
+			ring_set_wait(&feed->set, feed->wake, has_backlog(feed) ? 1 : IDLE_WAIT_MS);
 	}
-	return NULL;
 }
 
-static struct symv_error *open_and_run(struct side_band *side_band)
+static struct symv_error *open_feed(struct side_band *side_band)
 {
 	const struct side_band_options *options = &side_band->options;
+	struct feed *feed = side_band->feed = malloc(sizeof(*feed));
+	if (!feed)
+		return error_no_memory();
+	*feed = (struct feed){ .wake = -1, .listeners = { side_band }, .listener_count = 1 };
 	struct ring_request request = {
 		.attr = perf_side_band_attr(),
 		.target = options->target,
@@ -203,17 +240,54 @@ static struct symv_error *open_and_run(struct side_band *side_band)
 	};
 	/* The kernel's own build IDs are not asked for: they need the file's first page, and replace its key. */
 	request.attr.mmap = request.attr.mmap2 = request.attr.comm = request.attr.comm_exec = request.attr.task = 1;
-	TRY(bell_create(&side_band->wake));
-	TRY(ring_set_open(&request, &side_band->set));
-	side_band->states = calloc(side_band->set.cpus.count, sizeof(*side_band->states));
-	if (!side_band->states)
+	TRY(bell_create(&feed->wake));
+	TRY(ring_set_open(&request, &feed->set));
+	feed->set.layout.has_only_file_keys = true;
+	feed->states = calloc(feed->set.cpus.count, sizeof(*feed->states));
+	if (!feed->states)
 		return error_no_memory();
-	for (size_t i = 0; i < side_band->set.cpus.count; i++)
-		side_band->states[i].last_ns = monotonic_ns();
-	TRY(thread_start("symv-drain", run, side_band, &side_band->thread));
-	side_band->has_thread = true;
-	ring_set_enable(&side_band->set, options->target);
+	for (size_t i = 0; i < feed->set.cpus.count; i++)
+		feed->states[i].last_ns = monotonic_ns();
+	TRY(thread_start("symv-drain", run, feed, &feed->thread));
+	feed->has_thread = true;
+	ring_set_enable(&feed->set, options->target);
 	return NULL;
+}
+
+static void close_feed(struct feed *feed)
+{
+	if (feed->has_thread) {
+		ring_set_disable(&feed->set);
+		feed->stopping = true;
+		bell_ring(feed->wake);
+		pthread_join(feed->thread, NULL);
+	}
+	ring_set_release(&feed->set);
+	close_scoped(&feed->wake);
+	free(feed->states);
+	free(feed);
+}
+
+static struct symv_error *join_feed(struct side_band *side_band, struct feed *feed)
+{
+	hold_lock(&feed->lock);
+	if (feed->listener_count == LISTENER_LIMIT)
+		return error_new(SYMV_ERROR_LIMIT, "too many captures are open at once");
+	feed->listeners[feed->listener_count++] = side_band;
+	side_band->feed = feed;
+	return NULL;
+}
+
+/* False for the last listener, which stays. */
+static bool leave_feed(const struct side_band *side_band, struct feed *feed)
+{
+	hold_lock(&feed->lock);
+	if (feed->listener_count == 1)
+		return false;
+	if (feed->listeners[0] == side_band)
+		feed->listeners[0] = feed->listeners[1];
+	feed->listener_count--;
+	return true;
 }
 
 struct symv_error *side_band_start(const struct side_band_options *options, struct side_band **ret)
@@ -222,8 +296,7 @@ struct symv_error *side_band_start(const struct side_band_options *options, stru
 	if (!side_band)
 		return error_no_memory();
 	side_band->options = *options;
-	side_band->wake = -1;
-	struct symv_error *err = open_and_run(side_band);
+	struct symv_error *err = options->sibling ? join_feed(side_band, options->sibling->feed) : open_feed(side_band);
 	if (err)
 		side_band_destroy(side_band);
 	else
@@ -233,13 +306,9 @@ struct symv_error *side_band_start(const struct side_band_options *options, stru
 
 void side_band_stop(struct side_band *side_band)
 {
-	if (!side_band->has_thread)
-		return;
-	ring_set_disable(&side_band->set);
-	side_band->stopping = true;
-	bell_ring(side_band->wake);
-	pthread_join(side_band->thread, NULL);
-	side_band->has_thread = false;
+	struct feed *feed = take_ptr(side_band->feed);
+	if (feed && !leave_feed(side_band, feed))
+		close_feed(feed);
 }
 
 void side_band_destroy(struct side_band *side_band)
@@ -247,22 +316,20 @@ void side_band_destroy(struct side_band *side_band)
 	if (!side_band)
 		return;
 	side_band_stop(side_band);
-	ring_set_release(&side_band->set);
 	change_list_release(&side_band->drained);
-	close_scoped(&side_band->wake);
-	free(side_band->states);
 	free(side_band);
 }
 
 uint64_t side_band_catch_up(struct side_band *side_band, struct change_list *list)
 {
 	uint64_t now_ns = monotonic_ns(), limit_ns = now_ns + CATCH_UP_LIMIT_NS;
-	bell_ring(side_band->wake);
+	if (side_band->feed)
+		bell_ring(side_band->feed->wake);
 	hold_lock(&side_band->lock);
-	while (side_band->has_thread && side_band->drained_ns < now_ns && monotonic_ns() < limit_ns)
+	while (side_band->feed && side_band->drained_ns < now_ns && monotonic_ns() < limit_ns)
 		thread_wait_until(&side_band->has_drained, &side_band->lock, limit_ns);
 	change_list_insert(list, list->last, &side_band->drained);
-	return side_band->has_thread ? side_band->drained_ns : UINT64_MAX;
+	return side_band->feed ? side_band->drained_ns : UINT64_MAX;
 }
 
 void side_band_acknowledge(struct side_band *side_band)

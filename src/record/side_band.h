@@ -7,14 +7,16 @@
 #include "record/change.h"
 #include "record/ring_set.h"
 
+struct side_band;
+
 struct side_band_options {
 	const struct record_target *target;
 	struct fetcher *fetcher;
 	int bell;          /* rung for changes that should not wait to be collected */
 	bool rings_always; /* all of them are such */
+	/* A running one whose records this is to get too, in place of opening events of its own. May be NULL. */
+	const struct side_band *sibling;
 };
-
-struct side_band;
 
 must_check struct symv_error *side_band_start(const struct side_band_options *options, struct side_band **ret);
 /* Leaves the last records to be collected. */

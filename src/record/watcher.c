@@ -74,7 +74,27 @@ static struct symv_error *scan_all(struct watcher *watcher, struct id_list *pids
 	return watcher->collected_ns >= read_ns ? scan_merge(&scan, &watcher->pending) : NULL;
 }
 
-static struct symv_error *scan_target(struct watcher *watcher)
+static struct symv_error *list_living(const struct watcher *watcher, struct id_list *pids)
+{
+	for (size_t i = 0; i < watcher->journal.processes.process_of_pid.capacity; i++) {
+		const struct process *process = process_table_slot(&watcher->journal.processes, i);
+		if (process && !process->exited_ns && !array_append(pids, process->pid))
+			return error_no_memory();
+	}
+	return NULL;
+}
+
+/* With those whose forks it has yet to send. */
+static struct symv_error *list_inherited(struct watcher *predecessor, struct id_list *pids)
+{
+	catch_up(predecessor);
+	for (const struct change *change = predecessor->pending.first; change; change = change->next)
+		if (change->event.kind == EVENT_FORK && !array_append(pids, change->event.pid))
+			return error_no_memory();
+	return list_living(predecessor, pids);
+}
+
+static struct symv_error *scan_target(struct watcher *watcher, struct watcher *predecessor)
 {
 	const struct record_target *target = &watcher->options.target;
 	auto_array struct id_list pids = { 0 };
@@ -82,14 +102,14 @@ static struct symv_error *scan_target(struct watcher *watcher)
 		TRY(live_list_processes(&watcher->fetcher.procfs, &pids));
 	else if (target->kind == TARGET_CGROUP)
 		TRY(live_list_cgroup(target->cgroup, &pids));
-	for (size_t i = 0; target->kind == TARGET_PIDS && !watcher->reached_ns && i < target->pid_count; i++)
+	else if (predecessor)
+		TRY(list_inherited(predecessor, &pids));
+	/* Later on, the numbers that were named may be those of other processes. */
+	bool is_first = !watcher->reached_ns && !predecessor;
+	for (size_t i = 0; target->kind == TARGET_PIDS && is_first && i < target->pid_count; i++)
 		if (!array_append(&pids, target->pids[i]))
 			return error_no_memory();
-	for (size_t i = 0; i < watcher->journal.processes.process_of_pid.capacity; i++) {
-		const struct process *process = process_table_slot(&watcher->journal.processes, i);
-		if (process && !process->exited_ns && !array_append(&pids, process->pid))
-			return error_no_memory();
-	}
+	TRY(list_living(watcher, &pids));
 	return scan_all(watcher, &pids, watcher->trusted_from_ns);
 }
 
@@ -105,17 +125,19 @@ static struct symv_error *scan_newcomer(struct watcher *watcher, uint32_t pid, u
 static struct symv_error *set_up(struct watcher *watcher)
 {
 	const struct watcher_options *options = &watcher->options;
+	struct watcher *predecessor = take_ptr(watcher->options.predecessor);
 	TRY(live_procfs_probe(&watcher->fetcher.procfs));
 	TRY(bell_create(&watcher->bell));
 	TRY(file_table_create(&options->files, &watcher->fetcher.files));
 	TRY(pool_start(&watcher->fetcher.pool));
 	if (!options->is_snapshot) {
 		struct side_band_options watch = { &options->target, &watcher->fetcher, watcher->bell,
-						   options->is_prompt };
+						   options->is_prompt, predecessor ? predecessor->side_band : NULL };
 		TRY(side_band_start(&watch, &watcher->side_band));
 		watcher->trusted_from_ns = monotonic_ns();
 	}
-	return options->only_news || options->target.kind == TARGET_COMMAND ? NULL : scan_target(watcher);
+	bool starts_empty = options->only_news || (options->target.kind == TARGET_COMMAND && !predecessor);
+	return starts_empty ? NULL : scan_target(watcher, predecessor);
 }
 
 struct symv_error *watcher_start(const struct watcher_options *options, struct watcher **ret)
@@ -239,7 +261,7 @@ struct symv_error *watcher_advance(struct watcher *watcher, uint64_t until_ns)
 		if (watcher->is_rescan_due && next_ns >= watcher->trusted_from_ns) {
 			watcher->is_rescan_due = false;
 			watcher->reached_ns = MAX(watcher->reached_ns, 1);
-			TRY(scan_target(watcher));
+			TRY(scan_target(watcher, NULL));
 		} else if (!first || first->event.time_ns > until_ns) {
 			watcher->reached_ns = MAX(watcher->reached_ns, until_ns);
 			return NULL;

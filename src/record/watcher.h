@@ -7,6 +7,8 @@
 #include "record/processes.h"
 #include "record/ring_set.h"
 
+struct watcher;
+
 struct watcher_options {
 	struct record_target target;
 	/*
@@ -17,9 +19,9 @@ struct watcher_options {
 	bool is_snapshot; /* no perf events: only the processes as they are now, at time zero */
 	bool only_news;   /* leaves out the processes that are running already, until they exec or map something */
 	bool is_prompt;   /* the bell rings for every change */
+	/* A running one of the same target, whose events and processes this takes up. Used only during the start. */
+	struct watcher *predecessor;
 };
-
-struct watcher;
 
 /* The target's pids must outlive the watcher. */
 must_check struct symv_error *watcher_start(const struct watcher_options *options, struct watcher **ret);
