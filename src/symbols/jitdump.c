@@ -13,6 +13,7 @@ enum record_type {
 
 enum {
 	RECORD_HEADER_SIZE = 16,
+	RECORD_ALIGNMENT = 8,
 	FLAG_CYCLE_TIMES = 1 << 0,
 	/* V8 and LLVM add this to the addresses of their lines, to suit the ELF files that `perf inject` makes. */
 	LINE_BIAS = 0x40,
@@ -135,6 +136,22 @@ struct symv_error *jitdump_visit(struct span bytes, jit_code_visitor *visitor, v
 	return NULL;
 }
 
+/*
+ * The entries after their count, if they fill the record. Node 20 writes stray memory, NULs included, for a file's
+ * name, and all that follows would be misread.
+ */
+static struct cursor checked_lines(struct cursor body)
+{
+	uint64_t count = cursor_u64(&body);
+	struct cursor c = body;
+	for (; count && !cursor_failed(&c); count--) {
+		cursor_skip(&c, sizeof(uint64_t) + 2 * sizeof(uint32_t));
+		cursor_string(&c);
+	}
+	size_t padding = cursor_remaining(&c);
+	return cursor_failed(&c) || padding >= RECORD_ALIGNMENT ? cursor_over(span_of(NULL, 0)) : body;
+}
+
 static bool list_loads(struct jitdump *dump, struct reader *reader)
 {
 	struct cursor lines = { 0 };
@@ -143,8 +160,7 @@ static bool list_loads(struct jitdump *dump, struct reader *reader)
 		struct load load;
 		if (record.type == RECORD_LINES) {
 			lines_address = cursor_u64(&record.body);
-			cursor_skip(&record.body, sizeof(uint64_t)); /* the count, which the record's size implies */
-			lines = record.body;
+			lines = checked_lines(record.body);
 		} else if (record.type == RECORD_LOAD && read_load(reader, &record, &load)) {
 			load.lines = lines_address == load.code.address ? lines : cursor_over(span_of(NULL, 0));
 			lines_address = 0;

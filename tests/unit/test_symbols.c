@@ -134,6 +134,15 @@ static void test_perf_maps(void **state)
 	assert_map_names(text, 0x10, "", 0);
 }
 
+static void add_header(struct buffer *out, bool big_endian, bool counts_cycles)
+{
+	buffer_text(out, big_endian ? "JiTD" : "DTiJ");
+	buffer_uint(out, 1, 4, big_endian);
+	buffer_uint(out, 40, 4, big_endian);
+	buffer_fill(out, 0, 20);
+	buffer_uint(out, counts_cycles, 8, big_endian);
+}
+
 static void add_load(struct buffer *out, bool big_endian, uint64_t address, const char *name)
 {
 	const uint64_t size = 16, fields[] = { 1234, 0, address, address, size, address };
@@ -156,11 +165,7 @@ static void test_jitdump_code_that_overlaps_is_ambiguous_only_without_times(void
 	for (int variant = 0; variant < 4; variant++) {
 		bool big_endian = variant & 1, counts_cycles = variant & 2;
 		auto_buffer struct buffer bytes = { 0 };
-		buffer_text(&bytes, big_endian ? "JiTD" : "DTiJ");
-		buffer_uint(&bytes, 1, 4, big_endian);
-		buffer_uint(&bytes, 40, 4, big_endian);
-		buffer_fill(&bytes, 0, 20);
-		buffer_uint(&bytes, counts_cycles, 8, big_endian);
+		add_header(&bytes, big_endian, counts_cycles);
 		add_load(&bytes, big_endian, 0x1000, "old");
 		add_load(&bytes, big_endian, 0x1008, "new");
 		add_load(&bytes, big_endian, 0x1018, "alone");
@@ -178,6 +183,34 @@ static void test_jitdump_code_that_overlaps_is_ambiguous_only_without_times(void
 		assert_string_equal(namings[0].symbol ?: "", counts_cycles ? "" : "old");
 		assert_int_equal(namings[1].reason, counts_cycles ? SYMV_REASON_AMBIGUOUS : 0);
 		assert_string_equal(namings[2].symbol, "alone");
+		jitdump_destroy(dump);
+	}
+}
+
+static void test_jitdump_lines_with_a_torn_file_name_are_dropped(void **state)
+{
+	for (int torn = 0; torn < 2; torn++) {
+		const struct span file = span_of(torn ? "a\0\0\0script.js" : "/the/script.js", 14 + !torn);
+		auto_buffer struct buffer bytes = { 0 };
+		add_header(&bytes, false, false);
+		const uint64_t head[] = { 2 | (32 + 2 * (16 + file.size)) << 32, 1234, 0x1000, 2 };
+		for (size_t i = 0; i < ARRAY_SIZE(head); i++)
+			buffer_uint(&bytes, head[i], 8, false);
+		for (uint64_t line = 1; line <= 2; line++) {
+			buffer_uint(&bytes, 0x1000 + 8 * (line - 1), 8, false);
+			buffer_uint(&bytes, line, 8, false);
+			buffer_append(&bytes, file);
+		}
+		add_load(&bytes, false, 0x1000, "run");
+
+		struct jitdump *dump;
+		struct naming naming = { 0 };
+		scoped(arena_release) struct arena arena = { 0 };
+		assert_null(jitdump_create(buffer_span(&bytes), &dump));
+		assert_null(jitdump_name(dump, &(object_offset){ bytes.size - 1 }, 1,
+					 &(struct naming_request){ .lines = true, .arena = &arena }, &naming));
+		assert_string_equal(naming.frames->function, "run");
+		assert_int_equal(naming.frames->line, torn ? 0 : 2);
 		jitdump_destroy(dump);
 	}
 }
@@ -242,6 +275,7 @@ int main(void)
 		cmocka_unit_test(test_names_that_blow_up_are_left_mangled),
 		cmocka_unit_test(test_perf_maps),
 		cmocka_unit_test(test_jitdump_code_that_overlaps_is_ambiguous_only_without_times),
+		cmocka_unit_test(test_jitdump_lines_with_a_torn_file_name_are_dropped),
 		cmocka_unit_test(test_damage_anywhere_in_the_tables_is_survived),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
