@@ -62,7 +62,11 @@ static int compare_entries(const void *left, const void *right)
 struct symv_error *shelf_read(const struct store *store, struct span build_id, struct shelf *ret)
 {
 	scoped(buffer_release) struct buffer path = { 0 };
-	scoped(closedir_scoped) DIR *folder = shelf_path(store, build_id, &path) ? opendir(buffer_string(&path)) : NULL;
+	if (!shelf_path(store, build_id, &path))
+		return buffer_check(&path);
+	scoped(closedir_scoped) DIR *folder = opendir(buffer_string(&path));
+	if (!folder && errno == ENOMEM)
+		return error_no_memory();
 	for (struct dirent *file; folder && (file = readdir(folder));) {
 		struct shelf_entry entry;
 		if (!parse_name(span_of_string(file->d_name), &entry))
@@ -72,7 +76,7 @@ struct symv_error *shelf_read(const struct store *store, struct span build_id, s
 			return error_no_memory();
 	}
 	array_sort(ret->entries.items, ret->entries.count, sizeof(*ret->entries.items), compare_entries);
-	return buffer_check(&path);
+	return NULL;
 }
 
 void shelf_touch(const struct store *store, struct span build_id)

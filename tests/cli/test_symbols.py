@@ -163,6 +163,26 @@ class Layouts(ElfCase):
                 answers = self.resolve("-e", program, *queries).json
                 self.assertEqual([function_of(answer) for answer in answers], ["work", "main", "_init"])
 
+    def test_a_return_address_steps_back_and_a_sampled_one_does_not(self):
+        flags = ["-Os", "-g", "-fcf-protection=none", "-fno-toplevel-reorder"]
+        program = compile_program("symbols/last_call.c", flags=flags)
+        symbols = symbols_of(program)
+        self.assertEqual(sum(symbols["caller"]), symbols["next"].address)
+        self.symvault("record", "--call-graph", "dwarf", "--", program)
+        source = (PROGRAMS / "symbols/last_call.c").read_text().splitlines()
+        tally = Tally()
+        for sample in self.symvault("report", "--format", "jsonl", "capture.symv").json:
+            if sample["stack"][0].get("object") == str(program) and function_of(sample["stack"][0]) in ("spin", None):
+                places = [chain_of(location)[0] for location in sample["stack"][:2]]
+                tally.add(tuple((name, source[line - 1].partition("// ")[2]) for name, line in places),
+                          (("spin", "the first instruction"), ("caller", "the last call")))
+        self.assert_tally(tally, right=1, at_least=10)
+
+    @needs_tools("ld.lld")
+    def test_an_arm64_address_loses_its_signature(self):
+        program = self.cross("--target=aarch64-linux-gnu", "-fuse-ld=lld")
+        self.assertEqual(self.functions(program, [0x5B << 48 | symbols_of(program)["work"].address]), ["work"])
+
     def check_machine(self, path, start, size):
         tally = Tally()
         answers = self.answers(path, range(start, start + size, 2))
