@@ -67,9 +67,26 @@ void symv_batch_destroy(struct symv_batch *batch)
 	free(batch);
 }
 
+/* Results are read in the caller's order, in which their frames, and the names in those, lie anywhere in memory. */
+static void prefetch_after(const struct symv_batch *batch, size_t index)
+{
+	const struct symv_result *far = &batch->results[MIN(index + PREFETCH_DISTANCE, batch->count - 1)];
+	for (size_t i = 0; i < far->frame_count; i++)
+		__builtin_prefetch(&far->frames[i].line);
+	__builtin_prefetch(far->frames);
+	const struct symv_result *near = &batch->results[MIN(index + PREFETCH_DISTANCE / 4, batch->count - 1)];
+	for (size_t i = 0; i < near->frame_count; i++) {
+		__builtin_prefetch(near->frames[i].function);
+		__builtin_prefetch(near->frames[i].file);
+	}
+}
+
 const struct symv_result *symv_batch_result(const struct symv_batch *batch, size_t index)
 {
-	return index < batch->count ? &batch->results[index] : NULL;
+	if (index >= batch->count)
+		return NULL;
+	prefetch_after(batch, index);
+	return &batch->results[index];
 }
 
 static uint64_t step_back(const struct symv_location *location)
