@@ -144,6 +144,16 @@ static void consider(const struct timeline *timeline, struct timeline_hit candid
 		answer->evidence = evidence_weaker(answer->evidence, candidate.evidence);
 }
 
+/* Anonymous memory that a JIT has yet to fill holds no code, so it is no candidate. */
+static bool awaits_jit_code(const struct timeline *timeline, const struct address_space *space,
+			    const struct timeline_hit *hit, uint64_t address)
+{
+	if (!hit->mapping || hit->object != OBJECT_NONE || !space->jit)
+		return false;
+	object_id next = timeline_locate_in(timeline, space, hit->until_ns, address).object;
+	return timeline->objects.items[next].info.kind == OBJECT_JITDUMP;
+}
+
 static void consider_space(const struct timeline *timeline, const struct address_space *space, uint64_t time_ns,
 			   uint64_t address, struct timeline_hit *answer)
 {
@@ -155,8 +165,9 @@ static void consider_space(const struct timeline *timeline, const struct address
 	}
 	for (uint64_t at = space->from_ns; at < end_ns && answer->reason != SYMV_REASON_AMBIGUOUS;) {
 		struct timeline_hit hit = timeline_locate_in(timeline, space, at, address);
-		consider(timeline, hit, answer);
 		at = hit.until_ns;
+		if (at >= end_ns || !awaits_jit_code(timeline, space, &hit, address))
+			consider(timeline, hit, answer);
 	}
 }
 
