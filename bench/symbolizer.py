@@ -44,13 +44,16 @@ def measure_file(bench: Bench, title: str, path: Path, *rows: Row) -> None:
         addresses = random_addresses(symbols, row.count)
         queries = bench.tmp / "addresses"
         queries.write_text(address_lines(addresses))
-        empty, indexed, peer = bench.measure(
+        floor = (Command("reading or inflating the sections", [bench.tmp / "read_sections", path]) if row.count == MANY
+                 else Command("starting symvault", [SYMVAULT, "--version"]))
+        empty, indexed, peer, least = bench.measure(
             Command("symvault, empty store", ours, stdin=queries, prepare=bench.clear_store),
             Command("symvault, indexed", ours, stdin=queries, env=with_index),
             Command(LLVM_SYMBOLIZER, [LLVM_SYMBOLIZER, "--no-demangle", "-a", "-e", path], stdin=queries),
-            runs=5 if row.count == MANY else 15)
+            floor, runs=5 if row.count == MANY else 15)
         bench.compare("LLVM with our store empty", empty, peer, wall=row.empty, memory=row.memory)
         bench.compare("LLVM with our index", indexed, peer, wall=row.indexed)
+        bench.figure(f"CPU time, empty store / {floor.label}", empty.cpu / least.cpu, "x")
 
         bench.clear_store()
         answers = bench.tmp / "answers"
@@ -88,6 +91,7 @@ def measure_building(bench: Bench, path: Path) -> None:
 
 
 def run(bench: Bench) -> None:
+    bench.run("cc", "-O2", "-o", "read_sections", Path(__file__).with_name("read_sections.c"), "-ldeflate")
     measure_file(bench, "vmlinux", vmlinux(), Row(1, 15, 30), Row(1000, 7, 100), Row(MANY, 10, 25, memory=6))
     measure_file(bench, "libc, compressed", libc().debug_file, Row(MANY, 4, 10))
     measure_file(bench, "libceph-common, compressed C++", libceph_common().debug_file, Row(MANY, 4, 15))

@@ -3,6 +3,7 @@
 #include <libdeflate.h>
 #include <lzma.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include "base/cursor.h"
 
@@ -52,10 +53,17 @@ static struct symv_error *inflate_deflate(enum compression wrapper, struct span 
 	return result == LIBDEFLATE_SUCCESS ? NULL : error_damaged();
 }
 
+static struct symv_error *zstd_failure(size_t status)
+{
+	return ZSTD_getErrorCode(status) == ZSTD_error_memory_allocation ? error_no_memory() : error_damaged();
+}
+
 struct symv_error *inflate_exactly(enum compression compression, struct span input, uint8_t *output, size_t size)
 {
-	if (compression == COMPRESSION_ZSTD)
-		return ZSTD_decompress(output, size, input.data, input.size) == size ? NULL : error_damaged();
+	if (compression == COMPRESSION_ZSTD) {
+		size_t inflated = ZSTD_decompress(output, size, input.data, input.size);
+		return inflated == size ? NULL : zstd_failure(inflated);
+	}
 	if (compression != COMPRESSION_NONE)
 		return inflate_deflate(compression, input, output, size);
 	if (input.size != size)
@@ -117,7 +125,7 @@ static struct symv_error *inflate_zstd(struct span input, struct buffer *out)
 		size_t unfinished = ZSTD_decompressStream(stream, &target, &source);
 		out->size += target.pos;
 		if (ZSTD_isError(unfinished))
-			return error_damaged();
+			return zstd_failure(unfinished);
 		if (source.pos == source.size && (!unfinished || target.pos < target.size))
 			return unfinished ? error_damaged() : NULL;
 	}

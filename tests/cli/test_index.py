@@ -13,7 +13,8 @@ INDEX_MAGIC = b"SYMVINDX"
 class Index(TestCase):
     @classmethod
     def setUpClass(cls):
-        cls.libc = libc_debug_file()
+        # A copy, since any process that links the original, as perf does, makes its index stale.
+        cls.libc = shutil.copy(libc_debug_file(), cls.tmp)
         symbols = functions(cls.libc)
         edges = [symbol.start + offset for symbol in symbols[::8] for offset in (-1, 0, symbol.size)]
         cls.addresses = cls.tmp / "addresses"
