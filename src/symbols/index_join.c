@@ -5,7 +5,18 @@
 #include "base/intern.h"
 #include "symbols/index_format.h"
 
+enum {
+	RECENT_STRINGS = 1 << 14
+};
+
 typedef ARRAY(struct keyed) directory;
+
+/* Most units name the same few inline functions and headers, by the same pointers. */
+struct recent_string {
+	const char *string;
+	uint32_t size;
+	uint32_t offset;
+};
 
 struct builder {
 	const struct encoded_unit *units;
@@ -13,6 +24,7 @@ struct builder {
 
 	struct intern_table strings;
 	ARRAY(uint32_t) string_offsets; /* by their number in `strings` */
+	struct recent_string *recent;   /* by the hash of the pointer */
 	uint64_t strings_end;
 	int64_t string_allowance;
 	struct buffer string_tables; /* of each unit in turn */
@@ -26,6 +38,7 @@ static void builder_release(struct builder *builder)
 {
 	intern_release(&builder->strings);
 	free(builder->string_offsets.items);
+	free(builder->recent);
 	buffer_release(&builder->string_tables);
 	buffer_release(&builder->symbols);
 	free(builder->symbol_directory.items);
@@ -33,12 +46,8 @@ static void builder_release(struct builder *builder)
 }
 
 /* The strings follow the header, so each one's offset is known when it is first seen. */
-static uint32_t string_offset(struct builder *builder, const char *string)
+static uint32_t text_offset(struct builder *builder, struct span text)
 {
-	if (builder->string_allowance < 0 || builder->strings_end > UINT32_MAX)
-		return 0;
-	struct span text = span_of_string(string);
-	builder->string_allowance -= (int64_t)text.size;
 	uint32_t number = builder->failed ? INTERN_NONE : intern(&builder->strings, text);
 	if (number == builder->string_offsets.count) {
 		builder->failed = !array_append(&builder->string_offsets, (uint32_t)builder->strings_end);
@@ -46,6 +55,19 @@ static uint32_t string_offset(struct builder *builder, const char *string)
 	}
 	builder->failed |= number == INTERN_NONE;
 	return builder->failed ? 0 : builder->string_offsets.items[number];
+}
+
+static uint32_t string_offset(struct builder *builder, const char *string)
+{
+	if (builder->string_allowance < 0 || builder->strings_end > UINT32_MAX)
+		return 0;
+	struct recent_string *recent = &builder->recent[hash_pair((uintptr_t)string, 0) % RECENT_STRINGS];
+	if (recent->string != string) {
+		struct span text = span_of_string(string);
+		*recent = (struct recent_string){ string, (uint32_t)text.size, text_offset(builder, text) };
+	}
+	builder->string_allowance -= recent->size;
+	return recent->offset;
 }
 
 static void encode_symbol(struct builder *builder, const struct symbol_range *range)
@@ -146,6 +168,9 @@ struct symv_error *index_join(const struct index_parts *parts, const struct dige
 	scoped(builder_release) struct builder builder = { parts->units, parts->unit_count,
 							   .strings_end = INDEX_HEADER_SIZE,
 							   .string_allowance = parts->string_allowance };
+	builder.recent = calloc(RECENT_STRINGS, sizeof(*builder.recent));
+	if (!builder.recent)
+		return error_no_memory();
 	for (size_t i = 0; i < parts->symbols->count; i++)
 		encode_symbol(&builder, &parts->symbols->items[i]);
 	for (size_t i = 0; i < builder.unit_count; i++)
