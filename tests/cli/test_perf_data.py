@@ -280,6 +280,23 @@ class RecordedFiles(TestCase):
         self.assertEqual(self.verdicts(path, "--force"), {"forced"})
         self.assertEqual(self.verdicts(path, "--sysroot", "root"), {"build-id"})
 
+    def test_a_file_that_is_replaced_while_perf_records_gets_no_names_from_the_new_one(self):
+        other = compile_program("call_tree.c", flags=[*self.FLAGS, "-O1"])
+        for replace in f"cp {other} new; mv new call_tree", f"cat {other} >call_tree":
+            with self.subTest(replace):
+                self.copy_program()
+                script = self.tmp / "script"
+                script.write_text(f'#!/bin/sh\n./call_tree "$@"\n{replace}\n')
+                script.chmod(0o755)
+                self.assertEqual(self.verdicts(self.record(script, "perf.data", "--buildid-all")), {"unverified"})
+
+    def test_a_group_that_is_read_by_its_leader_is_what_perf_reads(self):
+        self.record(self.program, "perf.data", "--no-inherit", "-e", "{cpu-clock,task-clock}:S")
+        theirs = self.command("perf", "script", "-G", "-F", "period,event").lines
+        ours = [[str(sample["period"]), sample["event"] + ":"] for sample in self.report("perf.data").json]
+        self.assertEqual(sorted(ours), sorted(line.split() for line in theirs))
+        self.assertIn("task-clock:", {event for _, event in ours})
+
     def test_perfs_cache_serves_a_deleted_file(self):
         program = self.copy_program()
         path = self.record(program, "perf.data", "--buildid-all")
