@@ -1,6 +1,7 @@
 #include "input/perf_stream.h"
 
 #include <zstd.h>
+#include <zstd_errors.h>
 
 enum {
 	WINDOW_SIZE = 256 << 10, /* several of the largest record */
@@ -80,7 +81,9 @@ static void fill_window(struct perf_stream *stream)
 		memmove(stream->window, stream->inflated.data, stream->inflated.size);
 	ZSTD_outBuffer out = { stream->window, WINDOW_SIZE, stream->inflated.size };
 	ZSTD_inBuffer in = { stream->packed.data, stream->packed.size, 0 };
-	stream->is_damaged |= ZSTD_isError(ZSTD_decompressStream(stream->inflater, &out, &in)) != 0;
+	size_t status = ZSTD_decompressStream(stream->inflater, &out, &in);
+	stream->is_out_of_memory |= ZSTD_getErrorCode(status) == ZSTD_error_memory_allocation;
+	stream->is_damaged |= ZSTD_isError(status) != 0;
 	stream->inflated = span_of(stream->window, out.pos);
 	stream->packed = span_after(stream->packed, in.pos);
 	stream->inflater_has_more = stream->packed.size || out.pos == out.size;

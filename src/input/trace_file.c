@@ -2,6 +2,7 @@
 
 #include <libdeflate.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include "base/text.h"
 
@@ -38,14 +39,20 @@ void trace_file_release(struct trace_file *file)
 		blob_unref(file->inflated[i]);
 }
 
-bool trace_inflate(enum trace_compression compression, struct span bytes, uint8_t *ret, size_t size)
+enum trace_inflation trace_inflate(enum trace_compression compression, struct span bytes, uint8_t *ret, size_t size)
 {
-	if (compression == TRACE_COMPRESSION_ZSTD)
-		return ZSTD_decompress(ret, size, bytes.data, bytes.size) == size;
+	if (compression == TRACE_COMPRESSION_ZSTD) {
+		size_t inflated = ZSTD_decompress(ret, size, bytes.data, bytes.size);
+		if (ZSTD_getErrorCode(inflated) == ZSTD_error_memory_allocation)
+			return TRACE_INFLATION_NO_MEMORY;
+		return inflated == size ? TRACE_INFLATED : TRACE_INFLATION_DAMAGED;
+	}
 	struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
-	bool whole = inflater && libdeflate_zlib_decompress(inflater, bytes.data, bytes.size, ret, size, NULL) == 0;
+	if (!inflater)
+		return TRACE_INFLATION_NO_MEMORY;
+	bool whole = libdeflate_zlib_decompress(inflater, bytes.data, bytes.size, ret, size, NULL) == 0;
 	libdeflate_free_decompressor(inflater);
-	return whole;
+	return whole ? TRACE_INFLATED : TRACE_INFLATION_DAMAGED;
 }
 
 static uint64_t place_of(const struct parser *parser, const struct cursor *c)
@@ -277,7 +284,10 @@ static struct symv_error *open_section(struct parser *parser, enum trace_option 
 		return damaged(parser, parser->sections[id], "compressed section");
 	uint8_t *bytes;
 	TRY(blob_allocate(size, &bytes, &file->inflated[id]));
-	if (size && !trace_inflate(file->compression, packed, bytes, size))
+	enum trace_inflation outcome = size ? trace_inflate(file->compression, packed, bytes, size) : TRACE_INFLATED;
+	if (outcome == TRACE_INFLATION_NO_MEMORY)
+		return error_no_memory();
+	if (outcome != TRACE_INFLATED)
 		return damaged(parser, parser->sections[id], "compressed section");
 	*ret = cursor_over_endian(span_of(bytes, size), file->formats.big_endian);
 	return NULL;

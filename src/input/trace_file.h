@@ -88,5 +88,11 @@ struct trace_file {
 must_check struct symv_error *trace_file_parse(struct blob *blob, const char *name, struct trace_file *ret);
 void trace_file_release(struct trace_file *file);
 
-/* False unless the bytes inflate to exactly `size`. */
-must_check bool trace_inflate(enum trace_compression compression, struct span bytes, uint8_t *ret, size_t size);
+enum trace_inflation {
+	TRACE_INFLATED, /* to exactly the size */
+	TRACE_INFLATION_DAMAGED,
+	TRACE_INFLATION_NO_MEMORY,
+};
+
+must_check enum trace_inflation trace_inflate(enum trace_compression compression, struct span bytes, uint8_t *ret,
+					      size_t size);

@@ -60,12 +60,14 @@ static bool next_chunk(struct trace_walk *walk, struct stream_reader *reader)
 		return false;
 	}
 	uint8_t *room = buffer_room(&reader->inflated, size);
-	walk->out_of_memory |= !room;
-	if (room && trace_inflate(walk->file->compression, packed, room, size))
+	enum trace_inflation outcome =
+		room ? trace_inflate(walk->file->compression, packed, room, size) : TRACE_INFLATION_NO_MEMORY;
+	walk->out_of_memory |= outcome == TRACE_INFLATION_NO_MEMORY;
+	if (outcome == TRACE_INFLATED)
 		reader->pages = span_of(room, size);
 	else
 		walk->damaged = reader->record.stream;
-	return room != NULL;
+	return outcome != TRACE_INFLATION_NO_MEMORY;
 }
 
 static void open_page(struct trace_walk *walk, struct stream_reader *reader, struct span page)
