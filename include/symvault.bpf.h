@@ -50,6 +50,9 @@ struct symv_file_id {
 	__u8 bytes[SYMV_FILE_ID_MAX_SIZE];
 };
 
+/* A bit of `kind` inside the table, on a revision that is over. Callers never see it. */
+#define SYMV__SUPERSEDED 0x80000000U
+
 #ifdef __bpf__
 
 #include <bpf/bpf_core_read.h>
@@ -169,6 +172,7 @@ static __always_inline void symv__read_ctime(const struct inode___symv *inode, s
 /*
  * ctime moves once a clock tick at most, and not at all for some writes through a mapping. So the table's owner adds an
  * entry for the next revision whenever a known file is opened for writing, and the last revision is the current one.
+ * It also marks the old entry, which may outlast the new one in the table.
  */
 static __always_inline void symv__inode_key(const struct inode___symv *inode, struct symv_file_key *key)
 {
@@ -178,9 +182,13 @@ static __always_inline void symv__inode_key(const struct inode___symv *inode, st
 	key->device = BPF_CORE_READ(inode, i_sb, s_dev);
 	key->generation = BPF_CORE_READ(inode, i_generation);
 	symv__read_ctime(inode, key);
+	key->revision = 0;
+	const struct symv_file_id *entry = bpf_map_lookup_elem(&symv_file_ids, key);
 	for (__u32 next = 1; next <= SYMV__MAX_REVISIONS; next++) {
+		int superseded = entry && (entry->kind & SYMV__SUPERSEDED);
 		key->revision = next;
-		if (!bpf_map_lookup_elem(&symv_file_ids, key)) {
+		entry = bpf_map_lookup_elem(&symv_file_ids, key);
+		if (!entry && !superseded) {
 			key->revision = next - 1;
 			return;
 		}
@@ -203,9 +211,10 @@ static __always_inline int symv_identify_file(const void *file, struct symv_file
 {
 	symv_get_file_key(file, key);
 	const struct symv_file_id *known = bpf_map_lookup_elem(&symv_file_ids, key);
-	if (known && known->kind != SYMV_FILE_ID_UNKNOWN) {
+	if (known) {
 		*id = *known;
-		return 1;
+		if (id->kind != SYMV_FILE_ID_UNKNOWN && !(id->kind & SYMV__SUPERSEDED))
+			return 1;
 	}
 	__builtin_memset(id, 0, sizeof(*id));
 	return 0;

@@ -39,10 +39,15 @@ static __always_inline void start_revision_if_writable(const struct file___symv 
 		return;
 	struct symv_file_key key;
 	symv__inode_key(symv__real_inode(file), &key);
-	if (!bpf_map_lookup_elem(&symv_file_ids, &key))
+	struct symv_file_id *current = bpf_map_lookup_elem(&symv_file_ids, &key);
+	if (!current)
 		return;
+	/* After evictions the count starts again, and must not run into what is left of the last one. */
+	key.revision += 2;
+	bpf_map_delete_elem(&symv_file_ids, &key);
+	key.revision--;
+	current->kind |= SYMV__SUPERSEDED;
 	struct symv_file_id unknown = { 0 };
-	key.revision++;
 	bpf_map_update_elem(&symv_file_ids, &key, &unknown, BPF_ANY);
 }
 

@@ -72,7 +72,10 @@ static bool access_entry(const struct symv_file_table *table, int command, const
 static bool look_up(const struct symv_file_table *table, const struct symv_file_key *key, struct symv_file_id *ret)
 {
 	*ret = (struct symv_file_id){ 0 };
-	return access_entry(table, BPF_MAP_LOOKUP_ELEM, key, ret) && ret->kind != SYMV_FILE_ID_UNKNOWN;
+	if (!access_entry(table, BPF_MAP_LOOKUP_ELEM, key, ret))
+		return false;
+	ret->kind &= ~SYMV__SUPERSEDED;
+	return ret->kind != SYMV_FILE_ID_UNKNOWN;
 }
 
 static struct symv_error *key_of(const struct symv_file_table *table, int fd, struct symv_file_key *ret)

@@ -57,6 +57,12 @@ for type in $types; do
 	/subjects/a overwrite /subjects/a "$app"
 	twice "$app" a mapped-write
 done
+# A full table may drop the new revision's entry before the old one's.
+/subjects/a overwrite /subjects/b /mnt/tmpfs/app
+evict_entries $pins/symv_file_ids
+twice /mnt/tmpfs/app b evicted
+/subjects/a overwrite /subjects/a /mnt/tmpfs/app
+twice /mnt/tmpfs/app a evicted
 twice /mnt/overlay/lower a new
 cat /subjects/b >/mnt/overlay/lower
 twice /mnt/overlay/lower b copied-up
@@ -112,5 +118,10 @@ for mode in spin spin-evicted; do
 	background $mode /mnt/ext4/$mode $mode
 	step $mode profiler "$(cat $mode.pid)" 1 $mode.stacks
 	symvault snapshot -o $mode.symv -p "$(cat $mode.pid)"
+	profiler "$(cat $mode.pid)" 300 &
+	profiling=$!
+	until bpftool -j map dump name stacks >$mode.json && grep -q '"value":\[' $mode.json; do usleep 100000; done
+	kill $profiling
+	while bpftool map show name stacks >/dev/null; do usleep 100000; done
 	kill "$(cat $mode.pid)"
 done

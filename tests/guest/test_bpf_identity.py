@@ -5,7 +5,7 @@ import struct
 import unittest
 from pathlib import Path
 
-from tests.support import BUILD, Tally, build_id, compile_program, debian
+from tests.support import BUILD, ROOT, Tally, build_id, compile_program, debian
 from tests.support.guest import GuestCase, Scenario, each_kernel
 
 FILESYSTEMS = ["tmpfs", "ext4", "overlay", "btrfs"]
@@ -28,8 +28,9 @@ class Identity(GuestCase):
             raise unittest.SkipTest("built without libbpf")
         cls.ids = {name: build_id(subject(name)) for name in LINKER_IDS}
         files = {f"/subjects/{name}": subject(name) for name in LINKER_IDS}
+        evictor = compile_program("evict_entries.c", flags=[f"-I{ROOT}/include"], libs=["-lbpf"])
         return Scenario(Path(__file__).with_name("bpf_identity.sh").read_text(),
-                        programs=[*cls.examples, BUILD / "examples" / "capture_key"],
+                        programs=[*cls.examples, BUILD / "examples" / "capture_key", evictor, "bpftool"],
                         files={**files, "/layers/lower/lower": subject("a")}, filesystems=FILESYSTEMS)
 
     def runs(self, *stages):
@@ -51,12 +52,15 @@ class Identity(GuestCase):
         self.assert_execs(["new"], 6, "key")
 
     def test_later_execs_get_the_id_in_the_bpf_program(self):
-        self.assert_execs(["again"], 23, "bpf")
+        self.assert_execs(["again"], 25, "bpf")
 
     def test_a_changed_file_never_gives_the_old_id(self):
         self.assert_execs(["overwritten", "recreated", "mapped-write", "copied-up"], 13, "key")
         before, after = self.guest.text("ext4.inodes").split()
         self.assertEqual(before, after, "ext4 was to reuse the inode")
+
+    def test_an_eviction_does_not_bring_the_old_id_back(self):
+        self.assert_execs(["evicted"], 2, "key")
 
     def test_a_file_without_a_build_id_gets_the_hash_that_build_id_prints(self):
         [file] = self.symvault("build-id", "--format", "jsonl", subject("no-id")).json
@@ -128,6 +132,14 @@ class Identity(GuestCase):
                                self.guest.out / "spin.symv", "--format", "jsonl").json
         ours = [frame["frames"][-1]["function"] for frame in frames if frame.get("build_id") == self.ids["a"]]
         self.assertEqual(set(ours), {"main", "outer", "inner"})
+
+    def test_resolve_reads_what_bpftool_dumps(self):
+        for mode in ("spin", "spin-evicted"):
+            frames = self.symvault("resolve", "--bpf-stacks", self.guest.out / f"{mode}.json", "--format", "jsonl",
+                                   "--with", self.guest.out / f"{mode}.symv",
+                                   "--pid", self.guest.text(f"{mode}.pid").strip()).json
+            ours = {frame["frames"][-1]["function"] for frame in frames if frame.get("build_id") == self.ids["a"]}
+            self.assertTrue(ours and ours <= {"main", "outer", "inner"}, frames)
 
     def test_doctor(self):
         def lacking(step):
