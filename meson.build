@@ -26,13 +26,19 @@ foreach name : compressors
   dependencies += dependency(name)
 endforeach
 
-# Loaded on first use: only their headers are needed to build.
-foreach name : ['libtraceevent', 'libdebuginfod', 'libbpf']
-  optional = dependency(name, required: get_option(name))
-  add_project_arguments('-DHAVE_@0@=@1@'.format(name.to_upper(), optional.found().to_int()), language: 'c')
-  dependencies += optional.partial_dependency(compile_args: true)
-  set_variable('have_' + name, optional.found())
-endforeach
+# Loaded on first use. Only headers are needed to build, and for libdebuginfod not even those.
+libtraceevent = dependency('libtraceevent', required: get_option('libtraceevent'))
+libbpf = dependency('libbpf', required: get_option('libbpf'))
+dependencies += [libtraceevent.partial_dependency(compile_args: true), libbpf.partial_dependency(compile_args: true)]
+have_libtraceevent = libtraceevent.found()
+have_libdebuginfod = get_option('libdebuginfod').allowed()
+have_libbpf = libbpf.found()
+add_project_arguments(
+  '-DHAVE_LIBTRACEEVENT=@0@'.format(have_libtraceevent.to_int()),
+  '-DHAVE_LIBDEBUGINFOD=@0@'.format(have_libdebuginfod.to_int()),
+  '-DHAVE_LIBBPF=@0@'.format(have_libbpf.to_int()),
+  language: 'c',
+)
 
 # An archive would pass its libraries on to every program, the static one too.
 headers = []

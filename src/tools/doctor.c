@@ -197,7 +197,7 @@ static struct symv_error *probe_libtraceevent(void)
 static struct symv_error *probe_debuginfod(void)
 {
 	if (!HAVE_LIBDEBUGINFOD)
-		return missing("this build lacks it; install libdebuginfod-dev, and build again");
+		return missing("this build lacks it; build again with -Dlibdebuginfod=enabled");
 	TRY(dynamic_load("libdebuginfod.so.1", "libdebuginfod1", NULL, 0, NULL));
 	return span_of_string(getenv("DEBUGINFOD_URLS")).size ? NULL : missing("set DEBUGINFOD_URLS to a server");
 }

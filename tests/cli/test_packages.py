@@ -75,7 +75,7 @@ class Builds(TestCase):
         self.assert_main_job("build/symvault", "build/symvault")
         self.assert_error(self.command("build/symvault", "build-id", "--watch", "--pin", "pins", status=1), "libbpf-dev")
         doctor = self.command("build/symvault", "doctor").stdout
-        for package in ("libbpf-dev", "libtraceevent-dev", "libdebuginfod-dev"):
+        for package in ("libbpf-dev", "libtraceevent-dev", "-Dlibdebuginfod"):
             self.assertIn(package, doctor)
 
     @needs_tools("apt-get")
