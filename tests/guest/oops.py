@@ -19,7 +19,6 @@ dmesg >oops.log
 FRAME = re.compile(r"([\w.]+)\+0x([0-9a-f]+)/0x([0-9a-f]+)(?: \[(\w+)\])?")
 _SIGNATURE_END = b"~Module signature appended~\n"
 _SIGNATURE_HEADER_SIZE = 12
-_FENTRY_CALL_SIZE = 5
 _UD2 = b"\x0f\x0b"
 _SOURCE_PACKAGE = "linux-source-6.1"
 
@@ -31,7 +30,7 @@ def trapping_module():
     if module.endswith(_SIGNATURE_END):
         end = len(module) - len(_SIGNATURE_END)
         del module[end - _SIGNATURE_HEADER_SIZE - struct.unpack_from(">I", module, end - 4)[0]:]
-    at = section_bytes(path, ".init.text")[0] + _FENTRY_CALL_SIZE
+    at = section_bytes(path, ".init.text")[0]
     module[at:at + len(_UD2)] = _UD2
     return bytes(module)
 

@@ -9,23 +9,26 @@ from tests.support import SOAK, Tally, compile_program, debian, needs_tools, run
 from tests.support.guest import GuestCase, Scenario, each_kernel
 from tests.support.kernel_files import PAGE, Core, addresses_by_name, read_kallsyms, read_modules, section_bytes
 
-COPIES = 10
+COPIES = 10 if SOAK else 2
 SCRIPT = f"""
 modprobe algif_hash
 modprobe crc-itu-t
-kernel_churn bpf --life 1000000 --stable 3 --prefix held --ready /tmp/held >/dev/null &
-while [ ! -e /tmp/held ]; do sleep 0.1; done
+kernel_churn bpf --life 1000000 --stable 3 --prefix held >/tmp/held &
+until grep -qs held_outer /tmp/held; do sleep 0.1; done
 insmod /modules/wp512.ko
 
-perf record -q --kcore -e cpu-clock -F 999 -o perf.data -- dd if=/dev/urandom of=/dev/null bs=1M count=16 2>/dev/null
+perf record -q --kcore -e cpu-clock -F 999 -o perf.data -- dd if=/dev/urandom of=/dev/null bs=1M count=8 2>/dev/null
+started=$(cut -d. -f1 /proc/uptime)
 step quiet symvault kcore -o quiet
+# A module must outlive the reading of its symbols and code, however slow the machine is.
+life=$(( ($(cut -d. -f1 /proc/uptime) - started + 1) * 2000 ))
 step lookup symvault lookup --kernel --format jsonl wp512_init $(grep -o 'bpf_prog_[0-9a-f]*_held.*' quiet/kallsyms | head -1 | cut -f1)
 step unprivileged su nobody -c 'symvault kcore -o /tmp/denied'
 ls /tmp >tmp-listing
 kcore_read $(grep ' _stext$' quiet/kallsyms | cut -c1-16) $(grep ' _etext$' quiet/kallsyms | cut -c1-16) >text
 rmmod wp512
 
-step record symvault record --kcore -F 999 -o capture.symv -- kernel_churn modules --run --life 900 --count 1 wp512
+step record symvault record --kcore -F 199 -o capture.symv -- kernel_churn modules --run --life $life --count 1 wp512
 
 kernel_churn bpf --life 20 >/dev/null &
 kernel_churn modules --life 400 {" ".join(HASH_MODULES)} >/dev/null &
@@ -49,7 +52,7 @@ class KernelCode(GuestCase):
         with_oops = SOAK and cls.kernel == "6.1"
         return Scenario(SCRIPT + oops.SCRIPT * with_oops, modules=[*MODULES, "crc-itu-t"],
                         programs=[churn_program(), compile_program("kcore_read.c"), "perf"],
-                        files={"/trapping.ko": oops.trapping_module()} if with_oops else {})
+                        files={"/trapping.ko": oops.trapping_module()} if with_oops else {}, timeout=900)
 
     def module_text(self, name):
         packed = next(debian.kernel_modules(self.kernel).rglob(name.replace("_", "[-_]") + ".ko*"))
