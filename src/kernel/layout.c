@@ -15,6 +15,7 @@ struct parser {
 	struct gathered_lines core;
 	ARRAY(struct gathered_lines) modules;
 	uint64_t lowest_code, highest_code; /* in the core */
+	uint64_t last_in_core;
 	uint64_t address_bits;
 };
 
@@ -57,6 +58,8 @@ static struct symv_error *add_core_line(struct parser *parser, const struct kall
 {
 	struct kernel_layout *layout = parser->layout;
 	gather(&parser->core, line->text);
+	layout->core_unsorted |= line->address < parser->last_in_core;
+	parser->last_in_core = line->address;
 	if (line->address == 0)
 		return NULL;
 	if (unlikely(is_entry_trampoline_alias(line->name)))

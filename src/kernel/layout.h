@@ -68,6 +68,7 @@ struct kernel_layout {
 	uint8_t digits;  /* of an address */
 
 	struct blob *core_lines; /* NULL if there are none */
+	bool core_unsorted;
 	struct kernel_landmarks landmarks;
 	const char *anchor; /* the symbol at core_base: "_text", "_stext", or NULL if neither is listed */
 	uint64_t core_base;

@@ -54,17 +54,41 @@ static struct symv_error *index_everything(struct kallsyms_table *table)
 	return NULL;
 }
 
+/* Bisects sorted lines, and leaves out a first part that cannot hold the address's symbol or an alias of it. */
+static struct span skip_towards(struct span lines, uint64_t address)
+{
+	size_t skipped = 0, low = 0, high = lines.size;
+	for (uint64_t low_address = 0; low < high;) {
+		size_t middle = low + (high - low) / 2;
+		const uint8_t *newline = memchr(lines.data + middle, '\n', high - middle);
+		size_t start = newline ? (size_t)(newline + 1 - lines.data) : lines.size;
+		struct kallsyms_reader reader = { .rest = span_after(lines, start) };
+		struct kallsyms_line line;
+		if (!kallsyms_next(&reader, &line) || line.address > address || !marks_a_place(&line)) {
+			high = middle;
+			continue;
+		}
+		if (line.address > low_address)
+			skipped = low;
+		low = start;
+		low_address = line.address;
+	}
+	return span_after(lines, skipped);
+}
+
 /* Only the symbols on either side of one address: a single pass that touches no new memory. */
 static struct symv_error *index_neighbours(struct kallsyms_table *table, uint64_t address)
 {
 	uint64_t below = 0;
 	struct keyed above = { .key = UINT64_MAX };
-	struct kallsyms_reader reader = { .rest = table->lines };
+	struct kallsyms_reader reader = { .rest = table->sorted ? skip_towards(table->lines, address) : table->lines };
 	for (struct kallsyms_line line; kallsyms_next(&reader, &line);) {
 		if (line.address < below || line.address >= above.key || !marks_a_place(&line))
 			continue;
 		if (line.address > address) {
 			above = entry_for(table, &line);
+			if (table->sorted)
+				break;
 			continue;
 		}
 		if (line.address > below)

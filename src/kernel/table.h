@@ -6,10 +6,11 @@
 #include "base/offsets.h"
 #include "base/sort.h"
 
-/* Set `lines` and `end`, and zero the rest. */
+/* Set `lines`, `end` and `sorted`, and zero the rest. */
 struct kallsyms_table {
 	struct span lines;
 	uint64_t end; /* of the owner's code: no function reaches past it */
+	bool sorted;  /* the lines are known to be in order of address */
 
 	ARRAY(struct keyed) entries; /* addresses, with the offsets of their lines */
 	bool indexed;

@@ -358,7 +358,11 @@ struct symv_error *kernel_sources_symbols(struct kernel_sources *sources, const 
 	if (content_present(&object->contents[CONTENT_SYMBOLS])) {
 		*ret = (struct kernel_symbols){ NULL, info->base, info->size, SYMV_EVIDENCE_CAPTURED,
 						SYMV_REASON_CORRUPT };
-		return kernel_object_content(object, CONTENT_SYMBOLS, &ret->lines);
+		TRY(kernel_object_content(object, CONTENT_SYMBOLS, &ret->lines));
+		hold_lock(&sources->lock);
+		const struct kernel_layout *layout = sources->table ? &sources->table->layout : NULL;
+		ret->sorted = layout && ret->lines == layout->core_lines && !layout->core_unsorted;
+		return NULL;
 	}
 	hold_lock(&sources->lock);
 	TRY(seek_table(sources));

@@ -34,6 +34,7 @@ struct kernel_symbols {
 	uint64_t size;      /* of its code */
 	enum symv_evidence evidence;
 	enum symv_reason reason; /* why there are no lines */
+	bool sorted;             /* the lines are known to be in order of address */
 };
 
 /* The object's own, or else those of a table that is shown to describe it. */

@@ -103,8 +103,9 @@ static struct symv_error *load(struct kernel_namer *namer)
 	struct kernel_sources *sources = object->capture->kernel;
 	struct kernel_symbols *symbols = &namer->symbols;
 	TRY(kernel_sources_symbols(sources, object, symbols));
-	namer->table =
-		(struct kallsyms_table){ .lines = blob_bytes(symbols->lines), .end = symbols->base + symbols->size };
+	namer->table = (struct kallsyms_table){ .lines = blob_bytes(symbols->lines),
+						.end = symbols->base + symbols->size,
+						.sorted = symbols->sorted };
 	/* Beside kallsyms, a file is only looked for once lines are wanted. */
 	if (!symbols->lines || (object->info->kind == OBJECT_KERNEL && kernel_sources_vmlinux(sources)->elf))
 		TRY(seek_file(namer));

@@ -54,6 +54,16 @@ class KallsymsFiles(TestCase):
         together = self.resolve(CLEAN, NAMES).json
         self.assertEqual([self.resolve(CLEAN, [address]).json[0] for address in NAMES], together)
 
+    def test_one_address_among_many_aliases_and_mapping_symbols(self):
+        chance = random.Random(3)
+        starts = range(TEXT, TEXT + 0x400, 0x20)
+        lines = [f"{start:x} t {chance.choice(['f', 'f', '$d'])}_{start:x}_{number}\n"
+                 for start in starts for number in chance.sample(range(9), chance.randrange(1, 9))]
+        table = f"{TEXT:x} T _text\n{''.join(lines)}{starts.stop:x} T _etext\n"
+        addresses = [start + chance.choice([0, 0x1f]) for start in starts]
+        self.assertEqual([self.resolve(table, [address]).json[0] for address in addresses],
+                         self.resolve(table, addresses).json)
+
     def test_only_the_core_is_more_than_a_snapshot(self):
         places = self.resolve(CLEAN, [TEXT, MODULE, BPF]).json
         self.assertEqual([(place["object"], place["evidence"]) for place in places],
