@@ -2,6 +2,8 @@
 
 #include "base/parallel.h"
 #include "resolve/code_places.h"
+#include "resolve/kernel_preload.h"
+#include "resolve/sample_copy.h"
 
 enum {
 	BATCH_SAMPLES = 4096,
@@ -32,10 +34,12 @@ struct sample_unwinder {
 	ARRAY(struct waiting_sample) batch;
 	struct arena copies; /* of what the batch's samples point to */
 	size_t batch_bytes;
+	struct kernel_preload preload; /* every batch leaves through it */
 };
 
 static void sample_unwinder_release(struct sample_unwinder *self)
 {
+	kernel_preload_release(&self->preload);
 	for (size_t i = 0; self->workers && i < self->threads; i++) {
 		unwinder_destroy(self->workers[i].unwinder);
 		arena_release(&self->workers[i].frames);
@@ -67,28 +71,11 @@ static struct symv_error *complete(struct sample_unwinder *self, struct worker *
 	return NULL;
 }
 
-static bool own_frames(struct arena *arena, struct sample *sample)
-{
-	if (sample->depth == 0)
-		return true;
-	sample->addresses = arena_copy(arena, sample->addresses, sample->depth * sizeof(*sample->addresses));
-	sample->frame_flags = arena_copy(arena, sample->frame_flags, sample->depth);
-	return sample->addresses && sample->frame_flags;
-}
-
-static bool own_bytes(struct arena *arena, struct span *bytes)
-{
-	if (bytes->size == 0)
-		return true;
-	bytes->data = arena_copy(arena, bytes->data, bytes->size);
-	return bytes->data != NULL;
-}
-
 static bool own_user_state(struct sample_unwinder *self, struct user_state *user)
 {
 	size_t count = (size_t)__builtin_popcountll(user->register_mask);
 	user->registers = arena_copy(&self->copies, user->registers, count * sizeof(*user->registers));
-	return user->registers && (user->stack_lasts || own_bytes(&self->copies, &user->stack));
+	return user->registers && (user->stack_lasts || span_own(&self->copies, &user->stack));
 }
 
 /* A stack is far from the last one in memory, so it is fetched while that one is unwound. */
@@ -109,7 +96,7 @@ static struct symv_error *complete_some(void *context, size_t task, unsigned int
 		if (i + 1 < end)
 			prefetch_stack(&self->batch.items[i + 1].sample);
 		TRY(complete(self, worker, sample));
-		if (!own_frames(&worker->frames, sample))
+		if (!sample_own_frames(&worker->frames, sample))
 			return error_no_memory();
 	}
 	return NULL;
@@ -120,7 +107,7 @@ static struct symv_error *flush(struct sample_unwinder *self)
 	size_t tasks = (self->batch.count + SAMPLES_PER_TASK - 1) / SAMPLES_PER_TASK;
 	TRY(parallel_for(self->threads, tasks, complete_some, self));
 	for (size_t i = 0; i < self->batch.count; i++)
-		TRY(self->next->accept(self->next, &self->batch.items[i].sample));
+		TRY(kernel_preload_accept(&self->preload, &self->batch.items[i].sample));
 	for (size_t i = 0; i < self->threads; i++)
 		arena_release(&self->workers[i].frames);
 	arena_release(&self->copies);
@@ -139,12 +126,9 @@ static struct symv_error *add_to_batch(struct sample_unwinder *self, const struc
 		waiting->user = *sample->user;
 		waiting->sample.user = &waiting->user;
 	}
-	if (!own_frames(&self->copies, &waiting->sample) || !own_bytes(&self->copies, &waiting->sample.text) ||
-	    !arena_own_string(&self->copies, &waiting->sample.comm) ||
-	    (sample->user && !own_user_state(self, &waiting->user)))
+	if (!sample_own_all(&self->copies, &waiting->sample) || (sample->user && !own_user_state(self, &waiting->user)))
 		return error_no_memory();
-	self->batch_bytes += sample->depth * sizeof(*sample->addresses) + sample->text.size +
-			     (sample->user ? sample->user->stack.size : 0);
+	self->batch_bytes += sample_own_size(sample) + (sample->user ? sample->user->stack.size : 0);
 	return self->batch.count == BATCH_SAMPLES || self->batch_bytes >= BATCH_BYTES ? flush(self) : NULL;
 }
 
@@ -152,7 +136,7 @@ static struct symv_error *accept_sample(struct sample_sink *sink, const struct s
 {
 	struct sample_unwinder *self = container_of(sink, struct sample_unwinder, sink);
 	/* A sample that needs no unwinding still waits its turn. */
-	if (self->batch.count || (sample->user && self->threads > 1))
+	if (self->batch.count || self->preload.held.count || (sample->user && self->threads > 1))
 		return add_to_batch(self, sample);
 	struct sample completed = *sample;
 	TRY(complete(self, &self->workers[0], &completed));
@@ -175,11 +159,13 @@ struct symv_error *sample_unwinder_read(const struct symv_capture *capture, stru
 		.sink = { accept_sample, sink->name_kernel_address ? name_kernel_address : NULL },
 		.next = sink,
 		.places = { .capture = capture },
+		.preload = { capture, sink },
 		.threads = MAX(capture->store->threads, 1),
 	};
 	self.workers = calloc(self.threads, sizeof(*self.workers));
 	if (!self.workers)
 		return error_no_memory();
 	TRY(input->ops->read_samples(input, &self.sink));
-	return flush(&self);
+	TRY(flush(&self));
+	return kernel_preload_finish(&self.preload);
 }
