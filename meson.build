@@ -46,12 +46,15 @@ foreach needed : dependencies
   headers += needed.partial_dependency(compile_args: true)
 endforeach
 
-sources = run_command('sh', '-c', 'ls src/*/*.c | grep -v "\.bpf\.c$"', check: false).stdout().split()
-generated = []
-subdir('src/live')
-subdir('src/output')
+sources = []
+foreach folder : [
+  'base', 'model', 'elf', 'archive', 'perf', 'kernel', 'timeline', 'unwind', 'live', 'record', 'dwarf', 'symbols',
+  'store', 'input', 'resolve', 'output', 'tools',
+]
+  subdir('src' / folder)
+endforeach
 
-internals = static_library('symvault-internals', sources, generated,
+internals = static_library('symvault-internals', sources,
   include_directories: includes,
   dependencies: headers,
   gnu_symbol_visibility: 'hidden',
@@ -116,6 +119,7 @@ if get_option('static-recorder') and get_option('b_sanitize') == 'none'
   )
 endif
 
+subdir('packaging')
 subdir('scripts/manual')
 subdir('tests/unit')
 subdir('examples')

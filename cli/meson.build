@@ -1,4 +1,31 @@
-cli_sources = run_command('sh', '-c', 'ls *.c', check: false).stdout().split()
+cli_sources = files(
+  'addr2line.c',
+  'addr2line_llvm.c',
+  'addr2line_llvm_print.c',
+  'addr2line_session.c',
+  'build_id.c',
+  'check.c',
+  'doctor.c',
+  'embed.c',
+  'info.c',
+  'kallsyms.c',
+  'kcore.c',
+  'line_reader.c',
+  'log.c',
+  'lookup.c',
+  'main.c',
+  'maps.c',
+  'messages.c',
+  'options.c',
+  'record.c',
+  'record_summary.c',
+  'report.c',
+  'resolve.c',
+  'resolve_bpf.c',
+  'snapshot.c',
+  'store.c',
+  'thaw.c',
+)
 
 # An archive, so that each program in programs/ gets only the commands that it lists.
 commands = static_library('commands', cli_sources,

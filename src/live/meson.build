@@ -1,3 +1,32 @@
+sources += files(
+  'bpf_programs.c',
+  'bpf_table.c',
+  'bpf_table_loader.c',
+  'cgroup.c',
+  'code_census.c',
+  'code_tracker.c',
+  'debug_file.c',
+  'fuse.c',
+  'image.c',
+  'kallsyms_file.c',
+  'kallsyms_pass.c',
+  'kernel.c',
+  'kernel_change.c',
+  'kernel_output.c',
+  'loose_lines.c',
+  'mapped_file.c',
+  'maps.c',
+  'module_list.c',
+  'module_record.c',
+  'module_survey.c',
+  'module_table.c',
+  'module_tracker.c',
+  'mounts.c',
+  'perf_map.c',
+  'process.c',
+  'procfs.c',
+)
+
 # BPF programs need clang and libbpf's headers. Without them, the file table reports that it was left out.
 clang = find_program('clang', required: get_option('libbpf'))
 have_bpf_programs = have_libbpf and clang.found()
@@ -11,7 +40,7 @@ if have_bpf_programs
     '-I' + meson.project_source_root() / 'include', '-I' + meson.project_source_root() / 'src',
     '-idirafter', dependency('libbpf').get_variable('includedir'), '-idirafter', '/usr/include' / multiarch,
   ]
-  generated += custom_target(
+  sources += custom_target(
     input: 'bpf_table.bpf.c',
     output: 'bpf_table.bpf.inc',
     depfile: 'bpf_table.bpf.d',

@@ -1,4 +1,22 @@
-generated += custom_target('page.c',
+sources += files(
+  'call_tree.c',
+  'events.c',
+  'folded.c',
+  'html.c',
+  'jsonl.c',
+  'labels.c',
+  'location.c',
+  'output.c',
+  'pprof.c',
+  'script.c',
+  'shares.c',
+  'stable_name.c',
+  'summary.c',
+  'top.c',
+  'trace.c',
+)
+
+sources += custom_target('page.c',
   input: ['page/embed.py', 'page/page.html'],
   depend_files: files('page/page.css', 'page/profile.js', 'page/flame.js', 'page/table.js', 'page/page.js'),
   output: 'page.c',

@@ -37,6 +37,10 @@ class Installed(TestCase):
             words = self.symvault(*command.split(), "--help").stdout.split()
             self.assertEqual({word for word in words if not word.endswith(":")} - set(result.stdout.split()), set())
 
+    def test_the_systemd_unit_starts_the_installed_program(self):
+        [program] = re.findall(r"^ExecStart=/(\S+)", self.installed("symvault-record.service").read_text(), re.M)
+        self.command(self.root / program, "--version")
+
     def test_bash_completion(self):
         def complete(line):
             words = line.split(" ")

@@ -6,7 +6,7 @@ from tests.support import ROOT, TestCase, compile_program, needs_tools, run, soa
 
 BUILD_SECONDS = 1800
 # These need no perf events, which qemu-aarch64 lacks.
-NAMING_TESTS = ["cli/test_resolve.py", "cli/test_bpf_stacks.py"]
+NAMING_TESTS = ["cli/test_resolve.py", "cli/test_bpf_stacks.py", "cli/test_dwarf_forms.py", "cli/test_symbols.py"]
 EMBEDDING_PROJECT = """
 project('user', 'c', default_options: ['buildtype=plain'])
 executable('shared', 'name_address.c', dependencies: dependency('symvault', fallback: 'symvault'))

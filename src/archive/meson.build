@@ -1,0 +1,5 @@
+sources += files(
+  'archive_reader.c',
+  'archive_writer.c',
+  'tar.c',
+)

@@ -1,0 +1,8 @@
+sources += files(
+  'collect.c',
+  'extents.c',
+  'history.c',
+  'locate.c',
+  'mapping_set.c',
+  'replay.c',
+)
