@@ -10,6 +10,7 @@ sources += files(
   'kernel_debug.c',
   'kernel_files.c',
   'kernel_listing.c',
+  'kernel_preload.c',
   'kernel_role.c',
   'kernel_sources.c',
   'locate.c',
