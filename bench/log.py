@@ -10,7 +10,10 @@ PACKAGES = ["qemu-system-x86", "busybox-static", "binutils", "xz-utils"]
 
 def run(bench: Bench) -> None:
     scenario = Scenario(oops.SCRIPT, files={"/trapping.ko": oops.trapping_module()})
-    log = run_scenario(scenario, "6.1", bench.tmp / "guest").out / "oops.log"
+    lines = run_scenario(scenario, "6.1", bench.tmp / "guest").text("oops.log").splitlines(keepends=True)
+    # The peer would also disassemble the Code: lines, which symvault does not.
+    log = bench.tmp / "oops.log"
+    log.write_text("".join(line for line in lines if "Code: " not in line))
     modules = debian.kernel_debug_dir() / "lib" / "modules" / debian.kernel_release("6.1")
 
     bench.section(f"an oops with {len(oops.FRAME.findall(log.read_text()))} frames, with nothing cached")
@@ -18,7 +21,8 @@ def run(bench: Bench) -> None:
     ours, peer = bench.measure(
         Command("symvault log", [SYMVAULT, "log", "--debug-dir", debian.kernel_debug_dir()],
                 stdin=log, stdout=our_text, prepare=bench.clear_store),
-        Command("decode_stacktrace.sh", ["bash", oops.kernel_script("decode_stacktrace.sh"), vmlinux(), "auto", modules],
+        Command("decode_stacktrace.sh",
+                ["bash", oops.kernel_script("decode_stacktrace.sh"), vmlinux(), "auto", modules],
                 stdin=log, stdout=their_text), runs=3)
     bench.compare("decode_stacktrace.sh", ours, peer, wall=20)
     bench.check("decode_stacktrace.sh found the module's lines too", f"{oops.MODULE}.c:" in their_text.read_text())

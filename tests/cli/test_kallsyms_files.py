@@ -134,7 +134,8 @@ class KallsymsFiles(TestCase):
         table = CLEAN.replace(f"{MODULE + 0x1000:x} d", f"{MODULE + 0x2040:x} d")
         (self.tmp / "modules").write_text(f"drv 12288 0 - Live {MODULE:#x}\n")
         self.assert_names(table, {MODULE + 0x1800: "drv_exit", MODULE + 0x2000: None}, "--modules", "modules")
-        self.assert_names(table + f"{MODULE + 0x4000:x} r notes\t[drv]\n", {MODULE + 0x1800: None}, "--modules", "modules")
+        self.assert_names(table + f"{MODULE + 0x4000:x} r notes\t[drv]\n", {MODULE + 0x1800: None}, "--modules",
+                          "modules")
 
     def test_saved_and_pasted_lists_of_modules(self):
         table = CLEAN.replace(f"{MODULE + 0x1000:x} d", f"{MODULE + 0x2040:x} d")

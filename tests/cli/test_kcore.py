@@ -35,7 +35,8 @@ class Trampolines(TestCase):
         places = self.symvault("resolve", *sources, "--format", "jsonl",
                                input="".join(f"{address:x}\n" for address in addresses)).json
         self.assertEqual([(place.get("symbol"), place.get("symbol_offset")) for place in places],
-                         [("entry_SYSCALL_64_trampoline", offset) for _, offset in inside] + [(None, None)] * len(outside))
+                         [("entry_SYSCALL_64_trampoline", offset) for _, offset in inside]
+                         + [(None, None)] * len(outside))
         self.assertEqual(self.symvault("maps", *sources).stdout.count("alias of"), cpus)
 
     def write_folder(self, cpus, kallsyms):
@@ -65,14 +66,16 @@ class Trampolines(TestCase):
         self.assert_trampolines(4, "--kcore-dir", ".", "--cpus", 8)
 
     def test_none_without_their_target(self):
-        (self.tmp / "kallsyms").write_text((self.data / "sys/kallsyms").read_text().replace(" _entry_trampoline\n", " x\n"))
+        table = (self.data / "sys/kallsyms").read_text()
+        (self.tmp / "kallsyms").write_text(table.replace(" _entry_trampoline\n", " x\n"))
         self.assertNotIn("alias", self.symvault("maps", "--kallsyms", "kallsyms").stdout)
 
     @x86_64_only
     def test_from_a_vmlinux_with_and_without_a_slide(self):
         listing = (self.data / "vmlinux/readelf-s-trampoline.txt").read_text()
         rows = re.findall(r": ffffffff81(\w+) +(\d+) NOTYPE +GLOBAL +\w+ +1 (\w+)", listing)
-        source = "".join(f".org 0x{offset}\n.globl {name}\n{name}:\n.size {name}, {size}\n" for offset, size, name in sorted(rows))
+        source = "".join(f".org 0x{offset}\n.globl {name}\n{name}:\n.size {name}, {size}\n"
+                         for offset, size, name in sorted(rows))
         self.command("gcc", "-xassembler", "-", "-nostdlib", "-static", "-Wl,-Ttext=0xffffffff81000000,-e,_text",
                      "-o", "vmlinux", input=source)
         (self.tmp / "anchors").write_text("".join(f"{self.marks[name]:x} T {name}\n" for name in ("_text", "_etext")))
@@ -92,7 +95,8 @@ class Trampolines(TestCase):
                 offset = next(s.offset for s in segments if s.address == trampoline(0))
                 base = max(read_modules(self.data / "sys/modules").values())
                 last = next(s.offset + base - s.address for s in segments if 0 <= base - s.address < s.size)
-                write_sparse(folder / "kcore", (self.data / "kcore" / headers).read_bytes(), [(offset, PAGE), (last, PAGE)])
+                write_sparse(folder / "kcore", (self.data / "kcore" / headers).read_bytes(),
+                             [(offset, PAGE), (last, PAGE)])
                 (folder / "kallsyms").write_text(self.unlisted)
                 (folder / "modules").write_text((self.data / "sys/modules").read_text())
                 self.assert_trampolines(4, "--kcore-dir", folder)
@@ -120,7 +124,8 @@ class Copies(TestCase):
             f"{text:x} T _text\n{text:x} T _stext\n{text + PAGE:x} T work\n{text + 4 * PAGE - 9:x} T _etext\n"
             f"{text + 5 * PAGE:x} D secret\n{modules:x} t a_run\t[a]\n{modules + PAGE:x} d a_key\t[a]\n"
             f"{modules + 40 * PAGE:x} t b_run\t[b]\n{modules + 50 * PAGE + 16:x} t bpf_prog_0_f\t[bpf]\n")
-        (self.source / "modules").write_text(f"a 8192 0 - Live {modules:#x}\nb 4096 0 - Live {modules + 40 * PAGE:#x}\n")
+        (self.source / "modules").write_text(
+            f"a 8192 0 - Live {modules:#x}\nb 4096 0 - Live {modules + 40 * PAGE:#x}\n")
 
     def copy(self, name="copy", **options):
         self.result = self.symvault("kcore", "--from", "source", "-o", name, **options)
@@ -130,7 +135,8 @@ class Copies(TestCase):
         return [Segment(trampoline(cpu), PAGE, self.TEXT_OFFSET + cpu % 4 * PAGE) for cpu in range(count)]
 
     def test_code_is_copied_and_data_and_holes_are_not(self):
-        for form in ({}, {"bits": 32, "machine": 3}, {"bits": 32, "order": ">", "machine": 20}, {"order": ">", "machine": 22}):
+        for form in ({}, {"bits": 32, "machine": 3}, {"bits": 32, "order": ">", "machine": 20},
+                     {"order": ">", "machine": 22}):
             with self.subTest(**form):
                 shift = 0xffffffff00000000 if form.get("bits") == 32 else 0
                 self.write_source(shift=shift, **form)
@@ -155,10 +161,12 @@ class Copies(TestCase):
         self.assertLessEqual(many.stat().st_size - one.stat().st_size, -(-511 * 56 // PAGE) * PAGE)
 
         commands = [word for alias in aliases for word in ("-ex", f"x/gx {alias.address + PAGE - 8:#x}")]
-        printed = re.findall(r"^0xfffffe\w+:\s+(0x\w+)", self.command("gdb", "-batch", "-nx", "-c", many, *commands).stdout, re.M)
+        printed = re.findall(r"^0xfffffe\w+:\s+(0x\w+)",
+                             self.command("gdb", "-batch", "-nx", "-c", many, *commands).stdout, re.M)
         self.assertEqual([int(word, 16) for word in printed], [alias.offset + PAGE - 8 for alias in aliases])
         dumped = dict(re.findall(r"^ (fffffe\w+000) (\w{8})", run("objdump", "-s", many).stdout, re.M))
-        self.assertEqual([dumped[f"{alias.address:x}"] for alias in aliases], [pattern(alias.offset, 4).hex() for alias in aliases])
+        self.assertEqual([dumped[f"{alias.address:x}"] for alias in aliases],
+                         [pattern(alias.offset, 4).hex() for alias in aliases])
 
     def test_more_segments_than_the_elf_header_can_count(self):
         aliases = self.aliases(66000)

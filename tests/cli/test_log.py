@@ -49,10 +49,13 @@ class KernelLogs(LogCase):
             self.assertEqual(dict(zip(shapes, notes)), dict.fromkeys(shapes, expected))
 
     def test_prefixes_quoting_and_several_frames_to_a_line(self):
-        prefixes = ["[   12.345678] ", "[   12.345678][  T123] ", "<4>[ 1.0] ", "Dec 25 09:00:01 my-pc kernel: ", "> > ", "\t",
-                    "2026-12-25T09:00:01+0000 host kernel: [ 12.3]  ", "\ufeff", "4,812,1234567,-; "]
-        self.assertEqual(self.given("".join(f"{prefix}{self.frame}\n" for prefix in prefixes)), [self.call] * len(prefixes))
-        self.assertEqual(self.given(f"[ 1.0] {self.frame} [ 1.1] RIP: 0010:{self.frame}\n"), [f"{self.call}; {self.pc}"])
+        prefixes = ["[   12.345678] ", "[   12.345678][  T123] ", "<4>[ 1.0] ", "Dec 25 09:00:01 my-pc kernel: ",
+                    "> > ", "\t", "2026-12-25T09:00:01+0000 host kernel: [ 12.3]  ", "\ufeff",
+                    "4,812,1234567,-; "]
+        self.assertEqual(self.given("".join(f"{prefix}{self.frame}\n" for prefix in prefixes)),
+                         [self.call] * len(prefixes))
+        self.assertEqual(self.given(f"[ 1.0] {self.frame} [ 1.1] RIP: 0010:{self.frame}\n"),
+                         [f"{self.call}; {self.pc}"])
 
     def test_colours_and_no_break_spaces_change_nothing(self):
         text = (f"\x1b[32m[ 1.0] \x1b[0m\x1b[33mCPU: \x1b[0m0 Not tainted \x1b[1m{{}}\x1b[0m #1\n"
@@ -99,7 +102,8 @@ class KernelLogs(LogCase):
         self.assert_error(self.result, "another build")
 
     def test_other_release_is_said_once_and_frames_are_left_alone(self):
-        text = f"WARNING: at {self.frame}\n{CPU_LINE.replace(RELEASE, '5.10.0-1')}\n {self.frame}\n f+0x1/0x2 [netdrv]\n" * 2
+        other = CPU_LINE.replace(RELEASE, "5.10.0-1")
+        text = f"WARNING: at {self.frame}\n{other}\n {self.frame}\n f+0x1/0x2 [netdrv]\n" * 2
         self.assertEqual(set(self.given(text)), {""})
         self.assert_error(self.result, "5.10.0-1", RELEASE)
         self.assertEqual(self.given(text, "--force")[0], self.pc)
@@ -124,7 +128,8 @@ class KernelLogs(LogCase):
 
     def test_each_report_is_judged_by_its_own_release(self):
         report = "------------[ cut here ]------------\nWARNING: at {}\n{}\n"
-        text = "".join(report.format(self.frame, CPU_LINE.replace(RELEASE, release)) for release in ("5.4.0", RELEASE, "5.4.0"))
+        text = "".join(report.format(self.frame, CPU_LINE.replace(RELEASE, release))
+                       for release in ("5.4.0", RELEASE, "5.4.0"))
         self.assertEqual(self.given(text)[1::3], ["", self.pc, ""])
 
     def test_log_that_names_no_kernel_says_what_to_give(self):
@@ -133,7 +138,8 @@ class KernelLogs(LogCase):
 
     def test_raw_addresses_use_the_kernel_offset_that_follows_them(self):
         text = f"RIP: 0010:{self.address:#x}\n [<{self.address:x}>]\n"
-        offset = f"Kernel Offset: {SLIDE:#x} from 0xffffffff81000000 (relocation range: 0xffffffff80000000-0xffffffffbfffffff)\n"
+        offset = (f"Kernel Offset: {SLIDE:#x} from 0xffffffff81000000 "
+                  "(relocation range: 0xffffffff80000000-0xffffffffbfffffff)\n")
         self.assertEqual(self.given(text + offset), [self.pc, self.call, ""])
         self.assertEqual(self.given(text), ["", ""])
 
@@ -145,14 +151,15 @@ class KernelLogs(LogCase):
 
     def test_tracers_first_frame_is_the_pc(self):
         (self.tmp / "kallsyms").write_text(small_kernel.kallsyms(self.vmlinux))
-        shapes = [f"queue_push+{self.offset}", f"queue_push+{self.offset:#x} [kernel]", f"b'queue_push+{self.offset:#x}'",
-                  f"{self.address:x} queue_push+{self.offset} ([kernel.kallsyms])"]
+        shapes = [f"queue_push+{self.offset}", f"queue_push+{self.offset:#x} [kernel]",
+                  f"b'queue_push+{self.offset:#x}'", f"{self.address:x} queue_push+{self.offset} ([kernel.kallsyms])"]
         for sources, more in (([], []), (["--kallsyms", "kallsyms"], [f"{self.address:x}", f"{self.address:#x}"])):
             text = "".join(f"@[\n    {shape}\n    {shape}\n]: 3\n" for shape in shapes + more)
             self.assertEqual(self.given(text, *sources), ["", self.pc, self.call, ""] * len(shapes + more))
 
     def test_prose_gains_nothing(self):
-        self.assertEqual(set(self.given("we call queue_push+1 here\nsum = queue_push+4\n1+1\n[0x]\n+0x1/0x2\n(+0x)\n")), {""})
+        self.assertEqual(set(self.given("we call queue_push+1 here\nsum = queue_push+4\n1+1\n[0x]\n+0x1/0x2\n(+0x)\n")),
+                         {""})
         self.assertEqual(self.result.stderr, "")
 
     def test_answers_come_while_the_input_is_open(self):
@@ -230,13 +237,15 @@ class ProcessLogs(LogCase):
         program = self.install()
         offset, address, size = (int(field, 16) for field in re.search(
             r"LOAD +(\w+) (\w+) \w+ \w+ (\w+) R E", run("readelf", "-lW", program).stdout).groups())
-        fault = int(re.search(r"(\w+):\tmovl +\$0x1,\(%rdi\)", run("objdump", "-d", "--no-show-raw-insn", program).stdout)[1], 16)
+        fault = int(re.search(r"(\w+):\tmovl +\$0x1,\(%rdi\)",
+                              run("objdump", "-d", "--no-show-raw-insn", program).stdout)[1], 16)
         start, length = 0x55d0c0a00000 + address, -(-size // 4096) * 4096
         ip = 0x55d0c0a00000 + fault
-        notes = self.notes(f"app[812]: segfault at 0 ip {ip:016x} sp 00007ffc0 error 6 in app[{start:x}+{length:x}] likely\n"
-                           f"app[812]: segfault at 0 ip {ip:016x} sp 00007ffc0 error 6 in app[{fault - address + offset:x},{start:x}+{length:x}]\n"
-                           f"traps: app[812] general protection fault ip:{ip:x} sp:7ffc0 error:0 in app[{start:x}+{length:x}]\n"
-                           f"app[812]: segfault at 0 ip {ip:016x} sp 00007ffc0 error 6 in app[{start:x}+99000]\n", "-e", "app")
+        head, mapping = f"app[812]: segfault at 0 ip {ip:016x} sp 00007ffc0 error 6 in", f"{start:x}+{length:x}"
+        notes = self.notes(f"{head} app[{mapping}] likely\n"
+                           f"{head} app[{fault - address + offset:x},{mapping}]\n"
+                           f"traps: app[812] general protection fault ip:{ip:x} sp:7ffc0 error:0 in app[{mapping}]\n"
+                           f"{head} app[{start:x}+99000]\n", "-e", "app")
         for note in notes[:3]:
             self.assert_lines(note, "fault")
         self.assertEqual(notes[3], "")
@@ -247,6 +256,8 @@ class ProcessLogs(LogCase):
         (start, _), = small_kernel.functions(program, "run")
         self.symvault("store", "add", program)
         for frame, sources in ((f"run+{offset}", ["-e", "app"]), (f"55d0c0a01165 run+{offset} ({program})", []),
-                               (f"{build_id(program)} {start + offset:#x}", []), (f"{build_id(program)}+{start + offset:x}", [])):
+                               (f"{build_id(program)} {start + offset:#x}", []),
+                               (f"{build_id(program)}+{start + offset:x}", [])):
             with self.subTest(frame):
-                self.assert_lines(self.notes(f"    [unknown]\n    {frame}\n", *sources)[1], "inlined-call", "outer-call")
+                self.assert_lines(self.notes(f"    [unknown]\n    {frame}\n", *sources)[1], "inlined-call",
+                                  "outer-call")

@@ -22,24 +22,28 @@ class Lookup(TestCase):
 
     def test_renamed_function_is_found_unless_the_name_itself_exists(self):
         self.assertEqual(self.found(CLEAN, "helper"), [("helper.isra.49", TEXT + 0x300)])
-        self.assertEqual(self.found(CLEAN.replace("isra.49", "llvm.123"), "helper"), [("helper.llvm.123", TEXT + 0x300)])
+        self.assertEqual(self.found(CLEAN.replace("isra.49", "llvm.123"), "helper"),
+                         [("helper.llvm.123", TEXT + 0x300)])
         table = CLEAN + f"{TEXT + 0x380:x} t foo.cold\n"
         self.assertEqual(self.found(table, "foo"), [("foo", TEXT + 0x200)])
         self.assertEqual(self.found(table, "--variants", "foo"), [("foo", TEXT + 0x200), ("foo.cold", TEXT + 0x380)])
 
     def test_every_match_is_shown_and_a_size_picks_among_them(self):
         table = CLEAN + f"{TEXT + 0x3c0:x} t foo\n{MODULE + 0x60:x} t foo\t[drv]\n"
-        self.assertEqual(self.found(table, "foo+16"), [("foo", TEXT + 0x210), ("foo", TEXT + 0x3d0), ("foo", MODULE + 0x70)])
+        self.assertEqual(self.found(table, "foo+16"),
+                         [("foo", TEXT + 0x210), ("foo", TEXT + 0x3d0), ("foo", MODULE + 0x70)])
         self.assertEqual(self.found(table, "foo+0x10/0x40"), [("foo", TEXT + 0x3d0)])
         self.assertEqual(self.found(table, "foo+0x100"), [(None, 0)])
 
     def test_bpf_programs_and_variables(self):
         self.assertEqual(self.found(CLEAN, "filter", "some_table", "__this_module"), [
-            ("bpf_prog_0123456789abcdef_filter", BPF), ("some_table", TEXT + 0x1000), ("__this_module", MODULE + 0x1000)])
+            ("bpf_prog_0123456789abcdef_filter", BPF), ("some_table", TEXT + 0x1000),
+            ("__this_module", MODULE + 0x1000)])
 
     def test_restricted_table_still_tells_what_exists(self):
         zeroed = "".join("0" * 16 + line[16:] for line in CLEAN.splitlines(keepends=True))
-        self.assertEqual([(match.get("object"), match["reason"]) for match in self.lookup(zeroed, "foo", "drv_poll", "no")],
+        self.assertEqual([(match.get("object"), match["reason"])
+                          for match in self.lookup(zeroed, "foo", "drv_poll", "no")],
                          [("[kernel]", "restricted"), ("[drv]", "restricted"), (None, "no-symbol")])
 
     def test_text_keeps_a_hostile_name_as_text(self):

@@ -22,7 +22,7 @@ started=$(cut -d. -f1 /proc/uptime)
 step quiet symvault kcore -o quiet
 # A module must outlive the reading of its symbols and code, however slow the machine is.
 life=$(( ($(cut -d. -f1 /proc/uptime) - started + 1) * 2000 ))
-step lookup symvault lookup --kernel --format jsonl wp512_init $(grep -o 'bpf_prog_[0-9a-f]*_held.*' quiet/kallsyms | head -1 | cut -f1)
+step lookup symvault lookup --kernel --format jsonl wp512_init held_outer_function_0
 step unprivileged su nobody -c 'symvault kcore -o /tmp/denied'
 ls /tmp >tmp-listing
 kcore_read $(grep ' _stext$' quiet/kallsyms | cut -c1-16) $(grep ' _etext$' quiet/kallsyms | cut -c1-16) >text
@@ -68,7 +68,7 @@ class KernelCode(GuestCase):
         self.assertLessEqual({"algif_hash", "crc_itu_t"}, set(modules))
         for name, base in modules.items():
             linked = self.module_text(name)
-            # Relocations, and the calls and returns that the kernel patches, differ. Another module's bytes nearly all do.
+            # Relocations, and the calls and returns that the kernel patches, differ. Of another module most would.
             self.assertGreater(share_equal(linked, core.read(base, len(linked))), 0.7, name)
         for symbol in symbols:
             if symbol.owner == "bpf":
@@ -134,7 +134,8 @@ class KernelCode(GuestCase):
     def llvm_chains(self, file, addresses):
         answers = self.command("llvm-symbolizer-19", "--output-style=JSON", "-e", file,
                                input="".join(f"{address:#x}\n" for address in addresses)).json
-        return [[(frame["FileName"].rsplit("/")[-1], frame["Line"]) for frame in answer["Symbol"]] for answer in answers]
+        return [[(frame["FileName"].rsplit("/")[-1], frame["Line"]) for frame in answer["Symbol"]]
+                for answer in answers]
 
     @soak_only
     @needs_tools("llvm-symbolizer-19")

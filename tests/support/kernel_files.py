@@ -94,5 +94,6 @@ def write_sparse(path, headers, filled):
 def section_bytes(path, name):
     """Where a section is in its file, and its bytes."""
     listing = run("readelf", "-SW", path).stdout
-    offset, size = (int(field, 16) for field in re.search(rf"\] {re.escape(name)} +\w+ +\w+ (\w+) (\w+)", listing).groups())
+    offset, size = (int(field, 16)
+                    for field in re.search(rf"\] {re.escape(name)} +\w+ +\w+ (\w+) (\w+)", listing).groups())
     return offset, Path(path).read_bytes()[offset:offset + size]

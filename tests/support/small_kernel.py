@@ -50,7 +50,8 @@ def module():
 
 def symbols(path):
     """(address, type, name) by address, from nm."""
-    return [(int(address, 16), type, name) for address, type, name in map(str.split, run("nm", "-n", "--defined-only", path).lines)]
+    return [(int(address, 16), type, name)
+            for address, type, name in map(str.split, run("nm", "-n", "--defined-only", path).lines)]
 
 
 def functions(path, name):
