@@ -68,8 +68,17 @@ static bool is_foreign_list(const struct kernel_listing *table)
 	return layout->modules.count && !layout->restricted && text_trim(blob_bytes(table->modules)).size;
 }
 
-struct symv_error *kernel_listing_from_files(const char *kallsyms, const char *modules, enum blob_access access,
-					     struct notices *notices, struct kernel_listing **ret)
+static void check_modules(const struct kernel_listing *table, const char *path, struct notices *notices)
+{
+	if (is_foreign_list(table))
+		notice_warn(notices,
+			    "%s has none of the modules of %s at their addresses; it may be from another boot, so copy "
+			    "both again",
+			    file_display_name(path), table->name);
+}
+
+static struct symv_error *read_files(const char *kallsyms, const char *modules, enum blob_access access,
+				     struct notices *notices, struct kernel_listing **ret)
 {
 	auto_kernel_listing struct kernel_listing *table = NULL;
 	TRY(table_create(file_display_name(kallsyms), SYMV_EVIDENCE_GIVEN, &table));
@@ -77,12 +86,15 @@ struct symv_error *kernel_listing_from_files(const char *kallsyms, const char *m
 	if (modules)
 		TRY(read_modules(modules, access, &table->modules));
 	TRY(parse(table, notices));
-	if (is_foreign_list(table))
-		notice_warn(notices,
-			    "%s has none of the modules of %s at their addresses; it may be from another boot, so copy "
-			    "both again",
-			    file_display_name(modules), table->name);
 	*ret = take_ptr(table);
+	return NULL;
+}
+
+struct symv_error *kernel_listing_from_files(const char *kallsyms, const char *modules, enum blob_access access,
+					     struct notices *notices, struct kernel_listing **ret)
+{
+	TRY(read_files(kallsyms, modules, access, notices, ret));
+	check_modules(*ret, modules, notices);
 	return NULL;
 }
 
@@ -106,10 +118,11 @@ struct symv_error *kernel_listing_from_dir(const char *dir, enum blob_access acc
 			"give a folder that holds kallsyms, modules and kcore, as symvault kcore writes it");
 
 	auto_kernel_listing struct kernel_listing *table = NULL;
-	TRY(kernel_listing_from_files(kallsyms, exists(modules) ? modules : NULL, access, notices, &table));
+	TRY(read_files(kallsyms, exists(modules) ? modules : NULL, access, notices, &table));
 	TRY(kcore_open(kcore, &table->kcore));
 	if (!table->layout.restricted)
 		TRY(kcore_check(table->kcore, &table->layout, kallsyms));
+	check_modules(table, modules, notices);
 	table->build_id = table->kcore->identity.build_id;
 	table->release = table->kcore->identity.release;
 	*ret = take_ptr(table);

@@ -9,7 +9,7 @@ from tests.support.kernel_files import section_bytes
 from tests.support.paths import CACHE, cached_folder
 
 MODULE = "ts_kmp"
-# The module's init function traps, which kills only insmod. The module then stays half loaded, so this comes last.
+# The module's init function traps, which kills only insmod. The module then stays half loaded, so this comes late.
 SCRIPT = """
 sysctl -qw kernel.panic_on_oops=0
 dmesg -c >/dev/null

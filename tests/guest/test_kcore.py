@@ -28,13 +28,23 @@ ls /tmp >tmp-listing
 kcore_read $(grep ' _stext$' quiet/kallsyms | cut -c1-16) $(grep ' _etext$' quiet/kallsyms | cut -c1-16) >text
 rmmod wp512
 
-step record symvault record --kcore -F 199 -o capture.symv -- kernel_churn modules --run --life $life --count 1 wp512
+step record symvault record --kcore -F 199 -o capture.symv -- sh -c "
+    kernel_churn bpf --life $life --count 1 --prefix gone &
+    kernel_churn modules --run --life $life --count 1 wp512
+    wait"
+step snapshot symvault snapshot --kcore --thin -p $$ -o snapshot.symv
 
 kernel_churn bpf --life 20 >/dev/null &
 kernel_churn modules --life 400 {" ".join(HASH_MODULES)} >/dev/null &
 churner=$!
 for i in $(seq {COPIES}); do step copy$i symvault kcore -o copy$i; done
 kill $churner
+"""
+# Nothing ends a lockdown, so this comes last.
+LOCKDOWN_SCRIPT = """
+mount -t securityfs securityfs /sys/kernel/security
+echo confidentiality >/sys/kernel/security/lockdown
+step lockdown symvault kcore -o locked
 """
 
 
@@ -50,7 +60,7 @@ class KernelCode(GuestCase):
     @classmethod
     def scenario(cls):
         with_oops = SOAK and cls.kernel == "6.1"
-        return Scenario(SCRIPT + oops.SCRIPT * with_oops, modules=[*MODULES, "crc-itu-t"],
+        return Scenario(SCRIPT + oops.SCRIPT * with_oops + LOCKDOWN_SCRIPT, modules=[*MODULES, "crc-itu-t"],
                         programs=[churn_program(), compile_program("kcore_read.c"), "perf"],
                         files={"/trapping.ko": oops.trapping_module()} if with_oops else {}, timeout=900)
 
@@ -111,11 +121,21 @@ class KernelCode(GuestCase):
         self.assertIn(re.search(r"(\w{40}) \[kernel.kallsyms\]", listed)[1],
                       run("readelf", "-n", self.guest.out / "quiet/kcore").stdout)
 
-    def test_capture_keeps_the_code_of_a_module_that_went(self):
+    def test_capture_keeps_the_code_of_a_module_and_a_program_that_went(self):
         self.guest.step("record")
         self.symvault("kcore", "--with", self.guest.out / "capture.symv", "-o", "folder")
         self.assertIn("wp512", read_modules(self.tmp / "folder/modules"))
+        self.assertIn("_gone_outer_function_0\t[bpf]", (self.tmp / "folder/kallsyms").read_text())
         self.assert_consistent(self.tmp / "folder")
+
+    def test_snapshot_keeps_the_code(self):
+        self.guest.step("snapshot")
+        self.symvault("kcore", "--with", self.guest.out / "snapshot.symv", "-o", "folder")
+        self.assert_consistent(self.tmp / "folder")
+
+    def test_under_lockdown_the_message_has_the_cause(self):
+        self.assert_error(self.guest.step("lockdown", status=1), "/proc/kcore", "lockdown")
+        self.assertFalse((self.guest.out / "locked").exists())
 
     def test_without_privilege_the_message_has_the_remedy(self):
         self.assert_error(self.guest.step("unprivileged", status=1), "/proc/kcore", "CAP_SYS_RAWIO", "lockdown")
