@@ -156,6 +156,21 @@ class Forms(FormsCase):
                 shutil.copy(self.shrink_with_dwz(self.build("gcc", "-Dmix=impostor"), *options), shared)
                 self.assert_only_symbols_and_lines(program, self.plain("gcc"), "common.debug", "another build")
 
+    @needs_tools("dwz")
+    def test_an_answer_is_the_same_alone_and_from_the_index(self):
+        shared = self.build("g++")
+        self.shrink_with_dwz(shared)
+        for program in (shared, self.build("g++", "-O0"), self.build("clang++", "-gsplit-dwarf")):
+            addresses = self.every_address(program)
+            truth = self.answers(program)
+            for key in list(addresses)[::len(addresses) // 12]:
+                self.assertEqual(parse_chains(self.run_addr2line(program, [addresses[key]]).stdout), [truth[key]])
+            self.assertIn("1 with an index", self.symvault("store", "add", program).stderr)
+            # Only the index can now know the inlined calls.
+            for part in [*program.parent.glob("*.dwo"), *program.parent.glob("common.debug")]:
+                part.unlink()
+            self.assert_same(program, truth)
+
 
 class Linkers(FormsCase):
     def test_discarded_functions_never_match(self):
