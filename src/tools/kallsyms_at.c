@@ -116,6 +116,8 @@ struct symv_error *kallsyms_at(const struct symv_capture *capture, uint64_t time
 	for (size_t i = 0; i < listing.owners.count; i++)
 		if (i == 0 || owners[i].object != owners[i - 1].object)
 			TRY(append_owner(capture, owners[i].object, ret));
+	if (owners[0].object->info.kind != OBJECT_KERNEL)
+		notice_warn(&capture->store->notices, "the core kernel's symbols are not in the capture");
 	warn_of_gaps(capture, time_ns);
 	return buffer_check(ret);
 }
