@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 
 #include "base/time.h"
 #include "live/kernel.h"
@@ -125,6 +126,15 @@ static void find_tail(struct reading *reading, size_t fresh)
 	reading->pass->tail = !tab ? reading->text.size : newline ? (size_t)(newline + 1 - text) : 0;
 }
 
+/* Faulting in a whole table 4 KiB at a time would add a tenth to the cost of reading it. */
+static void reserve_huge_pages(struct buffer *text)
+{
+	const size_t huge_page = (size_t)2 << 20, size = 8 * huge_page;
+	uint8_t *room = buffer_room(text, size + huge_page);
+	if (room)
+		madvise(room + (-(uintptr_t)room & (huge_page - 1)), size, MADV_HUGEPAGE);
+}
+
 static struct symv_error *read_to_end(int fd, struct reading *reading)
 {
 	TRY(list_modules(reading));
@@ -152,6 +162,8 @@ struct symv_error *kallsyms_file_read(struct kallsyms_file *file, struct kallsym
 	scoped(reading_release) struct reading reading = { .pass = ret,
 							   .near_tail = file->core_size != 0,
 							   .listing_cost_ns = NS_PER_SECOND };
+	if (file->core_size == 0)
+		reserve_huge_pages(&reading.text);
 	TRY(read_to_end(fd, &reading));
 	TRY(blob_from_buffer(&reading.text, &ret->text));
 	if (file->core_size == 0)
