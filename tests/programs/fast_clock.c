@@ -2,6 +2,7 @@
 #include <stdatomic.h>
 #include <time.h>
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): the C library uses reserved names. */
 int clock_gettime(clockid_t clock, struct timespec *ret)
 {
 	static atomic_long seconds;
