@@ -7,11 +7,13 @@
 #include <stdio.h>
 
 #include "base/file.h"
+#include "base/parallel.h"
 #include "base/text.h"
 #include "base/writer.h"
 #include "elf/symbols.h"
 
 enum {
+	COMPARISON_STEP = 16 << 20,
 	DIGEST_DIGITS = 16,
 	/* Programs can be private, and the store must not show them to other users unless its owner opens it up. */
 	STORE_MODE = 0700,
@@ -76,7 +78,7 @@ struct symv_error *shelf_read(const struct store *store, struct span build_id, s
 			return error_no_memory();
 	}
 	array_sort(ret->entries.items, ret->entries.count, sizeof(*ret->entries.items), compare_entries);
-	return NULL;
+	return buffer_check(&path);
 }
 
 void shelf_touch(const struct store *store, struct span build_id)
@@ -165,11 +167,35 @@ void shelf_origin(const struct store *store, struct span build_id, struct buffer
 	symv_error_destroy(file_read(AT_FDCWD, buffer_string(&path), ret));
 }
 
-static bool holds_same_bytes(const char *path, const struct elf *elf)
+struct comparison {
+	const struct blob *blobs[2];
+	struct span bytes[2];
+	atomic_bool differ;
+};
+
+static struct symv_error *compare_part(void *context, size_t task, __attribute__((unused)) unsigned int thread)
+{
+	struct comparison *comparison = context;
+	struct span parts[2];
+	for (size_t i = 0; i < 2; i++)
+		parts[i] = span_head(span_after(comparison->bytes[i], task * COMPARISON_STEP), COMPARISON_STEP);
+	if (!comparison->differ && !span_equal(parts[0], parts[1]))
+		comparison->differ = true;
+	for (size_t i = 0; i < 2; i++)
+		blob_release_pages(comparison->blobs[i], parts[i]);
+	return NULL;
+}
+
+/* In parts, so that two large files never fill memory. */
+static bool holds_same_bytes(const char *path, const struct elf *elf, unsigned int threads)
 {
 	auto_blob struct blob *stored = NULL;
 	auto_error struct symv_error *err = blob_open(path, BLOB_MAP, &stored);
-	return !err && span_equal(blob_bytes(stored), elf->bytes);
+	if (err || blob_bytes(stored).size != elf->bytes.size)
+		return false;
+	struct comparison comparison = { { stored, elf->blob }, { blob_bytes(stored), elf->bytes } };
+	err = parallel_for(threads, elf->bytes.size / COMPARISON_STEP + 1, compare_part, &comparison);
+	return !err && !comparison.differ;
 }
 
 struct symv_error *shelf_add(struct store *store, const struct elf *elf, struct buffer *ret)
@@ -191,7 +217,7 @@ struct symv_error *shelf_add(struct store *store, const struct elf *elf, struct 
 		buffer_printf(ret, "/%s", name);
 	TRY(buffer_check(ret));
 	shelf_touch(store, elf->build_id);
-	if (holds_same_bytes(buffer_string(ret), elf))
+	if (holds_same_bytes(buffer_string(ret), elf, store->threads))
 		return NULL;
 	TRY(shelf_write(store, elf->build_id, name, elf->bytes, WRITE_DURABLY));
 	scoped(buffer_release) struct buffer earlier = { 0 };

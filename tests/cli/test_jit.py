@@ -33,7 +33,7 @@ class GeneratedCode(ElfCase):
         addresses = {name: leaf["address"] for name, leaf in self.leaves("jitdump")}
         reused, moved = self.resolve("--with", "capture.symv", addresses["first"], addresses["moved"]).json
         self.assertEqual((reused["frames"], reused["reason"]), ([], "ambiguous"))
-        self.assertIn(chain_of(moved), ([("second", 20)], []))
+        self.assertEqual(chain_of(moved), [("second", 20)])
 
     def test_the_logs_are_taken_from_inside_a_container(self):
         """The program is process 1 there, and its /tmp goes with it."""
