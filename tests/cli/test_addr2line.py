@@ -125,7 +125,8 @@ class Llvm(StandInCase):
     def test_text_styles(self):
         shutil.copy(self.program, self.tmp / "a name")
         lines = [f'CODE "a name" {address}' for address in self.addresses]
-        lines += [f"subject {self.work.address}", "subject 0", "DATA subject 0", "missing 0x10", "FRAME subject 0x1", ""]
+        lines += [f"subject {self.work.address}", "subject 0", "DATA subject 0", "missing 0x10", "FRAME subject 0x1"]
+        lines.append("")
         for options in ("", "-ap", "-s --no-inlines", "-f=none", "--output-style=GNU -a", "-demangle=false --inlining"):
             with self.subTest(options):
                 ours, theirs = self.both(*options.split(), input="\n".join(lines))
@@ -187,7 +188,8 @@ class Clients(StandInCase):
         (folder / "src").symlink_to(self.command("go", "env", "GOROOT").lines[0] + "/src/cmd/vendor")
         env = {"GO111MODULE": "off", "GOPATH": folder, "GOFLAGS": "", "GOPROXY": "off"}
         source = PROGRAMS / "symbols/pprof.go"
-        self.command("go", "build", "-gcflags=-N -l", "-ldflags=-s", "-o", folder / "pprof", source, env=env, timeout=600)
+        quickly = ["-gcflags=-N -l", "-ldflags=-s"]
+        self.command("go", "build", *quickly, "-o", folder / "pprof", source, env=env, timeout=600)
         (folder / "src").unlink()
 
     @needs_tools("go")
@@ -196,7 +198,8 @@ class Clients(StandInCase):
         outer = symbols_of(program)["outer"]
         samples = "".join(f"1 1 @ {address:#x}\n" for address in range(outer.address + 1, sum(outer)))
         mapping = f"00400000-00500000 r-xp 00000000 00:00 1 {program}\n"
-        (self.tmp / "profile").write_text(f"--- contention:\ncycles/second = 1\n{samples}--- Memory map: ---\n{mapping}")
+        profile = f"--- contention:\ncycles/second = 1\n{samples}--- Memory map: ---\n{mapping}"
+        (self.tmp / "profile").write_text(profile)
         pprof = cached_folder(BUILD / "test-programs" / "pprof", self.build_pprof) / "pprof"
         for name in ("addr2line", "llvm-symbolizer"):
             with self.subTest(name):

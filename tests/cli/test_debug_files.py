@@ -119,8 +119,8 @@ class RecordedFiles(ElfCase):
     def record(self, *flags, options=()):
         self.program = self.tmp / "busy"
         shutil.copy(compile_program("symbols/busy.c", flags=["-O2", "-g", *flags]), self.program)
-        command = ["perf", "record", "-e", "cpu-clock:u", "--no-bpf-event", "-N", "-o", "perf.data", *options, self.program]
-        if self.command(*command, status=None).status:
+        command = ["perf", "record", "-e", "cpu-clock:u", "--no-bpf-event", "-N", "-o", "perf.data", *options]
+        if self.command(*command, self.program, status=None).status:
             raise unittest.SkipTest("perf events are denied")
 
     def outcomes(self, *options):

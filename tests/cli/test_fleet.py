@@ -28,7 +28,8 @@ class Fleet(ElfCase):
         self.ids, self.captures = {}, [f"{number}.symv" for number in range(count)]
         for turn, name in enumerate(RELEASES):
             program = self.tmp / "app"
-            shutil.copy(compile_program("symbols/busy.c", flags=["-O2", "-g", f"-Douter={name}", *RELEASES[name]]), program)
+            flags = ["-O2", "-g", f"-Douter={name}", *RELEASES[name]]
+            shutil.copy(compile_program("symbols/busy.c", flags=flags), program)
             self.ids[name] = build_id(program)
             debug_file = self.split(program) if name != "whole" else None
             self.symvault("store", "add", "--store", "published", program, *[debug_file] * (name == "split"))

@@ -38,7 +38,8 @@ class GeneratedCode(ElfCase):
     def test_the_logs_are_taken_from_inside_a_container(self):
         """The program is process 1 there, and its /tmp goes with it."""
         container = ["unshare", "--map-root-user", "--mount", "--pid", "--fork", "sh", "-c"]
-        container += ['exec 3<"$0" && mount -t tmpfs none /tmp && cd /tmp && cat <&3 >jit && chmod +x jit && exec ./jit $1']
+        container += ['exec 3<"$0" && mount -t tmpfs none /tmp && cd /tmp && '
+                      'cat <&3 >jit && chmod +x jit && exec ./jit $1']
         if self.command(*container, "/bin/true", status=None).status:
             self.skipTest("needs namespaces")
         for form, function in (("map", "moved"), ("jitdump", "second")):
