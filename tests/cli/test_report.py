@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 
+from tests.cli.small_inputs import SmallInputs
 from tests.support import PROGRAMS, TestCase, build_id, compile_program, needs_tools
 from tests.support.browser import Browser
 from tests.support.made_profile import CPU_CLOCK, LOAD_ADDRESS, PAGE_FAULTS, MadeProfile, symbol_addresses
@@ -190,6 +191,19 @@ class Pprof(ReportCase):
 
     def test_hostile_names(self):
         self.assertIn(r"\x1b[2J\x0a\xff", self.pprof(self.hostile(), "-raw"))
+
+
+class OtherInputs(SmallInputs):
+    def check(self, path, function):
+        for name in ("top", "folded", "script", "jsonl", "html", "pprof"):
+            output = self.symvault("report", path, "--format", name).output
+            self.assertIn(function, gzip.decompress(output) if name == "pprof" else output, name)
+
+    def test_every_format_names_a_capture(self):
+        self.check(self.record_spinner(), b"_start")
+
+    def test_every_format_names_a_trace_dat(self):
+        self.check(next(self.trace_dat_jobs()).input, b"work.cold")
 
 
 class Base(ReportCase):
