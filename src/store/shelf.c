@@ -1,6 +1,7 @@
 #include "store/shelf.h"
 
 #include <dirent.h>
+#include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -90,8 +91,9 @@ void shelf_touch(const struct store *store, struct span build_id)
 
 uint64_t shelf_code_of(const struct digest *code_digest)
 {
-	struct cursor c = cursor_over_endian(digest_span(code_digest), true);
-	return cursor_u64(&c);
+	uint64_t first;
+	memcpy(&first, code_digest->bytes, sizeof(first));
+	return be64toh(first);
 }
 
 static bool entries_conflict(const struct shelf_entry *a, const struct shelf_entry *b)
