@@ -73,7 +73,8 @@ class Builds(TestCase):
         self.build("meson", "setup", "build", ROOT, "--auto-features=disabled", "--buildtype=plain", "--werror")
         self.build("ninja", "-C", "build", "symvault")
         self.assert_main_job("build/symvault", "build/symvault")
-        self.assert_error(self.command("build/symvault", "build-id", "--watch", "--pin", "pins", status=1), "libbpf-dev")
+        refusal = self.command("build/symvault", "build-id", "--watch", "--pin", "pins", status=1)
+        self.assert_error(refusal, "libbpf-dev")
         doctor = self.command("build/symvault", "doctor").stdout
         for package in ("libbpf-dev", "libtraceevent-dev", "-Dlibdebuginfod"):
             self.assertIn(package, doctor)

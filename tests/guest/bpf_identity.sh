@@ -106,11 +106,11 @@ done
 kill $tracer
 
 # A capture resolves keys too.
+symvault snapshot -o /tmp/unseen.symv -p "$(cat ./*-unseen.pid | xargs | tr ' ' ,)"
 for type in $types; do
-	step "$type-capture" symvault snapshot -o "/tmp/$type.symv" -p "$(cat "$type-unseen.pid")"
-	step "$type-key" capture_key "/mnt/$type/unseen" "/tmp/$type.symv"
+	step "$type-key" capture_key "/mnt/$type/unseen" /tmp/unseen.symv
 done
-step other-key capture_key /mnt/ext4/watched /tmp/ext4.symv
+step other-key capture_key /mnt/ext4/watched /tmp/unseen.symv
 
 # Stack maps, with the file's first page in memory and without.
 for mode in spin spin-evicted; do

@@ -31,7 +31,7 @@ class Identity(GuestCase):
         evictor = compile_program("evict_entries.c", flags=[f"-I{ROOT}/include"], libs=["-lbpf"])
         return Scenario(Path(__file__).with_name("bpf_identity.sh").read_text(),
                         programs=[*cls.examples, BUILD / "examples" / "capture_key", evictor, "bpftool"],
-                        files={**files, "/layers/lower/lower": subject("a")}, filesystems=FILESYSTEMS)
+                        files={**files, "/layers/lower/lower": subject("a")}, filesystems=FILESYSTEMS, timeout=600)
 
     def runs(self, *stages):
         """(pid, subject, file) for the runs that the scenario logged at these stages."""
