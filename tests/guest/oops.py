@@ -19,7 +19,8 @@ dmesg >oops.log
 FRAME = re.compile(r"([\w.]+)\+0x([0-9a-f]+)/0x([0-9a-f]+)(?: \[(\w+)\])?")
 _SIGNATURE_END = b"~Module signature appended~\n"
 _SIGNATURE_HEADER_SIZE = 12
-_UD2 = b"\x0f\x0b"
+# faddr2line refuses the first byte of a section, and a relocation begins at the fourth.
+_NOP_UD2 = b"\x90\x0f\x0b"
 _SOURCE_PACKAGE = "linux-source-6.1"
 
 
@@ -31,7 +32,7 @@ def trapping_module():
         end = len(module) - len(_SIGNATURE_END)
         del module[end - _SIGNATURE_HEADER_SIZE - struct.unpack_from(">I", module, end - 4)[0]:]
     at = section_bytes(path, ".init.text")[0]
-    module[at:at + len(_UD2)] = _UD2
+    module[at:at + len(_NOP_UD2)] = _NOP_UD2
     return bytes(module)
 
 
@@ -64,8 +65,8 @@ def compare_with_faddr2line(annotated_lines):
             ours[frame[4]][f"{frame[1]}+{offset:#x}"] = _places(note)
     tally = Tally()
     for module, frames in ours.items():
-        answers = run("bash", kernel_script("faddr2line"), debug_file(module), *frames, timeout=600).stdout
-        for (frame, places), answer in zip(frames.items(), answers.strip().split("\n\n"), strict=True):
-            assert answer.startswith(frame), answer
-            tally.add(" ".join(places) or None, " ".join(_places(answer)))
+        printed = run("bash", kernel_script("faddr2line"), debug_file(module), *frames, timeout=600).stdout
+        # It has no answer for a label in assembly.
+        for answer in printed.strip().split("\n\n"):
+            tally.add(" ".join(frames[answer.split("/")[0]]) or None, " ".join(_places(answer)))
     return tally
