@@ -32,7 +32,10 @@ static struct span without_suffixes(struct span name)
 {
 	struct span kept = name;
 	struct span rest = name;
-	for (const uint8_t *dot; rest.size && (dot = memrchr(rest.data, '.', rest.size)) && dot > rest.data;) {
+	while (rest.data && rest.size) {
+		const uint8_t *dot = memrchr(rest.data, '.', rest.size);
+		if (!dot || dot == rest.data)
+			break;
 		struct span word = span_after(rest, (size_t)(dot - rest.data) + 1);
 		rest = span_head(rest, (size_t)(dot - rest.data));
 		if (is_compiler_word(word))
