@@ -129,6 +129,14 @@ void unwinder_unwind(struct unwinder *unwinder, struct unwind_space *space, stru
 	}
 }
 
+/* A function that has made a call has a frame. Without one, the address is a pointer to a function or the like. */
+static bool cannot_follow_call(struct unwinder *unwinder, struct unwind_space *space, uint64_t address)
+{
+	const struct rule *rule = rule_cache_find(&unwinder->rules, space, address, false);
+	return rule->kind == RULE_STEP && rule->cfa.kind == RECOVER_REGISTER &&
+	       rule->cfa.source == unwinder->rules.machine->stack_pointer && rule->cfa.operand <= WORD_SIZE;
+}
+
 void unwinder_check_chain(struct unwinder *unwinder, struct unwind_space *space, struct sample *sample)
 {
 	uint32_t first = kernel_depth(sample);
@@ -138,6 +146,10 @@ void unwinder_check_chain(struct unwinder *unwinder, struct unwind_space *space,
 	bool broken = false;
 	enum rule_kind last = RULE_UNMAPPED;
 	for (uint32_t i = first; i < sample->depth; i++) {
+		if (broken && cannot_follow_call(unwinder, space, sample->addresses[i])) {
+			sample->depth = i;
+			break;
+		}
 		const struct rule *rule = rule_cache_find(&unwinder->rules, space, sample->addresses[i],
 							  sample->frame_flags[i] & FRAME_RETURN_ADDRESS);
 		if (rule->kind == RULE_UNMAPPED && broken)

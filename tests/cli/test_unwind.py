@@ -175,10 +175,12 @@ class FramePointerChains(SteppedCase):
         made.sample([frames["workload"], frames["main"], frames["_start"]])
         made.sample([frames["workload"], frames["main"]])
         made.sample([*addresses(whole)[:2], frames["main"], 0x1234])
+        function_pointer = addresses(whole)[0] - whole["stack"][0]["symbol_offset"]
+        made.sample([*addresses(whole)[:2], function_pointer, frames["main"]])
         samples = self.report(made, "--format", "jsonl").json
         self.assertEqual([(len(sample["stack"]), sample.get("truncated")) for sample in samples],
-                         [(3, None), (2, True), (3, True)])
-        self.assertIn("1 of 3 stacks (33.3%) truncated in code without frame pointers", self.result.stderr)
+                         [(3, None), (2, True), (3, True), (2, True)])
+        self.assertIn("2 of 4 stacks (50.0%) truncated in code without frame pointers", self.result.stderr)
 
 
 @needs_tools("qemu-aarch64", "ld.lld")
