@@ -15,6 +15,7 @@ PACKAGES = ["linux-perf", "libc6-dbg"]
 
 PERIOD_NS = 20_000
 SCRIPT = ["--format", "script", "--no-inlines"]
+PERF_SCRIPT = ["perf", "script", "--no-inline", "-i"]
 
 
 def record(bench: Bench, wanted: int) -> PerfFile:
@@ -46,7 +47,8 @@ def count_same_frames(ours: Path, theirs: Path) -> tuple[int, int]:
     """Of the frames that perf names. Aliases have other names, but the same offset."""
     same = total = 0
     for our_stack, their_stack in zip(stacks(ours), stacks(theirs), strict=True):
-        for (our_address, our_name), (address, name) in zip(our_stack, their_stack, strict=True):
+        for (our_address, our_name), (address, name) in itertools.zip_longest(our_stack, their_stack,
+                                                                              fillvalue=["", ""]):
             if "+" in name:
                 total += 1
                 same += our_address == address and our_name.partition("+")[2] == name.partition("+")[2]
@@ -65,11 +67,20 @@ def peak_anonymous_mib(bench: Bench, *arguments: str) -> float:
     return peak / 1024
 
 
+def check_agreement(bench: Bench, path: str) -> None:
+    ours, theirs = bench.tmp / "ours.txt", bench.tmp / "perf.txt"
+    bench.run(SYMVAULT, "report", path, *SCRIPT, "-o", ours)
+    with open(theirs, "wb") as output:
+        bench.run(*PERF_SCRIPT, path, stdout=output)
+    bench.agreement("perf's frames", *count_same_frames(ours, theirs), 99.9)
+
+
 def measure_growth(bench: Bench, recording: PerfFile) -> None:
-    bench.section("Ten times the samples, with the same stacks")
+    bench.section("Every tenth sample, and each of those ten times")
     numbers = itertools.count()
     recording.records = [data for data in recording.records if kind_of(data) != SAMPLE or next(numbers) % 10 == 0]
     recording.write(bench.tmp / "once.data")
+    check_agreement(bench, "once.data")
     recording.records = [data * (10 if kind_of(data) == SAMPLE else 1) for data in recording.records]
     recording.write(bench.tmp / "tenfold.data")
     for name, options in ("script", SCRIPT), ("top", ["--format", "top"]):
@@ -85,18 +96,12 @@ def run(bench: Bench) -> None:
     count = len(recording.samples)
 
     bench.section(f"perf.data of {count} samples with call chains, as a script, with nothing cached")
-    perf_script = ["perf", "script", "-i", "perf.data", "--no-inline"]
     plain, with_lines, peer = bench.measure(
         report(bench, "--format script --no-inlines", "perf.data", *SCRIPT),
         report(bench, "--format script --lines", "perf.data", "--format", "script", "--lines"),
-        Command("perf script --no-inline", perf_script))
+        Command("perf script --no-inline", [*PERF_SCRIPT, "perf.data"]))
     bench.compare("perf", plain, peer, wall=5)
     bench.figure("wall time, perf / symvault with lines and inlines", peer.wall / with_lines.wall, "x", at_least=2)
-    our_text, their_text = bench.tmp / "ours.txt", bench.tmp / "perf.txt"
-    bench.run(SYMVAULT, "report", "perf.data", *SCRIPT, "-o", our_text)
-    with open(their_text, "wb") as output:
-        bench.run(*perf_script, stdout=output)
-    bench.agreement("perf's frames", *count_same_frames(our_text, their_text), 99.9)
 
     bench.section(f"perf.data of {count} samples with call chains, as a table, with nothing cached")
     ours, peer = bench.measure(report(bench, "--format top", "perf.data", "--format", "top"),

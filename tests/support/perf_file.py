@@ -3,20 +3,20 @@
 import struct
 from pathlib import Path
 
-MMAP, COMM, SAMPLE, MMAP2 = 1, 3, 9, 10
+SAMPLE = 9
 FEATURE_BUILD_ID, FEATURE_HOSTNAME = 2, 3
 _HEADER_SIZE = 104
 
 
-def record(kind, body, misc=0):
+def record(kind: int, body: bytes, misc: int = 0) -> bytes:
     return struct.pack("<IHH", kind, misc, 8 + len(body)) + body
 
 
-def kind_of(data):
+def kind_of(data: bytes) -> int:
     return int.from_bytes(data[:4], "little")
 
 
-def split_records(data):
+def split_records(data: bytes) -> list[bytes]:
     records, at = [], 0
     while at < len(data):
         size, = struct.unpack_from("<H", data, at + 6)
@@ -28,10 +28,10 @@ def split_records(data):
 class PerfFile:
     """`events` are (attr, IDs), `records` have their headers, and `features` are by number. All are bytes."""
 
-    def __init__(self, path):
-        data = Path(path).read_bytes()
+    def __init__(self, path: Path) -> None:
+        data = path.read_bytes()
 
-        def section(at):
+        def section(at: int) -> bytes:
             offset, size = struct.unpack_from("<QQ", data, at)
             return data[offset:offset + size]
 
@@ -45,10 +45,10 @@ class PerfFile:
                          for index, number in enumerate(numbers)}
 
     @property
-    def samples(self):
+    def samples(self) -> list[bytes]:
         return [data for data in self.records if kind_of(data) == SAMPLE]
 
-    def write(self, path):
+    def write(self, path: Path) -> Path:
         ids, attrs = b"", b""
         for attr, own_ids in self.events:
             attrs += attr + struct.pack("<QQ", _HEADER_SIZE + len(ids), len(own_ids))
