@@ -122,6 +122,16 @@ static struct symv_error *attach_processes(struct attaching *attaching, const st
 	return NULL;
 }
 
+static struct symv_error *cgroup_error(int errnum)
+{
+	struct symv_error *err = perf_open_error(errnum, "record the cgroup");
+	if (errnum != ENOENT)
+		return err;
+	return error_remedy(err,
+			    "it lacks the perf_event controller, which comes with enabling any other in the root's "
+			    "cgroup.subtree_control; or use -a, and report --cgroup");
+}
+
 static struct symv_error *attach_target(struct attaching *attaching, const struct ring_request *request)
 {
 	const struct record_target *target = request->target;
@@ -137,7 +147,7 @@ static struct symv_error *attach_target(struct attaching *attaching, const struc
 		return attach_processes(attaching, request);
 	case TARGET_CGROUP:
 		errnum = attach(attaching, target->cgroup, PERF_FLAG_PID_CGROUP);
-		return errnum ? perf_open_error(errnum, "record the cgroup") : NULL;
+		return errnum ? cgroup_error(errnum) : NULL;
 	default:
 		errnum = attach(attaching, -1, 0);
 		return errnum ? perf_open_error(errnum, "record the whole machine") : NULL;

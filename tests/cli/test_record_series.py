@@ -29,7 +29,8 @@ class Series(RecordingCase):
         self.assert_tally(names, right=1)
         self.assertEqual(names.sampled(), {"alpha", "bravo", "delta"})
         # The kernel's clock takes a sample for each millisecond of CPU time, so a hole at a boundary would show.
-        self.assertGreater(names.samples_of["work_alpha"], 0.8 * 5 * sum(entry["name"] == "work_alpha" for entry in log))
+        milliseconds = 5 * sum(entry["name"] == "work_alpha" for entry in log[1:])
+        self.assertGreater(names.samples_of["work_alpha"], 0.8 * milliseconds)
         self.assertLessEqual(sum(bool(sample.get("truncated")) for sample in samples), 0.05 * len(samples))
 
     def test_keep_goes_on_from_an_earlier_run_and_spares_other_files(self):

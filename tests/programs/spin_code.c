@@ -4,6 +4,10 @@
  */
 #include "spin_code.h"
 
+#ifndef SEED
+#define SEED 0
+#endif
+
 #define JOIN(a, b) a##b
 #define WORK(name) JOIN(work_, name)
 #define QUOTE(text) #text

@@ -44,7 +44,9 @@ static void run_code(const struct code *code, const char *milliseconds)
 {
 	long long from = now_ns(CLOCK_MONOTONIC);
 	long long end = now_ns(CLOCK_THREAD_CPUTIME_ID) + atoll(milliseconds) * 1000000;
-	for (volatile unsigned long state = 1; now_ns(CLOCK_THREAD_CPUTIME_ID) < end;)
+	/* A guest's CPU time also passes while its host runs something else, so there is a least amount of work too. */
+	volatile unsigned long state = 1;
+	for (int rounds = 2 * atoi(milliseconds); rounds > 0 || now_ns(CLOCK_THREAD_CPUTIME_ID) < end; rounds--)
 		state = code->work(state);
 	dprintf(STDOUT_FILENO, "{\"name\":\"%s\",\"pid\":%d,\"start\":%zu,\"end\":%zu,\"from\":%lld,\"to\":%lld}\n",
 		code->name, getpid(), (size_t)code->work, (size_t)code->end, from, now_ns(CLOCK_MONOTONIC));

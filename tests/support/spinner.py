@@ -52,16 +52,16 @@ class Names(Tally):
             runs[entry["pid"]].append(entry)
             self.samples_of[entry["name"]] = 0
         for sample in samples:
-            for entry in runs.get(sample.get("inner_pid", sample["pid"]), ()):
+            for entry in runs.get(sample.get("inner_pid", sample.get("pid")), ()):
                 if not by_time or entry["from"] <= nanoseconds(sample) <= entry["to"]:
                     self._add_sample(sample, entry)
 
     def _add_sample(self, sample: Json, entry: Json) -> None:
-        for frame in sample["stack"]:
-            if entry["start"] <= int(frame["address"], 16) < entry["end"]:
-                self.add(frame.get("symbol"), entry["name"])
-                self.samples_of[entry["name"]] += 1
-                self.reasons[frame.get("reason")] += 1
+        frame = next((frame for frame in sample["stack"] if int(frame["address"], 16) < 2**63), None)
+        if frame and entry["start"] <= int(frame["address"], 16) < entry["end"]:
+            self.add(frame.get("symbol"), entry["name"])
+            self.samples_of[entry["name"]] += 1
+            self.reasons[frame.get("reason")] += 1
 
     def sampled(self, at_least: int = 10) -> set[str]:
         """The functions that have enough samples, without their common prefix."""
