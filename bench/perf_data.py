@@ -57,6 +57,7 @@ def count_same_frames(ours: Path, theirs: Path) -> tuple[int, int]:
 
 def peak_anonymous_mib(bench: Bench, *arguments: str) -> float:
     """The kernel keeps no peak of anonymous memory alone, so it is polled."""
+    bench.clear_store()
     peak = 0
     with subprocess.Popen([SYMVAULT, "report", *arguments], cwd=bench.tmp, env=bench.env, stdout=subprocess.DEVNULL,
                           stderr=subprocess.DEVNULL) as child:
