@@ -137,12 +137,14 @@ void run_program(const struct job *job)
 	int fd = bpf_prog_get_fd_by_id(job->program_id);
 	require(fd >= 0, "open the program");
 	char packet[64] = { 0 };
+	/* On a crowded host, a life can pass with hardly a sample. */
+	int rounds_owed = job->attached ? 400 : 0;
 	do {
 		LIBBPF_OPTS(bpf_test_run_opts, opts, .data_in = packet, .data_size_in = sizeof(packet), .repeat = 500);
 		require(job->attached || bpf_prog_test_run_opts(fd, &opts) == 0, "run the program");
 		for (int i = 0; job->attached && i < 200; i++)
 			syscall(SYS_getppid);
-	} while (now_ns() < job->until_ns);
+	} while (rounds_owed-- > 0 || now_ns() < job->until_ns);
 	close(fd);
 }
 
