@@ -54,6 +54,7 @@ churn_outside() {
 	local programs=$!
 	{
 		kernel_churn modules --worker /tmp/worker --life 100 --reads 3 --count $module_loads md4 rmd160 wp512
+		sleep 1 # so that a fast machine too sees programs take each other's place
 		kill $programs
 	} >>"$1.truth" &
 	churners="$programs $!"
