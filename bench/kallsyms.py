@@ -5,8 +5,7 @@ from pathlib import Path
 
 from bench.harness import SYMVAULT, Bench, Command
 from tests.support import debian
-from tests.support.guest import Scenario, run_scenario
-from tests.support.kernel_files import addresses_by_name
+from tests.support.kernel_files import addresses_by_name, guest_kallsyms
 
 PACKAGES = ["qemu-system-x86", "busybox-static"]
 FUNCTION = "vfs_read"
@@ -29,8 +28,7 @@ def compare(bench: Bench, table: Path, source: list[object], peer: str, at_most:
 
 
 def run(bench: Bench) -> None:
-    script = "modprobe overlay; cat /proc/kallsyms >kallsyms"
-    table = run_scenario(Scenario(script, modules=["overlay"]), "6.12", bench.tmp / "guest").out / "kallsyms"
+    table = guest_kallsyms("6.12", bench.tmp / "guest")
     bench.section(f"the saved kallsyms of {debian.kernel_release('6.12')}, {table.stat().st_size / 1e6:.1f} MB")
     compare(bench, table, ["--kallsyms", table], "md5sum", 1.2)
 

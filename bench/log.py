@@ -3,14 +3,12 @@
 from bench.harness import SYMVAULT, Bench, Command, vmlinux
 from tests.guest import oops
 from tests.support import debian
-from tests.support.guest import Scenario, run_scenario
 
 PACKAGES = ["qemu-system-x86", "busybox-static", "binutils", "xz-utils"]
 
 
 def run(bench: Bench) -> None:
-    scenario = Scenario(oops.SCRIPT, files={"/trapping.ko": oops.trapping_module()})
-    lines = run_scenario(scenario, "6.1", bench.tmp / "guest").text("oops.log").splitlines(keepends=True)
+    lines = oops.boot_and_trap(bench.tmp / "guest").splitlines(keepends=True)
     # The peer would also disassemble the Code: lines, which symvault does not.
     log = bench.tmp / "oops.log"
     log.write_text("".join(line for line in lines if "Code: " not in line))

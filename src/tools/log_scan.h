@@ -57,7 +57,7 @@ static inline bool take_hex(struct span *rest, uint64_t *ret)
 /* Moves past the first `text` anywhere in `rest`, and gives what came before it unless `ret_before` is NULL. */
 static inline bool take_through(struct span *rest, const char *text, struct span *ret_before)
 {
-	const uint8_t *found = rest->size ? memmem(rest->data, rest->size, text, strlen(text)) : NULL;
+	const uint8_t *found = rest->data ? memmem(rest->data, rest->size, text, strlen(text)) : NULL;
 	if (!found)
 		return false;
 	size_t before = (size_t)(found - rest->data);

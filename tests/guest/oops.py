@@ -3,8 +3,10 @@
 import re
 import struct
 from collections import defaultdict
+from pathlib import Path
 
 from tests.support import Tally, debian, run
+from tests.support.guest import Scenario, run_scenario
 from tests.support.kernel_files import section_bytes
 from tests.support.paths import CACHE, cached_folder
 
@@ -36,11 +38,16 @@ def trapping_module():
     return bytes(module)
 
 
+def boot_and_trap(out: Path) -> str:
+    """The oops of a guest that does nothing else."""
+    return run_scenario(Scenario(SCRIPT, files={"/trapping.ko": trapping_module()}), "6.1", out).text("oops.log")
+
+
 def debug_file(module=None):
     return next(debian.kernel_debug_dir().rglob(f"{module}.ko")) if module else debian.vmlinux()
 
 
-def kernel_script(name):
+def kernel_script(name: str) -> Path:
     """faddr2line or decode_stacktrace.sh, which Debian ships only with the kernel's source."""
     def extract(folder):
         archive = next(debian.unpacked(_SOURCE_PACKAGE).rglob("*.tar.xz"))
@@ -54,7 +61,7 @@ def _places(text):
     return [f"{file.rsplit('/')[-1]}:{line}" for file, line in re.findall(r" at (\S+):(\d+)", text)]
 
 
-def compare_with_faddr2line(annotated_lines):
+def compare_with_faddr2line(annotated_lines: list[str]) -> Tally:
     """Tallies the reliable frames. faddr2line takes an offset as it is, so a return address is moved into its call."""
     ours = defaultdict(dict)
     for line in annotated_lines:

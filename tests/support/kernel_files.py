@@ -5,6 +5,7 @@ import struct
 from dataclasses import dataclass
 from pathlib import Path
 
+from .guest import Scenario, run_scenario
 from .process import run
 
 PAGE = 4096
@@ -25,7 +26,13 @@ def read_kallsyms(path):
     return [Symbol(int(words[0], 16), words[1], words[2], words[3][1:-1] if words[3:] else "") for words in lines]
 
 
-def addresses_by_name(path):
+def guest_kallsyms(kernel: str, out: Path) -> Path:
+    """Boots the kernel, loads a module, and saves its table."""
+    scenario = Scenario("modprobe overlay; cat /proc/kallsyms >kallsyms", modules=["overlay"])
+    return run_scenario(scenario, kernel, out).out / "kallsyms"
+
+
+def addresses_by_name(path: Path) -> dict[str, int]:
     return {symbol.name: symbol.address for symbol in read_kallsyms(path)}
 
 
