@@ -31,7 +31,7 @@ unshare -m sh -ec 'mount -t tmpfs none /app; cp /code/bravo /app/server; /app/se
 unshare -m -p -f sh -ec '
 	echo 0 >/sys/fs/cgroup/box/cgroup.procs
 	mount -t overlay -o lowerdir=/image,upperdir=/upper,workdir=/work overlay /box
-	chroot /box /app/server spin 60 >overlay.log
+	chroot /box /app/server spin 60 >box.log
 	chroot /box /app/stripped spin 60 >debuglink.log
 	chroot /box /app/server jit 200 >jit.log
 	true'

@@ -52,7 +52,7 @@ class Recording(GuestCase):
                 self.assert_logged_names(name, "alpha bravo")
 
     def test_containers_that_are_gone_keep_their_own_names(self):
-        for name in ("chroot", "namespace", "overlay"):
+        for name in ("chroot", "namespace", "box"):
             with self.subTest(name):
                 self.assert_logged_names(name, "bravo")
 
@@ -72,7 +72,7 @@ class Recording(GuestCase):
     def test_report_picks_a_cgroup(self):
         picked = self.samples("machine.symv", "--cgroup", "box")
         self.assertEqual({sample["cgroup"] for sample in picked}, {"/box"})
-        self.assert_names(self.guest.json("overlay.log"), picked, "bravo")
+        self.assert_names(self.guest.json("box.log"), picked, "bravo")
         self.assertEqual(spinner.Names(self.guest.json("chroot.log"), picked).total, 0)
 
     def test_record_picks_a_cgroup(self):
