@@ -8,7 +8,7 @@
 #include "dwarf/intervals.h"
 
 enum {
-	BASE_ALLOWANCE = 256 << 20,
+	BASE_ALLOWANCE = 64 << 20,
 	ALLOWANCE_PER_BYTE = 32,
 };
 

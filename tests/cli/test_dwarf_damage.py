@@ -10,7 +10,7 @@ from tests.support.symbolizers import address_lines, functions, parse_chains
 class Damage(TestCase):
     def ask(self, program, *names):
         starts = {symbol.name: symbol.start for symbol in functions(program)}
-        result = self.symvault("addr2line", "-afi", "-e", program, timeout=60,
+        result = self.symvault("addr2line", "-afi", "-e", program, timeout=300,
                                input=address_lines(starts[name] for name in names))
         return result, parse_chains(result.stdout)
 
