@@ -6,6 +6,7 @@ Every worker needs symvault, and the captures at the paths given here. docs/flee
 
 import argparse
 import contextlib
+import importlib
 import logging
 import os
 import re
@@ -13,9 +14,10 @@ import subprocess
 import sys
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import Iterator, Optional
+from typing import Any, Iterator, Optional
 
-from distributed import Client, Nanny, Scheduler, SpecCluster, as_completed  # type: ignore
+# Dask's interface has no types, and a machine that only checks this file need not have it.
+dask = importlib.import_module("distributed")
 
 STATUS_FAILED = 1
 STATUS_DAMAGED = 3
@@ -81,21 +83,21 @@ class Reporter:
         return Profile(remarks=Counter([f"left out {capture}: {message.strip()}"]), damaged=True)
 
 
-def merge(client: Client, reporter: Reporter, captures: list[str], batch_size: int) -> Profile:
+def merge(client: Any, reporter: Reporter, captures: list[str], batch_size: int) -> Profile:
     batches = [captures[start:start + batch_size] for start in range(0, len(captures), batch_size)]
     profile = Profile()
     # No future is kept, so the cluster forgets each batch's profile once it has been added.
-    for _, part in as_completed(client.map(reporter, batches, pure=False), with_results=True):
+    for _, part in dask.as_completed(client.map(reporter, batches, pure=False), with_results=True):
         profile.add(part)
     return profile
 
 
-def local_cluster(workers: int) -> SpecCluster:
+def local_cluster(workers: int) -> Any:
     """Not LocalCluster, whose workers open an HTTP port on every interface even without a dashboard."""
-    private = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    worker = {"cls": Nanny, "options": {**private, "nthreads": 1, "silence_logs": logging.WARNING}}
-    return SpecCluster(dict.fromkeys(range(workers), worker), {"cls": Scheduler, "options": {**private, "port": 0}},
-                       silence_logs=logging.WARNING)
+    private: dict[str, Any] = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    worker = {"cls": dask.Nanny, "options": {**private, "nthreads": 1, "silence_logs": logging.WARNING}}
+    scheduler = {"cls": dask.Scheduler, "options": {**private, "port": 0}}
+    return dask.SpecCluster(dict.fromkeys(range(workers), worker), scheduler, silence_logs=logging.WARNING)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -117,7 +119,7 @@ def run(arguments: argparse.Namespace) -> Profile:
     reporter = Reporter(arguments.symvault, arguments.options or [], os.environ.get("DEBUGINFOD_URLS"))
     captures = [os.path.abspath(path) for path in arguments.captures]
     with contextlib.nullcontext(arguments.scheduler) if arguments.scheduler else local_cluster(arguments.workers) as at:
-        with Client(at) as client:
+        with dask.Client(at) as client:
             return merge(client, reporter, captures, arguments.batch)
 
 
