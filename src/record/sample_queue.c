@@ -3,6 +3,7 @@
 #define CHUNK_SIZE ((size_t)128 << 10) /* holds the largest record */
 #define CHUNKS_WITH_STACKS 160
 #define CHUNK_LIMIT 224
+#define SPARE_LIMIT 32 /* the rest of what one burst took is given back */
 
 struct sample_chunk {
 	struct sample_chunk *next;
@@ -46,6 +47,7 @@ void sample_queue_release(struct sample_queue *queue)
 static struct sample_chunk *take_spare(struct sample_queue *queue)
 {
 	hold_lock(&queue->lock);
+	queue->spare_count -= queue->spare.first != NULL;
 	return take_first(&queue->spare);
 }
 
@@ -135,8 +137,13 @@ void sample_queue_pop(struct sample_queue *queue)
 	struct sample_chunk *chunk = take_first(&queue->reading);
 	queue->read_offset = 0;
 	queue->chunks_in_use--;
-	/* To the front, since it is the one most likely to be still in the cache. */
 	hold_lock(&queue->lock);
+	if (queue->spare_count == SPARE_LIMIT) {
+		free(chunk);
+		return;
+	}
+	/* To the front, since it is the one most likely to be still in the cache. */
+	queue->spare_count++;
 	chunk->next = queue->spare.first;
 	queue->spare = (struct chunk_list){ chunk, chunk->next ? queue->spare.last : chunk };
 }

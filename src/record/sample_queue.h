@@ -19,6 +19,7 @@ struct sample_queue {
 	pthread_mutex_t lock; /* guards the rest */
 	struct chunk_list published;
 	struct chunk_list spare;
+	size_t spare_count;
 	uint64_t published_ns;
 };
 

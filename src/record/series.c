@@ -7,6 +7,7 @@
 
 /* How early the next capture starts: time enough to read kallsyms and to get hold of every mapped file. */
 #define LEAD_NS NS_PER_SECOND
+#define LARGE_BLOCK_SIZE (256 << 10)
 
 struct series {
 	struct series_options options;
@@ -36,6 +37,8 @@ struct symv_error *series_create(const struct series_options *options, struct se
 		return error_no_memory();
 	*series = (struct series){ .options = *options, .first = DESTINATION_NONE };
 	if (options->period_ns) {
+		/* Left to adapt, the allocator keeps some megabytes in the arena of each capture's threads. */
+		mallopt(M_MMAP_THRESHOLD, LARGE_BLOCK_SIZE);
 		TRY(series_files_open(options->path, &series->files));
 		TRY(prepare_numbered(series, &series->first));
 	} else {

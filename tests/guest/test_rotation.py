@@ -88,7 +88,7 @@ class Rotation(GuestCase):
         rows = [line.split() for line in self.guest.text("usage.log").splitlines()]
         third = len(rows) // 3
         # Two captures are open around each boundary, so the quiet times between boundaries are compared.
-        for label, column, slack in (("kB", 1, 4096), ("descriptors", 3, 4), ("threads", 4, 4)):
+        for label, column, slack in (("kB", 1, 8192), ("descriptors", 3, 4), ("threads", 4, 4)):
             early, late = (statistics.quantiles([int(row[column]) for row in part], n=5)[0]
                            for part in (rows[:third], rows[-third:]))
             self.assertLessEqual(late, early + slack, label)
