@@ -1,17 +1,25 @@
 """Other ways to build, each tried outside the checkout. They compile the whole tree, so they are soak tests."""
 
+import re
 import shutil
 
 from tests.support import ROOT, TestCase, compile_program, needs_tools, run, soak_only
 
 BUILD_SECONDS = 1800
-# These need no perf events, which qemu-aarch64 lacks.
-NAMING_TESTS = ["cli/test_resolve.py", "cli/test_bpf_stacks.py", "cli/test_dwarf_forms.py", "cli/test_symbols.py"]
+NAMING_MODULES = ["cli/test_resolve.py", "cli/test_bpf_stacks.py", "cli/test_dwarf_forms.py", "cli/test_symbols.py"]
 EMBEDDING_PROJECT = """
 project('user', 'c', default_options: ['buildtype=plain'])
 executable('shared', 'name_address.c', dependencies: dependency('symvault', fallback: 'symvault'))
 executable('static', 'name_address.c', dependencies: dependency('symvault', static: true))
 """
+
+
+def naming_tests():
+    """All but those that record: qemu-aarch64 has no perf events."""
+    return [f"{module}:{name}" for module in NAMING_MODULES
+            for name, body in re.findall(r"def (test_\w+)((?:(?!def test_).)*)", (ROOT / "tests" / module).read_text(),
+                                         re.S)
+            if '"record"' not in body]
 
 
 @soak_only
@@ -83,6 +91,6 @@ class Builds(TestCase):
     def test_naming_on_arm64(self):
         self.build("scripts/cross-arm64", "-Dwerror=true", cwd=ROOT)
         self.assertIn("AArch64", self.command("readelf", "-h", ROOT / "build-arm64/symvault").stdout)
-        result = self.build("scripts/test", *NAMING_TESTS, cwd=ROOT, status=None,
+        result = self.build("scripts/test", *naming_tests(), cwd=ROOT, status=None,
                             env=self.environment({"SYMVAULT": ROOT / "build-arm64/emulated", "SYMVAULT_SOAK": None}))
         self.assertEqual(result.status, 0, result.stdout)
