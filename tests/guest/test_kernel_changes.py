@@ -208,7 +208,9 @@ class FastChurn(ChangingKernel):
         self.assertEqual(sum(count for line, count in tail.items() if "bpf_trampoline" in line), 1)
         existed = {(function["start"], symbol) for function in truth.functions for symbol in function["symbols"]}
         names = {symbol for _, symbol in existed}
-        passing = {(int(line[:16], 16), line.split()[2]) for line in tail if line not in stable}
+        # The thawed workload's module is in no log.
+        passing = {(int(line[:16], 16), line.split()[2]) for line in tail
+                   if line not in stable and not line.endswith("[dummy]")}
         self.assertLessEqual({(start, name) for start, name in passing if name in names or "bpf_prog" in name}, existed)
         for module in HASH_MODULES:
             listed = {line.split()[2] for line in tail if line.endswith(f"[{module}]")}
