@@ -221,7 +221,7 @@ static struct symv_error *find_by_name(struct kernel_files *files, const struct 
 	for (const char *const *path = candidates; *path && !(ret->file.elf && elf_has_dwarf(ret->file.elf)); path++) {
 		auto_store_file struct store_file file = { 0 };
 		if (access(*path, F_OK) == 0)
-			notice_error(&files->store->notices, store_open_file(files->store->files, *path, &file));
+			TRY(store_tolerate(files->store->files, store_open_file(files->store->files, *path, &file)));
 		bool accepted = file.elf && (!ret->file.elf || elf_has_dwarf(file.elf));
 		if (accepted && search->accept)
 			TRY(search->accept(search->context, file.elf, &accepted));

@@ -65,8 +65,8 @@ static struct symv_error *file_at(struct log_user *user, const char *path, struc
 	if (number == user->files.count) {
 		if (!array_append(&user->files, (struct log_file){ 0 }))
 			return error_no_memory();
-		notice_error(&user->sources->store->notices,
-			     open_file(user->sources, path, &user->files.items[number]));
+		TRY(store_tolerate(user->sources->store->files,
+				   open_file(user->sources, path, &user->files.items[number])));
 	}
 	*ret = user->files.items[number].capture ? &user->files.items[number] : NULL;
 	return NULL;
@@ -217,8 +217,8 @@ static struct symv_error *file_with_id(struct log_user *user, const struct log_f
 		if (found.reason == SYMV_REASON_NO_OBJECT)
 			TRY(store_find_code_file(store, &search, &found));
 		if (found.file.elf)
-			notice_error(&user->sources->store->notices,
-				     open_file(user->sources, found.file.elf->name, &user->files.items[number]));
+			TRY(store_tolerate(store,
+					   open_file(user->sources, found.file.elf->name, &user->files.items[number])));
 		else if (found.reason == SYMV_REASON_NO_OBJECT)
 			log_warn(user->sources,
 				 "no file with build ID %.*s was found for %.*s; add it with symvault store add",
