@@ -3,9 +3,14 @@
  *
  *     (pid, time, address) --symv_locate--> (object, offset) --symv_symbolize--> frames
  *
- * Every call that can fail returns a struct symv_error, and NULL on success. An address without a name is not a
- * failure: its result has a reason. Option structs begin with their size; zero, or NULL for the whole struct, is the
- * default. Enums only grow. Each _destroy function accepts NULL. The library never prints, exits or handles a signal.
+ * - A call that can fail returns NULL on success, and otherwise a struct symv_error that the caller destroys. What it
+ *   would have given through a `ret` parameter is then not set.
+ * - An address without a name is not a failure: its result has a reason.
+ * - What a _create function gives belongs to the caller, until its _destroy function, which accepts NULL.
+ * - An option struct begins with its size. A zero field, or NULL for the whole struct, is the default. Options and
+ *   their strings are copied. A field or flag that this version lacks is SYMV_ERROR_UNSUPPORTED.
+ * - Enums only grow, so expect values that this header does not list.
+ * - The library has no global state, never prints or exits, and handles no signal. No call is safe in a handler.
  */
 #ifndef SYMVAULT_H
 #define SYMVAULT_H
@@ -78,8 +83,7 @@ enum symv_reason {
 SYMV_API const char *symv_evidence_name(enum symv_evidence evidence);
 SYMV_API const char *symv_reason_name(enum symv_reason reason);
 
-/* The store: where files and their indexes are found and kept. Thread-safe. It must outlive its captures and batches.
- */
+/* The store finds and keeps files and their indexes. Thread-safe. It must outlive its captures and batches. */
 
 struct symv_store;
 
@@ -95,7 +99,10 @@ struct symv_store_opts {
 	const char *const *sysroots;   /* NULL-terminated; recorded paths are also tried below these */
 	uint32_t threads;              /* default: one per CPU */
 	uint32_t flags;                /* enum symv_store_flags */
-	/* The callbacks can run on any thread, but never two at once. Progress ends with done == total. */
+	/*
+	 * The callbacks can run on any thread, but never two at once, and must not call the library. Their strings last
+	 * until they return. Progress ends with done == total.
+	 */
 	void (*warn)(void *context, const char *message);
 	void (*progress)(void *context, const char *task, uint64_t done, uint64_t total);
 	void *context;
@@ -114,10 +121,13 @@ enum symv_capture_flags {
 	SYMV_CAPTURE_STRICT = 1 << 2,      /* give no name on snapshot evidence */
 };
 
-/* The sources of a capture. They combine. */
+/*
+ * The sources of a capture. They combine, but for `path` with `live_pid`. With none, it serves symv_locate_build_id().
+ * A live process or kernel is read once, when the capture is created.
+ */
 struct symv_capture_opts {
 	size_t size;
-	const char *path; /* a capture file or a perf.data; "-" is standard input */
+	const char *path; /* a capture file, a perf.data or a trace.dat; "-" is standard input */
 	/* Alone: one ELF file, whose virtual addresses are queried. With a path: a file that was mapped. */
 	const char *elf;
 	const char *kallsyms; /* a saved /proc/kallsyms, or a System.map */
@@ -150,7 +160,7 @@ enum symv_query_flags {
 	SYMV_QUERY_RETURN_ADDRESS = 1 << 0,
 };
 
-/* Without a time, or without a pid, a query succeeds only if every candidate agrees. */
+/* Without a time, or without a pid, a query succeeds only if every candidate agrees. The layout is fixed. */
 struct symv_query {
 	uint64_t address;
 	uint64_t time_ns; /* on the recording's clock, CLOCK_MONOTONIC for a capture file; zero is any time */
@@ -160,7 +170,7 @@ struct symv_query {
 
 struct symv_object;
 
-/* Valid while the capture lives. */
+/* Valid while the capture lives. The layout is fixed. */
 struct symv_location {
 	uint64_t address;                 /* as queried */
 	const struct symv_object *object; /* NULL if unknown */
@@ -170,6 +180,7 @@ struct symv_location {
 	uint16_t reason;                  /* enum symv_reason */
 };
 
+/* Fills `count` locations. It reads no file and cannot fail: a query without an answer gets a reason. */
 SYMV_API void symv_locate(const struct symv_capture *capture, const struct symv_query *queries, size_t count,
 			  struct symv_location *ret);
 
@@ -195,13 +206,13 @@ enum symv_result_flags {
 	SYMV_RESULT_KERNEL = 1 << 1, /* the kernel, a module, or code that the kernel generated */
 };
 
-/* Later versions add fields at the end. */
+/* Unknown fields are NULL or zero. Later versions add fields at the end. */
 struct symv_result {
 	uint64_t address;
 	const char *object; /* a path, "[kernel]", "[MODULE]", "[bpf]" or "[vdso]" */
 	const uint8_t *build_id;
 	size_t build_id_size;
-	uint64_t offset;    /* in the file; for kernel code, from the object's start */
+	uint64_t offset;    /* with HAS_OFFSET: in the file, or from the start of kernel code */
 	const char *symbol; /* as the symbol table spells it */
 	uint64_t symbol_offset;
 	uint64_t symbol_size;
@@ -236,7 +247,7 @@ SYMV_API void symv_batch_destroy(struct symv_batch *batch);
 /* Names the locations. One large call is far faster than many small ones. Their captures must outlive the results. */
 SYMV_API struct symv_error *symv_symbolize(struct symv_batch *batch, const struct symv_location *locations,
 					   size_t count);
-/* The result for locations[index]; NULL past the last. */
+/* The result for locations[index], with all that it points to. NULL past the last, and after a failure. */
 SYMV_API const struct symv_result *symv_batch_result(const struct symv_batch *batch, size_t index);
 
 #ifdef __cplusplus
