@@ -5,7 +5,9 @@
 #include "kernel/layout.h"
 
 enum {
-	MOST_ALIASES = 32
+	MOST_ALIASES = 32,
+	/* So many bisections cost about as much as indexing a kernel's table. */
+	MOST_BISECTIONS = 2048,
 };
 
 void kallsyms_table_release(struct kallsyms_table *table)
@@ -80,6 +82,7 @@ static struct span skip_towards(struct span lines, uint64_t address)
 static struct symv_error *index_neighbours(struct kallsyms_table *table, uint64_t address)
 {
 	uint64_t below = 0;
+	table->entries.count = 0;
 	struct keyed above = { .key = UINT64_MAX };
 	struct kallsyms_reader reader = { .rest = table->sorted ? skip_towards(table->lines, address) : table->lines };
 	for (struct kallsyms_line line; kallsyms_next(&reader, &line);) {
@@ -97,7 +100,7 @@ static struct symv_error *index_neighbours(struct kallsyms_table *table, uint64_
 		if (!array_append(&table->entries, entry_for(table, &line)))
 			return error_no_memory();
 	}
-	table->scanned = true;
+	table->searches++;
 	return above.key == UINT64_MAX || array_append(&table->entries, above) ? NULL : error_no_memory();
 }
 
@@ -226,14 +229,10 @@ static struct symv_error *name_group(const struct kallsyms_table *table, size_t 
 	return list_aliases(table, &group, arena, ret);
 }
 
-struct symv_error *kallsyms_table_name(struct kallsyms_table *table, uint64_t base, const object_offset *offsets,
-				       size_t count, struct arena *arena, struct naming *ret)
+static struct symv_error *name_from_entries(const struct kallsyms_table *table, uint64_t base,
+					    const object_offset *offsets, size_t count, struct arena *arena,
+					    struct naming *ret)
 {
-	if (count == 1 && !table->scanned && !table->indexed)
-		TRY(index_neighbours(table, base + offsets[0].value));
-	else
-		TRY(index_everything(table));
-
 	size_t named_group = 0;
 	struct naming naming = { 0 };
 	uint64_t reach = 0;
@@ -248,6 +247,20 @@ struct symv_error *kallsyms_table_name(struct kallsyms_table *table, uint64_t ba
 		naming.symbol_offset = address - table->entries.items[after - 1].key;
 		if (naming.symbol_offset < reach)
 			ret[i] = naming;
+	}
+	return NULL;
+}
+
+struct symv_error *kallsyms_table_name(struct kallsyms_table *table, uint64_t base, const object_offset *offsets,
+				       size_t count, struct arena *arena, struct naming *ret)
+{
+	if (table->indexed || table->searches + count > (table->sorted ? MOST_BISECTIONS : 1)) {
+		TRY(index_everything(table));
+		return name_from_entries(table, base, offsets, count, arena, ret);
+	}
+	for (size_t i = 0; i < count; i++) {
+		TRY(index_neighbours(table, base + offsets[i].value));
+		TRY(name_from_entries(table, base, &offsets[i], 1, arena, &ret[i]));
 	}
 	return NULL;
 }

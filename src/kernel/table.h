@@ -14,7 +14,7 @@ struct kallsyms_table {
 
 	ARRAY(struct keyed) entries; /* addresses, with the offsets of their lines */
 	bool indexed;
-	bool scanned;
+	size_t searches; /* for one address each, in place of an index */
 };
 
 void kallsyms_table_release(struct kallsyms_table *table);

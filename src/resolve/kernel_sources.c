@@ -331,6 +331,7 @@ static void lend_core(const struct kernel_listing *table, const struct object_in
 	if (ret->base == 0)
 		return;
 	ret->lines = blob_ref(layout->core_lines);
+	ret->sorted = !layout->core_unsorted;
 	ret->size = layout->core_base + layout->core_size - ret->base;
 	ret->evidence = table->build_id.size && kernel->build_id.size ? SYMV_EVIDENCE_BUILD_ID : table->evidence;
 }
