@@ -3,9 +3,14 @@
 #include <zstd.h>
 #include <zstd_errors.h>
 
+#include "base/pages.h"
+
 enum {
 	WINDOW_SIZE = 256 << 10, /* several of the largest record */
-	RELEASE_STEP = 8 << 20,
+	RELEASE_STEP = 32 << 20,
+	LARGE_RECORD_SIZE = 1024,
+	RECORDS_AHEAD = 4,
+	PREFETCHED_BYTES = 256,
 	TRACING_RECORD_SIZE = 16,
 	FIRST_SIMPLEPERF_TYPE = 32768,
 };
@@ -52,6 +57,10 @@ static bool next_in_file(struct perf_stream *stream)
 	stream->record = span_of(stream->rest.data, (size_t)size);
 	stream->rest = span_after(stream->rest, (size_t)size);
 	stream->lasts = true;
+	/* Samples with stacks lie pages apart, which no processor foresees. Most are as large as the one before. */
+	if (size >= LARGE_RECORD_SIZE)
+		span_prefetch(
+			span_head(span_after(stream->rest, RECORDS_AHEAD * stream->record.size), PREFETCHED_BYTES));
 	/* A step behind, since samples that wait for their turn are read again. */
 	if (unlikely(stream->record.data - stream->released >= 2 * (ptrdiff_t)RELEASE_STEP)) {
 		blob_release_pages(stream->part->blob, span_of(stream->released, RELEASE_STEP));

@@ -1,6 +1,7 @@
 #include "resolve/frame_table.h"
 
 #include "base/hash.h"
+#include "base/pages.h"
 #include "resolve/kernel_role.h"
 
 enum {
@@ -41,7 +42,10 @@ struct symv_error *frame_table_start(struct frame_table *table, const struct sym
 	free(table->cache);
 	table->cache = calloc(CACHE_SIZE, sizeof(*table->cache));
 	table->capture = capture;
-	return table->cache ? NULL : error_no_memory();
+	if (!table->cache)
+		return error_no_memory();
+	pages_populate(table->cache, CACHE_SIZE * sizeof(*table->cache));
+	return NULL;
 }
 
 static struct symv_error *number_mapping(struct frame_table *table, const struct located *located, uint32_t *ret)

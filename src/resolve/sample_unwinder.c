@@ -1,5 +1,6 @@
 #include "resolve/sample_unwinder.h"
 
+#include "base/pages.h"
 #include "base/parallel.h"
 #include "resolve/code_places.h"
 #include "resolve/kernel_preload.h"
@@ -8,10 +9,9 @@
 enum {
 	BATCH_SAMPLES = 4096,
 	/* Less than the input keeps in memory behind its cursor, so that no stack is faulted in twice. */
-	BATCH_BYTES = 6 << 20,
+	BATCH_BYTES = 24 << 20,
 	SAMPLES_PER_TASK = 32,
-	PREFETCHED_BYTES = 512,
-	CACHE_LINE_SIZE = 64,
+	PREFETCHED_BYTES = 1024,
 };
 
 struct waiting_sample {
@@ -78,14 +78,6 @@ static bool own_user_state(struct sample_unwinder *self, struct user_state *user
 	return user->registers && (user->stack_lasts || span_own(&self->copies, &user->stack));
 }
 
-/* A stack is far from the last one in memory, so it is fetched while that one is unwound. */
-static void prefetch_stack(const struct sample *sample)
-{
-	struct span top = sample->user ? span_head(sample->user->stack, PREFETCHED_BYTES) : span_of(NULL, 0);
-	for (size_t offset = 0; offset < top.size; offset += CACHE_LINE_SIZE)
-		__builtin_prefetch(top.data + offset);
-}
-
 static struct symv_error *complete_some(void *context, size_t task, unsigned int worker_number)
 {
 	struct sample_unwinder *self = context;
@@ -93,8 +85,9 @@ static struct symv_error *complete_some(void *context, size_t task, unsigned int
 	size_t end = MIN((task + 1) * SAMPLES_PER_TASK, self->batch.count);
 	for (size_t i = task * SAMPLES_PER_TASK; i < end; i++) {
 		struct sample *sample = &self->batch.items[i].sample;
-		if (i + 1 < end)
-			prefetch_stack(&self->batch.items[i + 1].sample);
+		/* A stack is far from the last one in memory, so it is fetched while that one is unwound. */
+		if (i + 1 < end && self->batch.items[i + 1].sample.user)
+			span_prefetch(span_head(self->batch.items[i + 1].user.stack, PREFETCHED_BYTES));
 		TRY(complete(self, worker, sample));
 		if (!sample_own_frames(&worker->frames, sample))
 			return error_no_memory();

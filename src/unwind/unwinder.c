@@ -1,3 +1,4 @@
+#include "base/pages.h"
 #include "unwind/rule_cache.h"
 #include "unwind/step.h"
 
@@ -17,6 +18,7 @@ struct symv_error *unwinder_create(uint16_t elf_machine, struct unwinder **ret)
 	*ret = calloc(1, sizeof(**ret));
 	if (!*ret)
 		return error_no_memory();
+	pages_populate(&(*ret)->rules, offsetof(struct rule_cache, pool));
 	(*ret)->rules.machine = machine_of(elf_machine);
 	return NULL;
 }
