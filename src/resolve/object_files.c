@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "resolve/capture.h"
 #include "resolve/same_file.h"
+#include "store/version.h"
 
 enum {
 	/* BPF stack maps and old perf pad a shorter build ID to this size with zeros. */
@@ -62,12 +63,19 @@ static void note_reason(struct hunt *hunt, enum symv_reason reason)
 		hunt->files->reason = reason;
 }
 
-/* Hashing a live process's large file would take longer than a lookup, so its inode and date stand in. */
-static struct digest version_of_contents(const struct object_info *info)
+/*
+ * A recording is not taken at its word, or it could leave an index for another's file. Hashing a live process's large
+ * file would take longer than a lookup, so there its inode and date stand in.
+ */
+static struct digest version_of_contents(const struct symv_object *object, const struct blob *contents)
 {
+	const struct object_info *info = object->info;
+	if (object->capture->opts.live_pid && digest_known(&info->content_digest))
+		return info->content_digest;
+	if (!object->capture->opts.live_pid || !change_time_vouches(info->changed_ns))
+		return digest_of(blob_bytes(contents));
 	const uint64_t fields[] = { info->key.major, info->key.minor, info->key.inode, info->changed_ns, info->size };
-	return digest_known(&info->content_digest) || !info->changed_ns ? info->content_digest
-									: digest_of(span_of(fields, sizeof(fields)));
+	return digest_of(span_of(fields, sizeof(fields)));
 }
 
 static struct symv_error *open_contents(const struct symv_object *object, enum content_kind kind,
@@ -75,8 +83,8 @@ static struct symv_error *open_contents(const struct symv_object *object, enum c
 {
 	auto_blob struct blob *blob = NULL;
 	TRY(content_load(&object->contents[kind], kind, &blob));
-	if (kind == CONTENT_FILE)
-		ret->version = version_of_contents(object->info);
+	if (blob && kind == CONTENT_FILE)
+		ret->version = version_of_contents(object, blob);
 	return blob ? elf_create_lenient(blob, object->label ?: "a captured file", &ret->elf) : NULL;
 }
 
@@ -119,7 +127,8 @@ static struct symv_error *try_given_file(struct hunt *hunt)
 	TRY(file_search_matches(&hunt->search, file.elf, &matches));
 	if (matches) {
 		take_code(hunt, &file, evidence_of_match(&hunt->search));
-	} else if (path && strcmp(path_basename(path), path_basename(file.elf->name)) == 0) {
+	} else if (!hunt->search.matches_only && path &&
+		   strcmp(path_basename(path), path_basename(file.elf->name)) == 0) {
 		bool differs = has_identity(&hunt->search);
 		if (differs) {
 			store_warn_mismatch(hunt->store, file.elf, &hunt->search);
@@ -169,9 +178,14 @@ static struct symv_error *find_padded_or_not(struct hunt *hunt, file_finder *fin
 	TRY(find(hunt->store, &hunt->search, ret));
 	struct file_search shorter = hunt->search;
 	shorter.build_id = without_padding(shorter.build_id);
-	if (ret->reason != SYMV_REASON_NO_OBJECT || shorter.build_id.size == hunt->search.build_id.size)
+	if (ret->file.elf || ret->reason == SYMV_REASON_AMBIGUOUS ||
+	    shorter.build_id.size == hunt->search.build_id.size)
 		return NULL;
-	return find(hunt->store, &shorter, ret);
+	enum symv_reason first = ret->reason;
+	TRY(find(hunt->store, &shorter, ret));
+	if (ret->reason == SYMV_REASON_NO_OBJECT)
+		ret->reason = first;
+	return NULL;
 }
 
 static struct symv_error *try_by_identity(struct hunt *hunt, file_finder *find)
@@ -213,41 +227,6 @@ static struct symv_error *try_unidentified(struct hunt *hunt, const char *path)
 	return NULL;
 }
 
-struct symv_error *object_find_code_file(const struct symv_object *object, bool fetch, struct object_files *files)
-{
-	struct hunt hunt = start_hunt(object, files);
-	TRY(try_contents(&hunt));
-	TRY(try_given_file(&hunt));
-	TRY(try_own_vdso(&hunt));
-	if (files->code.elf)
-		return NULL;
-
-	scoped(arena_release) struct arena arena = { 0 };
-	auto_array path_list paths = { 0 };
-	if (!list_recorded_paths(&hunt, &arena, &paths))
-		return error_no_memory();
-	if (has_identity(&hunt.search)) {
-		hunt.search.candidates = paths.items;
-		TRY(try_by_identity(&hunt, store_find_code_file));
-		return fetch ? try_by_identity(&hunt, store_fetch_code_file) : NULL;
-	}
-	note_reason(&hunt, SYMV_REASON_NO_OBJECT);
-	for (const char **path = paths.items; *path && !files->code.elf; path++)
-		TRY(try_unidentified(&hunt, *path));
-	return NULL;
-}
-
-static struct symv_error *take_if_debug_file(struct hunt *hunt, const struct store_file *file)
-{
-	bool matches = false;
-	if (!hunt->files->debug.elf && file->elf && file->elf != hunt->search.code &&
-	    (elf_has_dwarf(file->elf) || file->elf->debug_only))
-		TRY(file_search_matches(&hunt->search, file->elf, &matches));
-	if (matches)
-		hunt->files->debug = store_file_ref(file);
-	return NULL;
-}
-
 static struct symv_error *search_for_debug_file(struct hunt *hunt)
 {
 	struct object_files *files = hunt->files;
@@ -260,6 +239,59 @@ static struct symv_error *search_for_debug_file(struct hunt *hunt)
 		files->evidence = SYMV_EVIDENCE_FORCED;
 	if (found.reason != SYMV_REASON_NO_OBJECT)
 		note_reason(hunt, found.reason);
+	return NULL;
+}
+
+static struct symv_error *try_every_place(struct hunt *hunt, bool fetch)
+{
+	TRY(try_given_file(hunt));
+	TRY(try_own_vdso(hunt));
+	if (hunt->files->code.elf)
+		return NULL;
+
+	scoped(arena_release) struct arena arena = { 0 };
+	auto_array path_list paths = { 0 };
+	if (!list_recorded_paths(hunt, &arena, &paths))
+		return error_no_memory();
+	if (has_identity(&hunt->search)) {
+		struct hunt with_paths = *hunt;
+		with_paths.search.candidates = paths.items;
+		TRY(try_by_identity(&with_paths, store_find_code_file));
+		return fetch ? try_by_identity(hunt, store_fetch_code_file) : NULL;
+	}
+	note_reason(hunt, SYMV_REASON_NO_OBJECT);
+	for (const char **path = paths.items; *path && !hunt->files->code.elf; path++)
+		TRY(try_unidentified(hunt, *path));
+	return NULL;
+}
+
+/* --force is the last resort, after any file that passes the check. With the segments, a debug file is enough. */
+static struct symv_error *try_before_forcing(struct hunt hunt, bool fetch)
+{
+	hunt.search.matches_only = true;
+	TRY(try_every_place(&hunt, fetch));
+	if (hunt.files->code.elf || !fetch || !hunt.object->info->segment_count)
+		return NULL;
+	return search_for_debug_file(&hunt);
+}
+
+struct symv_error *object_find_code_file(const struct symv_object *object, bool fetch, struct object_files *files)
+{
+	struct hunt hunt = start_hunt(object, files);
+	TRY(try_contents(&hunt));
+	if (hunt.search.force && has_identity(&hunt.search))
+		TRY(try_before_forcing(hunt, fetch));
+	return files->debug.elf ? NULL : try_every_place(&hunt, fetch);
+}
+
+static struct symv_error *take_if_debug_file(struct hunt *hunt, const struct store_file *file)
+{
+	bool matches = false;
+	if (!hunt->files->debug.elf && file->elf && file->elf != hunt->search.code &&
+	    (elf_has_dwarf(file->elf) || file->elf->debug_only))
+		TRY(file_search_matches(&hunt->search, file->elf, &matches));
+	if (matches)
+		hunt->files->debug = store_file_ref(file);
 	return NULL;
 }
 

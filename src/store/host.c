@@ -160,7 +160,7 @@ struct elf *store_file_in_use(struct store *store, const char *path, const struc
 	return NULL;
 }
 
-/* A capture states its files' versions itself, so the index's key is compared too. */
+/* A version can rest on a file's times alone, so the index's key is compared too. */
 static bool same_file(const struct store_file *a, const struct store_file *b)
 {
 	if (!a->elf || !b->elf || a->elf == b->elf)

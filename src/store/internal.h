@@ -53,4 +53,3 @@ struct elf *store_file_in_use(struct store *store, const char *path, const struc
 printf_like(2, 3) void store_warn(struct store *store, const char *format, ...);
 
 enum detail detail_of(const struct elf *elf);
-struct digest version_of(const struct stat *status);

@@ -7,4 +7,5 @@ sources += files(
   'shelf.c',
   'store.c',
   'upkeep.c',
+  'version.c',
 )

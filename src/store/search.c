@@ -245,7 +245,7 @@ static void conclude(struct search *search, struct found_file *ret)
 		store_warn(search->store,
 			   "the store holds different programs with build ID %s; name the right one with -e",
 			   id_text_of(wanted->build_id).hex);
-	} else if (!search->foreign.elf) {
+	} else if (!search->foreign.elf || wanted->matches_only) {
 		ret->reason = SYMV_REASON_NO_OBJECT;
 	} else {
 		store_warn_mismatch(search->store, search->foreign.elf, wanted);

@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "base/writer.h"
 #include "elf/symbols.h"
+#include "store/index_file.h"
 
 enum {
 	COMPARISON_STEP = 16 << 20,
@@ -45,6 +46,13 @@ bool shelf_path(const struct store *store, struct span build_id, struct buffer *
 	return true;
 }
 
+bool path_is_on_shelf(const struct store *store, const char *path)
+{
+	struct span text = span_of_string(path);
+	return store->dir && span_starts_with(text, store->dir) &&
+	       span_starts_with(span_after(text, strlen(store->dir)), "/" SHELVES_FOLDER "/");
+}
+
 /* CODE-FUNCTIONS.DETAIL */
 static bool parse_name(struct span name, struct shelf_entry *ret)
 {
@@ -54,6 +62,14 @@ static bool parse_name(struct span name, struct shelf_entry *ret)
 			return text_parse_hex(span_head(name, DIGEST_DIGITS), &ret->code) &&
 			       text_parse_hex(span_head(functions, DIGEST_DIGITS), &ret->functions);
 	return false;
+}
+
+bool shelf_owns_name(const char *name)
+{
+	struct span text = span_of_string(name);
+	return parse_name(text, &(struct shelf_entry){ 0 }) || span_is(text, ORIGIN_FILE) ||
+	       span_is(span_after(text, 2 * sizeof(struct digest)), INDEX_SUFFIX) ||
+	       (span_starts_with(text, ".symvault-") && span_ends_with(text, ".tmp"));
 }
 
 static int compare_entries(const void *left, const void *right)

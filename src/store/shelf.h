@@ -28,6 +28,9 @@ void shelf_release(struct shelf *shelf);
 
 /* Appends the folder's path. False if there can be none. */
 bool shelf_path(const struct store *store, struct span build_id, struct buffer *ret);
+bool path_is_on_shelf(const struct store *store, const char *path);
+/* Whether the store makes files of this name. */
+bool shelf_owns_name(const char *name);
 /* Empty if there is no such shelf. */
 must_check struct symv_error *shelf_read(const struct store *store, struct span build_id, struct shelf *ret);
 /* Tells `store gc` that it is in use. */

@@ -7,9 +7,11 @@
 #include "base/file.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "base/time.h"
 #include "elf/compression.h"
 #include "store/debuginfod.h"
-#include "store/internal.h"
+#include "store/shelf.h"
+#include "store/version.h"
 
 #define SYSTEM_DEBUG_DIR "/usr/lib/debug"
 
@@ -112,15 +114,6 @@ enum detail detail_of(const struct elf *elf)
 	return elf_section_has_bytes(elf_section_of_type(elf, SHT_SYMTAB)) ? DETAIL_SYMBOLS : DETAIL_STRIPPED;
 }
 
-struct digest version_of(const struct stat *status)
-{
-	const int64_t fields[] = {
-		(int64_t)status->st_dev, (int64_t)status->st_ino, status->st_size,         status->st_mtim.tv_sec,
-		status->st_mtim.tv_nsec, status->st_ctim.tv_sec,  status->st_ctim.tv_nsec,
-	};
-	return digest_of(span_of(fields, sizeof(fields)));
-}
-
 void store_file_release(struct store_file *file)
 {
 	elf_unref(take_ptr(file->elf));
@@ -152,14 +145,20 @@ struct symv_error *store_open_fd(struct store *store, int fd, const char *path, 
 	struct stat status;
 	if (fstat(fd, &status))
 		return error_os(errno, "%s", path);
-	ret->version = version_of(&status);
-	ret->elf = store_file_in_use(store, path, &ret->version);
+	uint64_t changed_ns = (uint64_t)status.st_ctim.tv_sec * NS_PER_SECOND + (uint64_t)status.st_ctim.tv_nsec;
+	/* The store's own copies are never written in place. */
+	bool by_status = path_is_on_shelf(store, path) || change_time_vouches(changed_ns);
+	ret->version = version_of_status(&status);
+	ret->elf = by_status ? store_file_in_use(store, path, &ret->version) : NULL;
 	if (ret->elf)
 		return NULL;
 	auto_blob struct blob *blob = NULL;
 	TRY(blob_from_fd(fd, path, store->access, &blob));
 	TRY(unpack(path, &blob));
-	return elf_create(blob, path, &ret->elf);
+	TRY(elf_create(blob, path, &ret->elf));
+	if (!by_status)
+		ret->version = elf_has_dwarf(ret->elf) ? digest_of(ret->elf->bytes) : (struct digest){ 0 };
+	return NULL;
 }
 
 struct symv_error *store_open_file(struct store *store, const char *path, struct store_file *ret)

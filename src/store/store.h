@@ -56,7 +56,8 @@ struct file_search {
 	const struct elf *code; /* in a search for a debug file: the file that it must describe */
 	/* NULL-terminated. They are tried first; one that is missing is passed over. */
 	const char *const *candidates;
-	bool force; /* when nothing matches, take a file of another build from where the right one belongs */
+	bool force;        /* when nothing matches, take a file of another build from where the right one belongs */
+	bool matches_only; /* pass over files of other builds without a word, even with `force` */
 };
 
 struct found_file {

@@ -26,7 +26,11 @@ struct symv_error *store_add(struct store *store, const struct store_file *file,
 	scoped(buffer_release) struct buffer path = { 0 };
 	auto_store_file struct store_file copy = { 0 };
 	TRY(shelf_add(store, file->elf, &path));
-	TRY(store_open_file(store, buffer_string(&path), &copy));
+	*ret_indexed = false;
+	auto_error struct symv_error *err = store_open_file(store, buffer_string(&path), &copy);
+	/* `store gc` in another process can take the copy at any time, and so also now. */
+	if (err)
+		return symv_error_errno(err) == ENOENT ? NULL : take_ptr(err);
 	/* The original is the one to read, since its dwz and dwo files are beside it. Both names share the result. */
 	struct store_file original = { file->elf, digest_known(&file->version) ? file->version : copy.version };
 	index_file_share(store, &copy, &original);
@@ -132,11 +136,12 @@ static bool open_shelf(const struct store *store, struct span build_id, struct o
 	return ret->folder;
 }
 
+/* A wrong --store can lead to folders that look like shelves, as those of git do. */
 static struct symv_error *clear_shelf(struct open_shelf *shelf)
 {
 	for (struct dirent *file; (file = readdir(shelf->folder));)
-		if (unlinkat(dirfd(shelf->folder), file->d_name, 0) && errno != ENOENT && errno != EISDIR &&
-		    file->d_type != DT_DIR)
+		if (shelf_owns_name(file->d_name) && unlinkat(dirfd(shelf->folder), file->d_name, 0) &&
+		    errno != ENOENT && errno != EISDIR && file->d_type != DT_DIR)
 			return error_os(errno, "remove %s/%s", buffer_string(&shelf->path), file->d_name);
 	/* This fails if another process has just added a file, which then stays. */
 	rmdir(buffer_string(&shelf->path));
@@ -164,7 +169,8 @@ static struct usage measure(const struct store *store, struct span build_id, str
 		return usage;
 	usage.used = status.st_mtim;
 	for (struct dirent *file; (file = readdir(shelf.folder));) {
-		if (fstatat(dirfd(shelf.folder), file->d_name, &status, AT_SYMLINK_NOFOLLOW) ||
+		if (!shelf_owns_name(file->d_name) ||
+		    fstatat(dirfd(shelf.folder), file->d_name, &status, AT_SYMLINK_NOFOLLOW) ||
 		    !S_ISREG(status.st_mode))
 			continue;
 		bool abandoned = span_ends_with(span_of_string(file->d_name), ".tmp") &&
@@ -200,7 +206,7 @@ struct symv_error *store_collect(struct store *store, uint64_t max_size, struct 
 		scoped(open_shelf_release) struct open_shelf shelf = { 0 };
 		if (open_shelf(store, usages[i].build_id, &shelf))
 			TRY(clear_shelf(&shelf));
-		ret->removed++;
+		ret->removed += usages[i].size > 0;
 		ret->freed += usages[i].size;
 		ret->kept -= usages[i].size;
 	}

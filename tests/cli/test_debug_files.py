@@ -145,10 +145,12 @@ class RecordedFiles(ElfCase):
         self.overwrite()
         self.assertEqual(self.outcomes(), (None, "id-mismatch"))
         self.assertEqual(self.outcomes("--force"), ("other", "forced"))
+        self.assertEqual(self.outcomes("-e", self.program, "--force"), ("other", "forced"))
         self.assertEqual(self.outcomes("--sysroot", "root", "--force"), ("outer", "build-id"))
         self.assertEqual(self.outcomes("-e", kept), ("outer", "build-id"))
         self.symvault("store", "add", kept)
         self.assertEqual(self.outcomes("-e", self.program), ("outer", "build-id"))
+        self.assertEqual(self.outcomes("-e", self.program, "--force"), ("outer", "build-id"))
         self.program.unlink()
         self.assertEqual(self.outcomes(), ("outer", "build-id"))
 

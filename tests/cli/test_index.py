@@ -118,6 +118,17 @@ class Index(TestCase):
         [chain] = parse_chains(self.symvault("addr2line", "-afi", "-e", program, f"{start:#x}").stdout)
         self.assertEqual(chain[-1].function, "train")
 
+    def test_times_that_never_change_vouch_for_nothing(self):
+        preload = compile_program("symbols/round_times.c", flags=["-shared", "-fPIC"])
+        run = ["env", f"LD_PRELOAD={preload}", "ASAN_OPTIONS=verify_asan_link_order=0", SYMVAULT]
+        program = shutil.copy(compile_program("forms/main.c", "forms/ring.c"), self.tmp / "timeless")
+        self.command(*run, "store", "add", program)
+        self.assertEqual(len(self.indexes()), 2)
+        [start] = [symbol.start for symbol in functions(program) if symbol.name == "drain"]
+        program.write_bytes(program.read_bytes().replace(b"drain\0", b"train\0"))
+        [chain] = parse_chains(self.command(*run, "addr2line", "-afi", "-e", program, f"{start:#x}").stdout)
+        self.assertEqual(chain[-1].function, "train")
+
     def test_a_process_that_goes_on_asking_builds_one(self):
         question = address_lines(sorted({symbol.start for symbol in functions(self.libc)}))
         command = ["addr2line", "-f", "-e", self.libc]

@@ -187,6 +187,14 @@ class Sharing(StoreCase):
         self.symvault("store", "gc", "--max-size", "0")
         self.assertEqual((self.listing(), precious.exists(), (self.store / "notes.txt").exists()), ([], True, True))
 
+    def test_a_folder_that_only_looks_like_a_store_is_not_harmed(self):
+        git_object = self.store / "objects/ab" / ("cd" * 19)
+        git_object.parent.mkdir(parents=True)
+        git_object.write_text("mine")
+        self.symvault("store", "gc", "--max-size", "0")
+        self.symvault("store", "remove", "ab")
+        self.assertEqual(git_object.read_text(), "mine")
+
 
 class Exporting(StoreCase):
     def setUp(self):

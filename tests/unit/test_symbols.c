@@ -6,7 +6,9 @@
 
 #include <cmocka.h>
 
+#include "base/time.h"
 #include "elf/notes.h"
+#include "store/version.h"
 #include "symbols/demangle.h"
 #include "symbols/jitdump.h"
 #include "symbols/names.h"
@@ -265,6 +267,21 @@ static void test_damage_anywhere_in_the_tables_is_survived(void **state)
 	}
 }
 
+static uint64_t file_clock_ns(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_REALTIME_COARSE, &now);
+	return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
+}
+
+static void test_a_change_time_vouches_only_once_its_tick_is_over(void **state)
+{
+	uint64_t changed_ns = file_clock_ns() | 1;
+	assert_true(!change_time_vouches(changed_ns) || file_clock_ns() > changed_ns);
+	assert_true(change_time_vouches(changed_ns - NS_PER_SECOND));
+	assert_false(change_time_vouches(NS_PER_SECOND));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -277,6 +294,7 @@ int main(void)
 		cmocka_unit_test(test_jitdump_code_that_overlaps_is_ambiguous_only_without_times),
 		cmocka_unit_test(test_jitdump_lines_with_a_torn_file_name_are_dropped),
 		cmocka_unit_test(test_damage_anywhere_in_the_tables_is_survived),
+		cmocka_unit_test(test_a_change_time_vouches_only_once_its_tick_is_over),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
