@@ -11,7 +11,10 @@ enum {
 
 enum llvm_option {
 	OPTION_IGNORED = FIRST_DIALECT_OPTION,
+	OPTION_REFUSED,
 	OPTION_ADJUST_VMA,
+	OPTION_BUILD_ID,
+	OPTION_NO_DEBUGINFOD,
 	OPTION_NO_DEMANGLE,
 	OPTION_NO_INLINES,
 	OPTION_OUTPUT_STYLE,
@@ -27,6 +30,8 @@ struct llvm_symbolizer {
 };
 
 static const char options_help[] = "  -e, --obj FILE            the ELF file; without it, each line names one\n"
+				   "      --build-id ID         or find the file by its build ID\n"
+				   "      --no-debuginfod       ignore DEBUGINFOD_URLS\n"
 				   "  -a, --addresses           print each address before its answer\n"
 				   "  -f, --functions[=none]    print function names, as by default, or none\n"
 				   "      --no-inlines          print one frame for each address\n"
@@ -67,7 +72,7 @@ static struct span take_path(struct span *line)
 	return path;
 }
 
-/* [CODE|DATA|FRAME] [FILE] ADDRESS */
+/* [CODE|DATA|FRAME] [FILE|BUILDID:ID] ADDRESS */
 static struct symv_error *parse_line(struct session *session, struct span line, struct request *ret,
 				     struct symv_location *ret_location)
 {
@@ -145,6 +150,15 @@ static struct symv_error *apply_option(struct llvm_symbolizer *self, int code, c
 	case 'e':
 		self->path = optarg + (optarg[0] == '=');
 		return NULL;
+	case OPTION_BUILD_ID:
+		self->path = arena_printf(&self->session.arena, BUILD_ID_PREFIX "%s", optarg);
+		return self->path ? NULL : error_no_memory();
+	case OPTION_NO_DEBUGINFOD:
+		unsetenv("DEBUGINFOD_URLS");
+		return NULL;
+	case OPTION_REFUSED:
+		return error_new(SYMV_ERROR_UNSUPPORTED,
+				 "%s is not supported; leave it out, or use LLVM's own llvm-symbolizer", word);
 	case 'C':
 	case OPTION_NO_DEMANGLE:
 		set_batch_flag(&self->session, SYMV_BATCH_NO_DEMANGLE, code != 'C' || says_no(optarg));
@@ -173,6 +187,8 @@ static struct symv_error *apply_option(struct llvm_symbolizer *self, int code, c
 static const struct option options[] = {
 	{ "obj", required_argument, NULL, 'e' },
 	{ "exe", required_argument, NULL, 'e' },
+	{ "build-id", required_argument, NULL, OPTION_BUILD_ID },
+	{ "no-debuginfod", no_argument, NULL, OPTION_NO_DEBUGINFOD },
 	{ "addresses", no_argument, NULL, 'a' },
 	{ "print-address", no_argument, NULL, 'a' },
 	{ "basenames", no_argument, NULL, 's' },
@@ -196,6 +212,11 @@ static const struct option options[] = {
 	{ "debuginfod", no_argument, NULL, OPTION_IGNORED },
 	{ "no-untag-addresses", no_argument, NULL, OPTION_IGNORED },
 	{ "relative-address", no_argument, NULL, OPTION_IGNORED },
+	{ "dia", optional_argument, NULL, OPTION_REFUSED },
+	{ "dwp", optional_argument, NULL, OPTION_REFUSED },
+	{ "filter-markup", optional_argument, NULL, OPTION_REFUSED },
+	{ "print-source-context-lines", optional_argument, NULL, OPTION_REFUSED },
+	{ "relativenames", optional_argument, NULL, OPTION_REFUSED },
 	{ "help", no_argument, NULL, 'h' },
 	{ "version", no_argument, NULL, 'v' },
 	SESSION_OPTIONS,

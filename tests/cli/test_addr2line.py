@@ -8,7 +8,7 @@ import shutil
 import unittest
 
 from tests.cli.elf_case import ElfCase, section_of, symbols_of
-from tests.support import PROGRAMS, SYMVAULT, compile_program, needs_tools
+from tests.support import PROGRAMS, SYMVAULT, build_id, compile_program, needs_tools
 from tests.support.paths import BUILD, cached_folder
 
 
@@ -135,6 +135,20 @@ class Llvm(StandInCase):
     def test_variables(self):
         ours, theirs = self.both("--obj=subject", f"DATA {symbols_of(self.program)['sink'].address + 1:#x}")
         self.assertEqual((ours.lines[0], ours.lines[1]), ("sink", theirs.lines[1]))
+
+    def test_files_by_build_id(self):
+        identity = build_id(self.program)
+        self.split(self.program, self.tmp / f"debug/.build-id/{identity[:2]}/{identity[2:]}.debug")
+        options = ["--debug-file-directory=debug", "--no-debuginfod"]
+        for words in ([f"--build-id={identity}", self.addresses[0]], [f"BUILDID:{identity} {self.addresses[0]}"]):
+            ours, theirs = self.both(*options, *words)
+            self.assertEqual((ours.lines[0], ours.stdout), ("inlined", theirs.stdout))
+        for bad in ("abcd", "xyz"):
+            self.assert_error(self.symvault("llvm-symbolizer", "--build-id", bad, "0", status=1), bad)
+
+    def test_options_that_are_lacking_are_refused(self):
+        for option in ("--filter-markup", "-dwp=file", "--relativenames", "--print-source-context-lines=3"):
+            self.assert_error(self.symvault("llvm-symbolizer", option, "0", status=1), option, "not supported")
 
     def test_json(self):
         ours, theirs = self.both("--output-style=JSON", "-e", "subject", *self.addresses, "0")
