@@ -5,7 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { NUMBERS = 3000000 };
+enum {
+	NUMBERS = 3000000
+};
 
 static inline uint64_t collatz_step(uint64_t n)
 {
@@ -44,7 +46,10 @@ static __attribute__((noinline)) size_t count_distinct(uint32_t *lengths, size_t
 /* For a machine without perf events: prints addresses inside a function, and stays alive to be snapshotted. */
 static void print_addresses_and_wait(void)
 {
-	enum { SHOWN = 4, STRIDE = 20 };
+	enum {
+		SHOWN = 4,
+		STRIDE = 20
+	};
 	for (size_t i = 0; i < SHOWN; i++)
 		printf("%#zx\n", (size_t)measure_paths + i * STRIDE);
 	fclose(stdout);

@@ -9,7 +9,11 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { STATUS_FAILED = 125, STATUS_NOT_RUN = 127, STATUS_SIGNAL_BASE = 128 };
+enum {
+	STATUS_FAILED = 125,
+	STATUS_NOT_RUN = 127,
+	STATUS_SIGNAL_BASE = 128
+};
 
 static double now(void)
 {

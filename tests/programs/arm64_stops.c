@@ -78,7 +78,7 @@ NOINLINE void interrupted(void)
 	sink++;
 }
 
-NOINLINE static void catch (word number, void (*function)(int, void *, word *))
+NOINLINE static void handle(word number, void (*function)(int, void *, word *))
 {
 	word action[] = { (word)function, SA_SIGINFO_AND_RESTORER, (word)signal_return, 0 };
 	system_call(SYS_RT_SIGACTION, number, (word)action, 0, sizeof(word));
@@ -86,8 +86,8 @@ NOINLINE static void catch (word number, void (*function)(int, void *, word *))
 
 void run(void)
 {
-	catch (SIGTRAP, on_stop);
-	catch (SIGUSR1, handler);
+	handle(SIGTRAP, on_stop);
+	handle(SIGUSR1, handler);
 	middle();
 	interrupted();
 	no_table(leaf);

@@ -21,7 +21,6 @@
 #define NOINLINE __attribute__((noinline))
 #define TRAP_FLAG 0x100
 
-extern char **environ;
 static volatile long sink;
 static volatile sig_atomic_t finished;
 static uint64_t return_addresses[256];

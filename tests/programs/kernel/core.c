@@ -1,5 +1,8 @@
 /* A small stand-in for a vmlinux. The tests find lines by the words in the comments. */
 #define NOINLINE __attribute__((noipa))
+#ifndef RELEASE
+#define RELEASE "0.0"
+#endif
 
 volatile int queue_length;
 const char linux_banner[] = "Linux version " RELEASE " (builder@host) (gcc) #1 SMP\n";
