@@ -9,6 +9,8 @@ enum {
 	ALWAYS_SAFE_LENGTH = 1024,
 	/* One of those tables has a row for each pair of a template and a reference to a template parameter. */
 	TEMPLATE_PAIR_LIMIT = 1 << 15,
+	/* The parts of a C++ name, with each back reference spelled out. */
+	COMPONENT_LIMIT = 2 * DEMANGLE_OUTPUT_LIMIT,
 };
 
 struct sink {
@@ -36,6 +38,55 @@ static bool fits_the_stack(const char *name)
 	return templates * references <= TEMPLATE_PAIR_LIMIT;
 }
 
+struct census {
+	struct span parts; /* the block that holds them */
+	size_t count;
+};
+
+static bool has_children(const struct census *census, const struct demangle_component *part)
+{
+	switch (part->type) {
+	case DEMANGLE_COMPONENT_TEMPLATE_PARAM:
+	case DEMANGLE_COMPONENT_FUNCTION_PARAM:
+	case DEMANGLE_COMPONENT_CTOR:
+	case DEMANGLE_COMPONENT_DTOR:
+	case DEMANGLE_COMPONENT_EXTENDED_OPERATOR:
+	case DEMANGLE_COMPONENT_FIXED_TYPE:
+	case DEMANGLE_COMPONENT_CHARACTER:
+	case DEMANGLE_COMPONENT_NUMBER:
+	case DEMANGLE_COMPONENT_UNNAMED_TYPE:
+		return false;
+	default:
+		/* The other leaves, to which versions of libiberty add, start with a pointer to text or a table. */
+		return !part->u.s_binary.left ||
+		       (uintptr_t)part->u.s_binary.left - (uintptr_t)census->parts.data < census->parts.size;
+	}
+}
+
+static void count_parts(struct census *census, const struct demangle_component *part)
+{
+	while (part && ++census->count <= COMPONENT_LIMIT && has_children(census, part)) {
+		if (part->type == DEMANGLE_COMPONENT_LAMBDA || part->type == DEMANGLE_COMPONENT_DEFAULT_ARG) {
+			part = part->u.s_unary_num.sub;
+		} else {
+			count_parts(census, part->u.s_binary.left);
+			part = part->u.s_binary.right;
+		}
+	}
+}
+
+/* Before it prints a pack expansion, libiberty searches all of it, which the limit on output cannot stop. */
+static bool packs_are_small(const char *name, size_t length, int options)
+{
+	if (!strstr(name, "Dp") && !strstr(name, "sp") && !strstr(name, "sZ"))
+		return true;
+	auto_free void *block = NULL;
+	const struct demangle_component *root = cplus_demangle_v3_components(name, options, &block);
+	struct census census = { span_of(block, 2 * length * sizeof(*root)) };
+	count_parts(&census, root);
+	return root && census.count <= COMPONENT_LIMIT;
+}
+
 static bool run_demanglers(const char *name, size_t length, struct sink *sink)
 {
 	size_t start = sink->out->size;
@@ -46,7 +97,8 @@ static bool run_demanglers(const char *name, size_t length, struct sink *sink)
 	sink->out->size = start;
 	if (length > ALWAYS_SAFE_LENGTH && fits_the_stack(name))
 		options |= DMGL_NO_RECURSE_LIMIT;
-	return name[1] == 'Z' && cplus_demangle_v3_callback(name, options, collect, sink);
+	return name[1] == 'Z' && packs_are_small(name, length, options) &&
+	       cplus_demangle_v3_callback(name, options, collect, sink);
 }
 
 static bool demangle_within_limit(const char *name, size_t length, struct buffer *out)
@@ -59,6 +111,25 @@ static bool demangle_within_limit(const char *name, size_t length, struct buffer
 	return run_demanglers(name, length, &sink);
 }
 
+/*
+ * libiberty counts through the lifetimes of a Rust binder, "FG" or "DG" and a number, even where it prints nothing.
+ * Those letters also occur in words and hashes. Another letter for the G does no harm there, but breaks a binder.
+ */
+static bool binders_are_small(const char *name, size_t length)
+{
+	auto_free char *probe = NULL;
+	for (const char *letter = name; name[1] == 'R' && (letter = strchr(letter + 1, 'G'));) {
+		bool is_small = !letter[1] || letter[1] == '_' || letter[2] == '_';
+		if (is_small || (letter[-1] != 'F' && letter[-1] != 'D'))
+			continue;
+		if (!probe && !(probe = strdup(name)))
+			return false;
+		probe[letter - name] = 'W';
+	}
+	scoped(buffer_release) struct buffer unused = { 0 };
+	return !probe || demangle_within_limit(probe, length, &unused);
+}
+
 bool demangle(const char *name, struct buffer *out)
 {
 	if (!looks_mangled(name) || strnlen(name, DEMANGLE_INPUT_LIMIT + 1) > DEMANGLE_INPUT_LIMIT)
@@ -66,7 +137,7 @@ bool demangle(const char *name, struct buffer *out)
 	const char *suffix = strchrnul(name, '@');
 	size_t length = (size_t)(suffix - name), start = out->size;
 	auto_free char *bare = *suffix ? strndup(name, length) : NULL;
-	if (!demangle_within_limit(bare ?: name, length, out)) {
+	if (!binders_are_small(bare ?: name, length) || !demangle_within_limit(bare ?: name, length, out)) {
 		out->size = start;
 		return false;
 	}

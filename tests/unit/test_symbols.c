@@ -105,6 +105,22 @@ static void test_names_that_blow_up_are_left_mangled(void **state)
 	assert_demangles(buffer_string(&name), NULL);
 }
 
+static void test_names_that_blow_up_without_output_are_left_mangled(void **state)
+{
+	/* As above, but inside a pack expansion. */
+	auto_buffer struct buffer name = { 0 };
+	buffer_text(&name, "_Z1fDp1XI1PIiiE");
+	for (const char *digit = "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"; *digit; digit++)
+		buffer_printf(&name, "S0_IS%c_S%c_S%c_E", *digit, *digit, *digit);
+	buffer_text(&name, "E");
+	assert_demangles(buffer_string(&name), NULL);
+	assert_demangles("_Z1fIJilEEvDpOT_", "void f<int, long>(int&&, long&&)");
+
+	assert_demangles("_RNvC1a1bINvC1a1bFGzzzzzzzzzz_EuE", NULL);
+	assert_demangles("_RINvC1a1bFG0_EuE", "a::b::<for<'a, 'b> fn()>");
+	assert_demangles("_RNvCsDGxyz_1a9CFGuard_x", "a::CFGuard_x");
+}
+
 static void assert_map_names(const char *text, uint64_t address, const char *expected, enum symv_reason reason)
 {
 	struct perf_map *map;
@@ -290,6 +306,7 @@ int main(void)
 		cmocka_unit_test(test_demangling),
 		cmocka_unit_test(test_long_names_are_demangled_up_to_the_limit),
 		cmocka_unit_test(test_names_that_blow_up_are_left_mangled),
+		cmocka_unit_test(test_names_that_blow_up_without_output_are_left_mangled),
 		cmocka_unit_test(test_perf_maps),
 		cmocka_unit_test(test_jitdump_code_that_overlaps_is_ambiguous_only_without_times),
 		cmocka_unit_test(test_jitdump_lines_with_a_torn_file_name_are_dropped),
