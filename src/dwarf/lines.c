@@ -79,6 +79,8 @@ static void end_sequence(struct line_run *run, uint64_t end)
 {
 	struct unit_table *table = run->table;
 	struct interval range = { run->sequence_start, end, (uint32_t)table->sequences.count };
+	if (run->in_sequence && run->worker->dwarf->from_gold && range.start == 0)
+		run->worker->discarded_end = MAX(run->worker->discarded_end, end);
 	run->sequence.end = end;
 	run->sequence.row_count = table->rows.count - run->sequence.first_row;
 	if (run->in_sequence && run->sequence.row_count && !run->err &&

@@ -1,6 +1,7 @@
 sources += files(
   'abbrev.c',
   'batch.c',
+  'discarded.c',
   'file.c',
   'form.c',
   'intervals.c',

@@ -9,6 +9,7 @@ struct symv_error *dwarf_create(struct elf *elf, const struct dwarf_options *opt
 	if (!dwarf)
 		return error_no_memory();
 	dwarf->elf = elf;
+	dwarf->from_gold = elf_is_from_gold(elf);
 	dwarf->full_allowance = BASE_ALLOWANCE;
 	dwarf->options = *options;
 	dwarf->options.name = strdup(options->name ? options->name : elf->name);
@@ -39,6 +40,7 @@ void dwarf_destroy(struct dwarf *dwarf)
 	free(dwarf->units.items);
 	free(dwarf->unit_map.items);
 	free(dwarf->code.items);
+	free(dwarf->functions.items);
 	free((char *)dwarf->options.name);
 	free(dwarf);
 }

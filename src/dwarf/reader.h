@@ -45,10 +45,14 @@ struct dwarf {
 	struct linked_file supplement;
 	struct linked_file package;
 
+	bool from_gold;
+	bool functions_listed;         /* under link_lock */
+	ARRAY(struct keyed) functions; /* the names of the function symbols, by address; see discarded.h */
+
 	ARRAY(struct worker *) workers;
 };
 
-/* A linker leaves the ranges of what it discards at zero, or at a tombstone: never in a section with code. */
+/* A linker leaves the ranges of what it discards at zero or at a tombstone; but see discarded.h. */
 static inline bool is_code(const struct dwarf *dwarf, uint64_t address)
 {
 	size_t index = intervals_seek(dwarf->code.items, dwarf->code.count, address);

@@ -6,6 +6,7 @@
  * A function that the quick walk can see always beats a hidden one, and an earlier one beats a later one: that makes an
  * answer independent of the other addresses in its batch.
  */
+#include "dwarf/discarded.h"
 #include "dwarf/worker.h"
 
 #define HIDDEN_FUNCTION (UINT32_C(1) << 31)
@@ -189,6 +190,21 @@ static struct filter keep_wanted(struct walk *walk, interval_array *ranges, size
 	return (struct filter){ filter.addresses + lowest, highest > lowest ? highest - lowest : 0 };
 }
 
+/* Takes back the function's ranges, from `first` on, if they are those of one that gold discarded. */
+static struct symv_error *drop_if_discarded(struct walk *walk, const struct die *die, size_t first)
+{
+	interval_array *ranges = &walk->memory->function_ranges;
+	if (ranges->count == first || ranges->items[first].end > walk->worker->discarded_end)
+		return NULL;
+	struct function_name function;
+	bool live;
+	TRY(origins_name(&walk->worker->origins, walk->unit, die, &function));
+	TRY(symbol_confirms(walk->worker->dwarf, ranges->items[first].start, function.name, &live));
+	if (!live)
+		ranges->count = first;
+	return NULL;
+}
+
 static struct symv_error *visit_function(struct walk *walk, const struct abbrev *abbrev, const struct die *die)
 {
 	struct walk_memory *memory = walk->memory;
@@ -200,6 +216,7 @@ static struct symv_error *visit_function(struct walk *walk, const struct abbrev 
 	size_t first = memory->function_ranges.count;
 	TRY(die_ranges(walk->unit, die, open.function | (hidden ? HIDDEN_FUNCTION : 0), &walk->range_budget,
 		       &memory->function_ranges));
+	TRY(drop_if_discarded(walk, die, first));
 	open.filter = keep_wanted(walk, &memory->function_ranges, first);
 	if (memory->function_ranges.count == first)
 		return pass_over(walk, abbrev, die);

@@ -86,7 +86,8 @@ struct symv_error *worker_read_unit(struct worker *worker, struct code_unit *cod
 		unit_open(dwarf, dwarf->file, code_unit->offset, UNIT_ALL_ENTRIES, &worker->abbrevs, &unit);
 	if (err)
 		return note_unit_damage(dwarf, code_unit->offset, err);
-	err = line_header_read(&worker->line_header, request->lines ? &unit : NULL);
+	worker->discarded_end = 0;
+	err = line_header_read(&worker->line_header, request->lines || dwarf->from_gold ? &unit : NULL);
 	TRY(note_unit_damage(dwarf, code_unit->offset, err));
 	widen(&worker->read_info, unit.header.bytes);
 	widen(&worker->read_lines, cursor_rest(&worker->line_header.program));

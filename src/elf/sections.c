@@ -69,6 +69,11 @@ bool elf_has_dwarf(const struct elf *elf)
 	       elf_section_has_bytes(elf_section_named(elf, ".debug_line"));
 }
 
+bool elf_is_from_gold(const struct elf *elf)
+{
+	return elf_section_named(elf, ".note.gnu.gold-version");
+}
+
 struct span elf_section_raw(const struct elf *elf, const struct elf_section *section)
 {
 	struct span bytes;

@@ -82,7 +82,7 @@ static bool lists_local_code(const struct elf_symbols *symbols)
 static size_t count_filed(const struct elf_symbols *symbols)
 {
 	size_t count = symbols->count;
-	if (elf_section_named(symbols->elf, ".note.gnu.gold-version"))
+	if (elf_is_from_gold(symbols->elf))
 		while (count && elf_symbol_at(symbols, count).type != STT_FILE)
 			count--;
 	return count;

@@ -191,6 +191,15 @@ class Linkers(FormsCase):
                         below_code = parse_chains(self.run_addr2line(folder / linker, range(64)).stdout)
                         self.assertEqual(set(below_code), {((None, None, 0),)})
 
+    def test_functions_that_gold_discards_do_not_hide_live_code(self):
+        whole = self.answers(self.build("gcc", sources=["dead_tail.c"]))
+        live = {key: chain for key, chain in whole.items() if key[0] == "main"}
+        self.assertIn(["step", "main"], [[frame.function for frame in chain] for chain in live.values()])
+        for flag in ("-gdwarf-4", "-gdwarf-5", "-gsplit-dwarf"):
+            with self.subTest(flag):
+                program = self.build("gcc", flag, link=["-fuse-ld=gold", "-Wl,--gc-sections"], sources=["dead_tail.c"])
+                self.assert_same(program, live)
+
     def test_link_time_optimization(self):
         for compiler, flags in (("gcc", "-flto"), ("g++", "-flto"), ("clang", "-flto"), ("clang++", "-flto=thin")):
             with self.subTest(compiler):
