@@ -4,6 +4,7 @@
 #include "base/arena.h"
 #include "base/array.h"
 #include "base/intern.h"
+#include "store/loose_files.h"
 #include "store/store.h"
 
 struct store {
@@ -11,6 +12,8 @@ struct store {
 	const char *dir;        /* NULL without a home to put it in */
 	const char *perf_cache; /* ~/.debug, or NULL */
 	const char **debug_dirs;
+	size_t given_debug_dirs; /* how many of them, from the first, the user named */
+	struct loose_files loose;
 	const char **sysroots;
 	struct notices *notices;
 	enum blob_access access;

@@ -3,6 +3,7 @@ sources += files(
   'export.c',
   'host.c',
   'index_file.c',
+  'loose_files.c',
   'search.c',
   'shelf.c',
   'store.c',

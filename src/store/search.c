@@ -188,6 +188,18 @@ static struct symv_error *try_build_id_folders(struct search *search)
 	return NULL;
 }
 
+static struct symv_error *try_loose_files(struct search *search)
+{
+	if (is_over(search))
+		return NULL;
+	TRY(loose_files_list(search->store));
+	const struct loose_files *loose = &search->store->loose;
+	for (size_t i = 0; i < loose->files.count; i++)
+		if (build_id_matches(search->wanted->build_id, loose->files.items[i].build_id))
+			TRY(try_path(search, "%s", loose->files.items[i].path));
+	return NULL;
+}
+
 static struct symv_error *try_debuglink_beside(struct search *search, const char *path, const char *link)
 {
 	int folder = (int)(path_basename(path) - path);
@@ -231,7 +243,7 @@ static struct symv_error *try_this_machine(struct search *search)
 		TRY(try_path(search, "%s", *path));
 	TRY(try_debuglink(search));
 	TRY(try_store(search));
-	return search->ambiguous ? NULL : try_build_id_folders(search);
+	return search->ambiguous ? NULL : try_build_id_folders(search) ?: try_loose_files(search);
 }
 
 static void conclude(struct search *search, struct found_file *ret)

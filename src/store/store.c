@@ -61,6 +61,7 @@ static bool copy_search_paths(struct store *store, const struct symv_store_opts 
 		if (!default_path(arena, opts->sysroots[i], "", &store->sysroots[i]) ||
 		    !default_path(arena, opts->sysroots[i], SYSTEM_DEBUG_DIR, &store->debug_dirs[dirs + i]))
 			return false;
+	store->given_debug_dirs = dirs;
 	store->debug_dirs[dirs + roots] = SYSTEM_DEBUG_DIR;
 	return true;
 }
@@ -83,6 +84,7 @@ void store_destroy(struct store *store)
 	if (!store)
 		return;
 	debuginfod_destroy(store->debuginfod);
+	loose_files_release(&store->loose);
 	intern_release(&store->warnings);
 	free(store->hosts.items);
 	arena_release(&store->arena);

@@ -30,11 +30,17 @@ class SeparateDebugFiles(ElfCase):
         debug_file = self.split(self.program, self.tmp / "away/app.debug", link=True)
         self.assertEqual(self.ask()[0]["reason"], "no-symbol")
         debug_dir, sysroot = self.tmp / "debug", self.tmp / "root"
+        self.assert_error(self.ask("--debug-dir", debug_dir)[1], debug_dir, "No such file")
+        debug_dir.mkdir()
+        os.mkfifo(debug_dir / "fifo")
+        (debug_dir / "notes").write_text("no ELF file")
+        self.subject("-O1", name="debug/another-program")
         for place in (
             self.tmp / "bin/app.debug",
             self.tmp / "bin/.debug/app.debug",
             debug_dir / self.program.parent.relative_to("/") / "app.debug",
             debug_dir / "app.debug",
+            debug_dir / "under-any-name",
             self.by_id(debug_dir),
             debug_dir / "buildid" / self.id / "debuginfo",
             self.by_id(sysroot / "usr/lib/debug"),

@@ -154,9 +154,11 @@ class Sharing(StoreCase):
     def test_a_killed_writer_leaves_no_entry_and_gc_clears_its_remains(self):
         program = self.subject()
         self.command("sh", "-c", 'ulimit -f 4; ulimit -c 0; "$@"', "sh", SYMVAULT, "store", "add", program, status=None)
-        (remains,) = self.store.rglob("*.tmp")
         self.assertEqual(self.listing(), [])
         self.symvault("store", "add", program)
+        # What a killed writer leaves on a file system that has no files without a name.
+        remains = self.store / "objects" / build_id(program) / ".symvault-1.tmp"
+        remains.write_bytes(b"\x7fELF")
         os.utime(remains, (0, 0))
         self.symvault("store", "gc", "--max-size", "1G")
         self.assertEqual((remains.exists(), self.ids()), (False, {build_id(program)}))

@@ -1,0 +1,24 @@
+/* The ELF files that lie directly in the user's debug folders, under any name. The folders are listed once. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/array.h"
+#include "base/error.h"
+
+struct store;
+
+struct loose_file {
+	struct span build_id;
+	const char *path;
+};
+
+struct loose_files {
+	pthread_mutex_t lock;
+	bool listed; /* from then on, nothing changes */
+	ARRAY(struct loose_file) files;
+	struct arena arena;
+};
+
+/* Fills the store's list on the first call. Only a lack of memory is an error. */
+must_check struct symv_error *loose_files_list(struct store *store);
+void loose_files_release(struct loose_files *loose);
