@@ -26,6 +26,7 @@ struct resolver {
 	struct symv_query query; /* all but the address */
 	int format;              /* enum resolve_format */
 	bool has_source;
+	bool misused;
 	const char *stacks_path;
 	struct symv_bpf_stacks *stacks;
 	ARRAY(struct symv_location) locations;
@@ -52,7 +53,7 @@ static void complain(struct resolver *resolver, const char *place, struct span t
 			text.size > LONGEST_QUOTE ? "..." : "", problem);
 }
 
-/* Lists come from spreadsheets and JSON arrays too. */
+/* Lists come from spreadsheets, JSON arrays and oopses too. */
 static struct span without_punctuation(struct span text)
 {
 	text = text_trim(text);
@@ -60,6 +61,8 @@ static struct span without_punctuation(struct span text)
 		text = text_trim(span_head(text, text.size - 1));
 	if (text.size >= 2 && text.data[0] == '"' && span_ends_with(text, "\""))
 		text = text_trim(span_of(text.data + 1, text.size - 2));
+	if (span_starts_with(text, "[<") && span_ends_with(text, ">]"))
+		text = span_of(text.data + strlen("[<"), text.size - strlen("[<>]"));
 	return text;
 }
 
@@ -88,7 +91,8 @@ static struct symv_error *add_request(struct resolver *resolver, const char *pla
 	size_t build_id_size;
 	uint64_t offset;
 	if (text_parse_hex(text, &query.address)) {
-		if (!resolver->has_source)
+		resolver->misused = !resolver->has_source;
+		if (resolver->misused)
 			return error_new(SYMV_ERROR_INVALID, "an address needs a source: -e FILE, --pid PID, --kernel, "
 							     "--kallsyms FILE or --with CAPTURE");
 		symv_locate(resolver->capture, &query, 1, &location);
@@ -96,7 +100,8 @@ static struct symv_error *add_request(struct resolver *resolver, const char *pla
 		TRY(symv_locate_build_id(resolver->capture, build_id, build_id_size, offset, 0, &location));
 	} else {
 		complain(resolver, place, text,
-			 "is neither a hex address of up to 64 bits nor BUILDID+OFFSET; skipped");
+			 "is neither a hex address of up to 64 bits nor BUILDID+OFFSET; skipped. 'symvault lookup' "
+			 "takes names");
 		return NULL;
 	}
 	return array_append(&resolver->locations, location) ? NULL : error_no_memory();
@@ -181,6 +186,9 @@ static int run(int argc, char **argv)
 	cli_parse(&resolve_command, argc, argv, &arguments);
 	if (resolver.stacks_path && arguments.operand_count)
 		return cli_usage_error(&resolve_command, "give either addresses or --bpf-stacks");
+	if (resolver.query.time_ns && !sources.capture.path)
+		return cli_usage_error(&resolve_command,
+				       "--time needs --with CAPTURE, since no other source has times");
 	bool input_is_taken =
 		resolver.stacks_path ? strcmp(resolver.stacks_path, "-") == 0 : reads_standard_input(&arguments);
 	if (!sources.capture.path)
@@ -194,6 +202,8 @@ static int run(int argc, char **argv)
 	if (resolver.bad_lines > MOST_COMPLAINTS)
 		cli_say("%zu more lines were skipped", resolver.bad_lines - MOST_COMPLAINTS);
 	int status = cli_status_with_damage(err, resolver.capture ? symv_capture_damage(resolver.capture) : NULL);
+	if (resolver.misused)
+		return STATUS_USAGE;
 	if (status != STATUS_FAILED && resolver.stacks && symv_bpf_stacks_damage(resolver.stacks))
 		return cli_status_with_damage(NULL, symv_bpf_stacks_damage(resolver.stacks));
 	return status == STATUS_DONE && resolver.bad_lines ? STATUS_DAMAGED : status;

@@ -48,6 +48,9 @@ class OneFile(Case):
             with self.subTest(form=form):
                 self.assertEqual(self.functions(self.resolve("-e", self.program, input=form)), ["first", "second"])
 
+    def test_an_address_as_an_oops_prints_it(self):
+        self.assertEqual(self.functions(self.resolve("-e", self.program, f"[<{self.symbols['first']:x}>]")), ["first"])
+
     def test_a_bad_line_loses_no_other_answer(self):
         text = f"{self.symbols['first']:x}\nnot \x1b[2J one\n{self.symbols['second']:x}\n"
         result = self.resolve("-e", self.program, input=text, status=3)
@@ -75,7 +78,8 @@ class OneFile(Case):
 
     def test_wrong_usage_says_what_is_wrong(self):
         for arguments, word in [(["--pid", "x"], "--pid"), (["--format", "xml"], "text|jsonl"), (["-e"], "value"),
-                                (["--colour"], "--colour"), (["--time", "1,5"], "seconds")]:
+                                (["--colour"], "--colour"), (["--time", "1,5"], "seconds"),
+                                (["--time", "1", "-e", self.program], "--with"), (["0x10"], "needs a source")]:
             with self.subTest(arguments):
                 self.assert_error(self.symvault("resolve", *arguments, status=2), word)
 
