@@ -1,6 +1,31 @@
 /* What a capture of one ELF file says about that file. */
+#include "base/text.h"
 #include "resolve/capture.h"
 #include "resolve/object_files.h"
+
+#define BUILD_ID_PREFIX "BUILDID:"
+
+struct symv_error *given_file_open(struct store *store, const char *name, struct store_file *ret)
+{
+	if (!span_starts_with(span_of_string(name), BUILD_ID_PREFIX))
+		return store_open_file(store, name, ret);
+	const char *hex = name + strlen(BUILD_ID_PREFIX);
+	auto_free uint8_t *bytes = malloc(strlen(hex) + 1);
+	if (!bytes)
+		return error_no_memory();
+	if (!*hex || !text_parse_hex_bytes(span_of_string(hex), bytes))
+		return error_new(SYMV_ERROR_INVALID, "'%s' is not a build ID, which is pairs of hex digits", hex);
+	struct file_search search = { .build_id = span_of(bytes, strlen(hex) / 2) };
+	auto_found_file struct found_file found = { 0 };
+	TRY(store_find_debug_file(store, &search, &found));
+	if (found.reason == SYMV_REASON_NO_OBJECT)
+		TRY(store_find_code_file(store, &search, &found));
+	if (!found.file.elf)
+		return error_new(SYMV_ERROR_INVALID, "no file is known for build ID %s; 'symvault store add' keeps one",
+				 hex);
+	*ret = store_file_take(&found.file);
+	return NULL;
+}
 
 uint64_t given_file_base(const struct elf *elf)
 {

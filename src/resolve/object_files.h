@@ -23,5 +23,7 @@ must_check struct symv_error *object_find_code_file(const struct symv_object *ob
 /* After that, the debug file, unless the code file has debug information itself. */
 must_check struct symv_error *object_find_debug_file(const struct symv_object *object, struct object_files *files);
 
+/* Opens what symv_capture_opts.elf names: a path, or BUILDID:HEX for the file with the most names. */
+must_check struct symv_error *given_file_open(struct store *store, const char *name, struct store_file *ret);
 /* An object file has no addresses yet: as with other tools, a query is an offset in its first code section. */
 uint64_t given_file_base(const struct elf *elf);
