@@ -60,6 +60,7 @@ class SeparateDebugFiles(ElfCase):
         self.assert_named()
 
     def test_a_file_of_another_build_is_used_only_by_force(self):
+        (self.tmp / "debug").mkdir()
         self.prepare()
         other = self.subject("-DNAME=other", name="other")
         for place in (self.split(self.program, link=True), self.by_id(self.tmp / "debug")):
