@@ -295,6 +295,17 @@ static struct symv_error *take_if_debug_file(struct hunt *hunt, const struct sto
 	return NULL;
 }
 
+/* Whether a file's name is the base name of the path, alone or with ".debug". */
+static bool is_named_after(const struct elf *file, const char *path)
+{
+	if (!file || !path)
+		return false;
+	struct span name = span_of_string(path_basename(file->name));
+	const char *stem = path_basename(path);
+	return span_is(name, stem) ||
+	       (span_starts_with(name, stem) && span_is(span_after(name, strlen(stem)), ".debug"));
+}
+
 struct symv_error *object_find_debug_file(const struct symv_object *object, struct object_files *files)
 {
 	struct hunt hunt = start_hunt(object, files);
@@ -308,7 +319,11 @@ struct symv_error *object_find_debug_file(const struct symv_object *object, stru
 	auto_store_file struct store_file captured = { 0 };
 	TRY(store_tolerate(hunt.store, open_contents(object, CONTENT_DEBUG_FILE, &captured)));
 	TRY(take_if_debug_file(&hunt, &captured));
-	TRY(take_if_debug_file(&hunt, &object->capture->given_file));
+	const struct store_file *given = &object->capture->given_file;
+	TRY(take_if_debug_file(&hunt, given));
+	/* One of another build that was plainly meant for this object must not be passed over in silence. */
+	const char *const meant[] = { is_named_after(given->elf, hunt.search.path) ? given->elf->name : NULL, NULL };
+	hunt.search.candidates = given->elf != code ? meant : NULL;
 	TRY(search_for_debug_file(&hunt));
 	if (files->debug.elf && !code) {
 		files->evidence = files->evidence ?: SYMV_EVIDENCE_BUILD_ID;

@@ -161,6 +161,13 @@ class RecordedFiles(ElfCase):
         self.program.unlink()
         self.assertEqual(self.outcomes(), ("outer", "build-id"))
 
+    def test_a_given_debug_file_of_another_build(self):
+        self.record("-s")
+        other = compile_program("symbols/busy.c", flags=["-O2", "-g", "-Douter=other"])
+        self.command("objcopy", "--only-keep-debug", other, "busy.debug")
+        self.assertEqual(self.outcomes("-e", "busy.debug"), (None, "id-mismatch"))
+        self.assertEqual(self.outcomes("-e", "busy.debug", "--force"), ("other", "forced"))
+
     def test_without_a_build_id(self):
         self.record("-Wl,--build-id=none", options=["-B"])
         self.assertEqual(self.outcomes(), ("outer", "inode"))
