@@ -39,7 +39,7 @@ static struct symv_error *add_folder(struct store *store, const char *folder)
 	struct dirent **names;
 	int count = scandir(folder, &names, NULL, alphasort);
 	if (count < 0)
-		return store_tolerate(store, error_os(errno, "debug folder %s", folder));
+		return errno == ENOMEM ? error_no_memory() : NULL;
 	struct symv_error *err = NULL;
 	for (int i = 0; i < count; i++) {
 		err = err ?: add_file(store, folder, names[i]->d_name);

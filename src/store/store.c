@@ -66,6 +66,17 @@ static bool copy_search_paths(struct store *store, const struct symv_store_opts 
 	return true;
 }
 
+/* A mistyped folder would otherwise show only as names that are missing. */
+static void warn_of_missing_folders(struct store *store, const char *const *folders, const char *role)
+{
+	for (size_t i = 0; i < count_strings(folders); i++) {
+		struct stat status;
+		int errnum = stat(folders[i], &status) ? errno : S_ISDIR(status.st_mode) ? 0 : ENOTDIR;
+		if (errnum)
+			notice_error(store->notices, error_os(errnum, "%s %s is passed over", role, folders[i]));
+	}
+}
+
 struct symv_error *store_create(const struct symv_store_opts *opts, struct notices *notices, struct store **ret)
 {
 	auto_store struct store *store = calloc(1, sizeof(*store));
@@ -74,6 +85,8 @@ struct symv_error *store_create(const struct symv_store_opts *opts, struct notic
 	store->notices = notices;
 	store->access = opts->flags & SYMV_STORE_READ_FILES ? BLOB_READ : BLOB_MAP;
 	store->threads = opts->threads ?: parallel_cpu_count();
+	warn_of_missing_folders(store, opts->debug_dirs, "the debug folder");
+	warn_of_missing_folders(store, opts->sysroots, "the sysroot");
 	TRY(debuginfod_create(notices, &store->debuginfod));
 	*ret = take_ptr(store);
 	return NULL;

@@ -8,7 +8,7 @@
 
 struct store;
 
-/* Copies the options, and touches no file. `notices` must outlive the store. */
+/* Copies the options, and writes no file. `notices` must outlive the store. */
 must_check struct symv_error *store_create(const struct symv_store_opts *opts, struct notices *notices,
 					   struct store **ret);
 void store_destroy(struct store *store);

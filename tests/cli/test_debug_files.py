@@ -31,7 +31,9 @@ class SeparateDebugFiles(ElfCase):
         self.assertEqual(self.ask()[0]["reason"], "no-symbol")
         debug_dir, sysroot = self.tmp / "debug", self.tmp / "root"
         self.assert_error(self.ask("--debug-dir", debug_dir)[1], debug_dir, "No such file")
+        self.assert_error(self.ask("--sysroot", self.program)[1], "sysroot", "Not a directory")
         debug_dir.mkdir()
+        sysroot.mkdir()
         os.mkfifo(debug_dir / "fifo")
         (debug_dir / "notes").write_text("no ELF file")
         self.subject("-O1", name="debug/another-program")
