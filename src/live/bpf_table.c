@@ -113,7 +113,7 @@ static struct symv_error *read_id(int fd, uint64_t size, struct symv_file_id *re
 	scoped(live_image_release) struct live_image image = { 0 };
 	TRY(live_image_read(&(struct live_image_request){ fd, size, &(struct live_mapping){ 0 } }, &image));
 	if (image.elf && image.info.build_id.size == 0)
-		TRY(live_image_digest(&image, fd, true, NULL, NULL));
+		TRY(live_image_digest(&image, &(struct live_digest_request){ fd, .whole_file = true }));
 	*ret = file_id_of(image.info.build_id, &image.info.content_digest);
 	return NULL;
 }

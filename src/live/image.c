@@ -224,55 +224,77 @@ struct symv_error *live_image_read(const struct live_image_request *request, str
 	return NULL;
 }
 
+/* Offsets count from the start of the ELF file. */
 struct digest_pass {
-	struct digester *digester;
-	live_piece_visitor *progress;
-	void *context;
+	const struct live_image *image;
+	const struct live_digest_request *request;
+	struct digester *code;
+	struct digester *content;
+	uint64_t content_end; /* of what that has been given */
+	bool is_in_code;
+	bool extends_content;
 };
+
+static void digest_pass_release(struct digest_pass *pass)
+{
+	digester_destroy(pass->code);
+	digester_destroy(pass->content);
+}
 
 static struct symv_error *digest_piece(void *context, struct span piece)
 {
 	struct digest_pass *pass = context;
-	digester_add(pass->digester, piece);
-	return pass->progress ? pass->progress(pass->context, piece) : NULL;
+	if (pass->is_in_code)
+		digester_add(pass->code, piece);
+	if (pass->extends_content) {
+		digester_add(pass->content, piece);
+		pass->content_end += piece.size;
+	}
+	return pass->request->progress ? pass->request->progress(pass->request->context, piece) : NULL;
 }
 
-static struct symv_error *digest_code(const struct live_image *image, int fd, struct digest_pass *pass)
+static struct symv_error *digest_range(struct digest_pass *pass, uint64_t start, uint64_t size, bool is_code)
 {
-	const struct object_info *info = &image->info;
+	const struct live_digest_request *request = pass->request;
+	uint64_t offset = pass->image->info.embedded_at.value + start;
+	pass->is_in_code = is_code;
+	pass->extends_content = request->whole_file && start == pass->content_end;
+	if (request->bytes)
+		return digest_piece(pass, span_head(span_after(blob_bytes(request->bytes), offset), size));
+	return live_read_pieces(request->fd, offset, size, digest_piece, pass);
+}
+
+static struct symv_error *digest_content_up_to(struct digest_pass *pass, uint64_t end)
+{
+	bool is_due = pass->request->whole_file && pass->content_end < end;
+	return is_due ? digest_range(pass, pass->content_end, end - pass->content_end, false) : NULL;
+}
+
+/* One reading serves both digests, unless segments overlap or are out of order. */
+struct symv_error *live_image_digest(struct live_image *image, const struct live_digest_request *request)
+{
+	struct object_info *info = &image->info;
+	scoped(digest_pass_release) struct digest_pass pass = { image, request, digester_create(), digester_create() };
+	if (!pass.code || !pass.content)
+		return error_no_memory();
 	uint64_t budget = info->size;
 	for (size_t i = 0; i < info->segment_count; i++) {
 		const struct code_segment *segment = &info->segments[i];
 		uint64_t start = MAX(segment->offset.value, image->elf->headers_end);
 		uint64_t end = MIN(segment->offset.value + segment->size, info->size);
-		uint64_t size = start < end ? MIN(end - start, budget) : 0;
+		if (start >= end)
+			continue;
+		uint64_t size = MIN(end - start, budget);
 		budget -= size;
-		TRY(live_read_pieces(fd, info->embedded_at.value + start, size, digest_piece, pass));
+		TRY(digest_content_up_to(&pass, start));
+		TRY(digest_range(&pass, start, size, true));
 	}
+	TRY(digest_content_up_to(&pass, info->size));
+	if (info->segment_count)
+		info->code_digest = digester_result(pass.code);
+	if (request->whole_file)
+		info->content_digest = digester_result(pass.content);
 	return NULL;
-}
-
-static struct symv_error *digest_part(const struct live_image *image, int fd, bool only_code, struct digest_pass pass,
-				      struct digest *ret)
-{
-	pass.digester = digester_create();
-	if (!pass.digester)
-		return error_no_memory();
-	struct symv_error *err =
-		only_code ? digest_code(image, fd, &pass)
-			  : live_read_pieces(fd, image->info.embedded_at.value, image->info.size, digest_piece, &pass);
-	*ret = digester_result(pass.digester);
-	digester_destroy(pass.digester);
-	return err;
-}
-
-struct symv_error *live_image_digest(struct live_image *image, int fd, bool whole_file, live_piece_visitor *progress,
-				     void *context)
-{
-	struct digest_pass pass = { .progress = progress, .context = context };
-	if (image->info.segment_count)
-		TRY(digest_part(image, fd, true, pass, &image->info.code_digest));
-	return whole_file ? digest_part(image, fd, false, pass, &image->info.content_digest) : NULL;
 }
 
 bool live_vdso_is_ours(const struct live_mapping *mapping)

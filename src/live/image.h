@@ -36,9 +36,17 @@ typedef struct symv_error *live_piece_visitor(void *context, struct span piece);
 /* Fails if the file ends early. */
 must_check struct symv_error *live_read_pieces(int fd, uint64_t offset, uint64_t size, live_piece_visitor *visit,
 					       void *context);
-/* Fills the digests of its info. `progress` is told of each piece. */
-must_check struct symv_error *live_image_digest(struct live_image *image, int fd, bool whole_file,
-						live_piece_visitor *progress, void *context);
+
+struct live_digest_request {
+	int fd;
+	bool whole_file;              /* and not its code alone */
+	struct blob *bytes;           /* the file's, if they have been read already */
+	live_piece_visitor *progress; /* may be NULL */
+	void *context;
+};
+
+/* Fills the digests of its info. */
+must_check struct symv_error *live_image_digest(struct live_image *image, const struct live_digest_request *request);
 
 /*
  * The separate debug file that goes with the image, if it is next to it or, with `in_system_folders`, under

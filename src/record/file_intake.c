@@ -194,9 +194,10 @@ static struct symv_error *identify(struct intake *intake, bool *ret_needs_copy)
 		TRY(read_small_file(intake, &bytes));
 	}
 	let_go_of_process(intake);
+	struct live_digest_request digests = { intake->copy.fd, keep_bytes || info->build_id.size == 0, bytes,
+					       note_progress, table };
 	if (table->options.outbox || info->build_id.size == 0)
-		TRY(live_image_digest(&intake->image, intake->copy.fd, keep_bytes || info->build_id.size == 0,
-				      note_progress, table));
+		TRY(live_image_digest(&intake->image, &digests));
 	TRY(live_file_check_unchanged(&intake->file));
 
 	if (table->options.on_file)
