@@ -255,6 +255,19 @@ struct symv_error *live_file_find(const struct live_file_search *search, struct 
 	return NULL;
 }
 
+bool live_file_glance(const struct live_mapping *mapping, uint64_t mapped_ns, struct file_version *ret)
+{
+	const struct file_key *key = &mapping->key;
+	struct open_how how = { .flags = HANDLE_FLAGS, .resolve = RESOLVE_CACHED | RESOLVE_NO_SYMLINKS };
+	auto_close int handle = (int)syscall(SYS_openat2, AT_FDCWD, mapping->path, &how, sizeof(how));
+	struct candidate found;
+	if (handle < 0 || !examine(handle, "", &found))
+		return false;
+	*ret = found.file.version;
+	return ret->device == makedev(key->major, key->minor) && ret->inode == key->inode &&
+	       ret->changed_ns + FILE_TIME_SLACK_NS < live_file_time(mapped_ns);
+}
+
 struct symv_error *live_file_open(const struct live_file *file, int process, int *ret)
 {
 	if (fuse_serves(file->version.device, process))

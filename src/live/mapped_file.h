@@ -36,6 +36,11 @@ struct live_file_search {
 
 /* The error says why the file cannot be had, without naming it. */
 must_check struct symv_error *live_file_find(const struct live_file_search *search, struct live_file *ret);
+/*
+ * The usual case, without /proc and without waiting for any disk or server: the kernel's cache has the mapped inode at
+ * its path, and it has not changed since well before it was mapped.
+ */
+bool live_file_glance(const struct live_mapping *mapping, uint64_t mapped_ns, struct file_version *ret);
 /* An O_PATH handle, or -1, for a path that stays inside the folder `root`, symbolic links included. */
 int live_open_in_root(int root, const char *path);
 /* The same, for a regular file. */

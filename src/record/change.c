@@ -148,7 +148,10 @@ static bool needs_fetching(const struct change *change)
 
 void change_fetch(struct change *change, struct fetcher *fetcher)
 {
-	if (!needs_fetching(change)) {
+	/* Waking another thread would cost more than this. */
+	if (change->event.kind == EVENT_MAP)
+		change->file = file_table_recall(fetcher->files, &change->mapping, change->mapped_ns);
+	if (change->file || !needs_fetching(change)) {
 		change->fetched = true;
 		return;
 	}

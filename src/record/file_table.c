@@ -96,6 +96,11 @@ void file_entry_miss(struct file_table *table, struct file_entry *entry, enum sy
 	first_error_keep(&table->failure, event_emit_object(table->options.sink, entry->file.id, &info));
 }
 
+static uint64_t offset_in_key(const struct live_mapping *mapping)
+{
+	return mapping->shared || live_mapping_kind(mapping) == LIVE_MAPPING_VDSO ? 0 : mapping->offset;
+}
+
 static bool can_serve(const struct file_entry *entry, uint64_t mapped_offset)
 {
 	const struct tracked_file *file = &entry->file;
@@ -107,7 +112,7 @@ static struct file_entry *enter(struct file_table *table, enum object_kind kind,
 				const struct live_file *file, bool *ret_is_new)
 {
 	struct version_key key = { mapping->key, file->version, WHOLE_FILE };
-	uint64_t mapped_offset = mapping->shared ? 0 : mapping->offset;
+	uint64_t mapped_offset = offset_in_key(mapping);
 	hold_lock(&table->lock);
 	void **slot = slot_for(&table->entry_of_version, &key, sizeof(key));
 	struct file_entry *entry = slot ? *slot : NULL;
@@ -144,17 +149,30 @@ const struct tracked_file *file_table_miss(struct file_table *table, const struc
 
 static const struct tracked_file *find_vdso(struct file_table *table, const struct live_file_search *search)
 {
-	struct live_mapping mapping = *search->mapping;
-	mapping.offset = 0;
+	const struct live_mapping *mapping = search->mapping;
 	/* Another ABI's is read from each process, since nothing short of its bytes tells which ABI that is. */
-	struct live_file image = { .handle = -1, .version.size = mapping.size };
+	struct live_file image = { .handle = -1, .version.size = mapping->size };
 	bool is_new = true;
-	struct file_entry *entry = live_vdso_is_ours(&mapping) ? enter(table, OBJECT_VDSO, &mapping, &image, &is_new)
-							       : file_entry_create(table, OBJECT_VDSO, OBJECT_NONE,
-										   live_mapping_name(&mapping));
+	struct file_entry *entry = live_vdso_is_ours(mapping) ? enter(table, OBJECT_VDSO, mapping, &image, &is_new)
+							      : file_entry_create(table, OBJECT_VDSO, OBJECT_NONE,
+										  live_mapping_name(mapping));
 	if (entry && is_new)
 		file_intake_vdso(table, entry, search);
 	return entry ? &entry->file : NULL;
+}
+
+const struct tracked_file *file_table_recall(struct file_table *table, const struct live_mapping *mapping,
+					     uint64_t mapped_ns)
+{
+	struct version_key key = { mapping->key, .mapped_offset = WHOLE_FILE };
+	if (live_mapping_kind(mapping) == LIVE_MAPPING_VDSO && live_vdso_is_ours(mapping))
+		key.version.size = mapping->size;
+	else if (live_mapping_kind(mapping) != LIVE_MAPPING_FILE || !live_file_glance(mapping, mapped_ns, &key.version))
+		return NULL;
+	hold_lock(&table->lock);
+	void **slot = slot_for(&table->entry_of_version, &key, sizeof(key));
+	const struct file_entry *entry = slot ? *slot : NULL;
+	return entry && !entry->is_provisional && can_serve(entry, offset_in_key(mapping)) ? &entry->file : NULL;
 }
 
 const struct tracked_file *file_table_find(struct file_table *table, const struct live_file_search *search)

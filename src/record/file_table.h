@@ -34,6 +34,9 @@ must_check struct symv_error *file_table_create(const struct file_table_options 
 /* It hangs if a file does, so ask file_table_finish() first. */
 void file_table_destroy(struct file_table *table);
 
+/* A file that the table has already, if that is quick to tell; otherwise NULL. It never hangs. */
+const struct tracked_file *file_table_recall(struct file_table *table, const struct live_mapping *mapping,
+					     uint64_t mapped_ns);
 /* Gets hold of the file at once, and reads it in the background. It can hang. NULL without memory. */
 const struct tracked_file *file_table_find(struct file_table *table, const struct live_file_search *search);
 /* An object that says why the mapping's file is missing. NULL without memory. */

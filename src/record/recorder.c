@@ -17,6 +17,7 @@
 #define SAMPLES_BACKLOG_LIMIT ((size_t)8 << 20)
 #define CHANGES_BACKLOG_LIMIT ((size_t)16 << 20)
 #define FINISH_STEP_US 500
+#define RESTING_SAMPLE_RATE 64000
 #define NOTE_SIZE 200
 /* The kernel gives its first pid namespace this inode. */
 #define FIRST_PID_NAMESPACE 0xEFFFFFFC
@@ -36,9 +37,11 @@ struct recorder {
 	struct unwinder *unwinder;
 	uint64_t start_ns;
 	uint64_t set_up_ns;
-	uint64_t sent_ns; /* every sample and change up to then has been sent, and no later sample */
+	uint64_t sent_ns;   /* every sample and change up to then has been sent, and no later sample */
+	uint64_t urgent_ns; /* when the watcher last had news that should not wait */
 	uint64_t end_ns;
 	uint64_t dropped_samples;
+	uint64_t full_sample_rate; /* with every CPU busy */
 	bool is_finishing;
 };
 
@@ -62,6 +65,7 @@ static struct symv_error *create_outbox(struct recorder *recorder, uint16_t mach
 	gethostname(hostname, sizeof(hostname) - 1);
 	auto_array struct cpu_list cpus = { 0 };
 	TRY(perf_list_cpus("possible", &cpus));
+	recorder->full_sample_rate = (uint64_t)options->frequency * cpus.count;
 	recorder->start_ns = monotonic_ns();
 	struct recording recording = {
 		.format = RECORDING_CAPTURE,
@@ -282,12 +286,29 @@ static struct symv_error *promise_complete(struct recorder *recorder, uint64_t c
 	return outbox_has_failed(recorder->outbox) ? outbox_finish(recorder->outbox, complete_ns) : NULL;
 }
 
+/*
+ * Waking up costs more than the samples do. They can wait while they are small and few, and while none of them can be
+ * the first sign of a process, as it can in a cgroup.
+ */
+static bool can_rest(const struct recorder *recorder)
+{
+	const struct recorder_options *options = &recorder->options;
+	return options->target.kind == TARGET_COMMAND && !options->stack_bytes &&
+	       recorder->full_sample_rate <= RESTING_SAMPLE_RATE && recorder->sent_ns >= recorder->urgent_ns &&
+	       watcher_is_idle(recorder->watcher);
+}
+
 struct symv_error *recorder_step(struct recorder *recorder, int wake, uint64_t until_ns)
 {
 	uint64_t now_ns = monotonic_ns(), left_ms = until_ns > now_ns ? (until_ns - now_ns - 1) / NS_PER_MS + 1 : 0;
-	uint64_t patience_ms = (uint64_t)watcher_patience_ms(recorder->watcher);
+	bool rests = left_ms > RESTING_STEP_MS && can_rest(recorder);
+	if (recorder->sampler)
+		sampler_set_resting(recorder->sampler, rests);
+	uint64_t patience_ms = rests ? RESTING_STEP_MS : (uint64_t)watcher_patience_ms(recorder->watcher);
 	struct pollfd polls[] = { { wake, POLLIN }, { watcher_bell(recorder->watcher), POLLIN } };
 	poll(polls, ARRAY_SIZE(polls), (int)MIN(left_ms, patience_ms));
+	if (polls[1].revents)
+		recorder->urgent_ns = monotonic_ns();
 	uint64_t complete_ns;
 	TRY(pump(recorder, &complete_ns));
 	recorder->sent_ns = complete_ns;

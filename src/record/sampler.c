@@ -23,6 +23,7 @@ struct sampler {
 	struct sample_queue queue;
 	_Atomic uint64_t lost;
 	_Atomic bool stopping;
+	_Atomic bool rests;
 	int wake;
 	pthread_t thread;
 	bool has_thread;
@@ -156,7 +157,8 @@ static void *run(void *context)
 	struct sampler *sampler = context;
 	thread_hurry();
 	for (bool last = false; !last;) {
-		ring_set_wait(&sampler->set, sampler->wake, DRAIN_INTERVAL_MS);
+		ring_set_wait(&sampler->set, sampler->wake, sampler->rests ? RESTING_STEP_MS : DRAIN_INTERVAL_MS);
+		bell_silence(sampler->wake);
 		last = sampler->stopping;
 		uint64_t until_ns = last ? UINT64_MAX : monotonic_ns() - WRITE_DELAY_NS;
 		struct span bytes;
@@ -186,6 +188,12 @@ void sampler_stop(struct sampler *sampler)
 	bell_ring(sampler->wake);
 	pthread_join(sampler->thread, NULL);
 	sampler->has_thread = false;
+}
+
+void sampler_set_resting(struct sampler *sampler, bool rests)
+{
+	if (atomic_exchange(&sampler->rests, rests) && !rests)
+		bell_ring(sampler->wake);
 }
 
 uint64_t sampler_collect(struct sampler *sampler)

@@ -36,6 +36,10 @@ must_check struct symv_error *sampler_start(struct sampler *sampler);
 /* Leaves the last samples in the queue. */
 void sampler_stop(struct sampler *sampler);
 
+#define RESTING_STEP_MS 250
+/* While it rests, samples come only that often, or when a ring is filling up. */
+void sampler_set_resting(struct sampler *sampler, bool rests);
+
 /* One other thread calls the rest. This takes in the samples up to nearly now, and gives that time. */
 uint64_t sampler_collect(struct sampler *sampler);
 /* The oldest collected one, or NULL. It lasts until sampler_pop(). */

@@ -7,6 +7,7 @@
 
 /* How early the next capture starts: time enough to read kallsyms and to get hold of every mapped file. */
 #define LEAD_NS NS_PER_SECOND
+#define STEP_NS (50 * NS_PER_MS) /* how exactly it keeps to the beat */
 #define LARGE_BLOCK_SIZE (256 << 10)
 
 struct series {
@@ -134,6 +135,8 @@ static struct symv_error *hand_over(struct series *series)
 
 struct symv_error *series_step(struct series *series, int wake, uint64_t until_ns)
 {
+	if (series->options.period_ns)
+		until_ns = MIN(until_ns, monotonic_ns() + STEP_NS);
 	TRY(recorder_step(series->current, wake, until_ns));
 	if (series->previous && series->is_finished) {
 		TRY(retire_previous(series));

@@ -195,6 +195,11 @@ int watcher_patience_ms(const struct watcher *watcher)
 	return (int)MIN(BLOCKED_PATIENCE_MS + waited_ms / 4, IDLE_PATIENCE_MS);
 }
 
+bool watcher_is_idle(const struct watcher *watcher)
+{
+	return !watcher->is_blocked && !watcher->is_rescan_due;
+}
+
 static void do_upkeep(struct watcher *watcher)
 {
 	struct process_table *processes = &watcher->journal.processes;

@@ -33,6 +33,8 @@ DEFINE_SCOPED(struct watcher, watcher_destroy)
 /* A descriptor to poll, and for how long at most. */
 int watcher_bell(const struct watcher *watcher);
 int watcher_patience_ms(const struct watcher *watcher);
+/* Whether it waits for no file and no scan, so that it can be left alone for longer than that. */
+bool watcher_is_idle(const struct watcher *watcher);
 
 /* Takes in the changes up to now. */
 must_check struct symv_error *watcher_collect(struct watcher *watcher);
