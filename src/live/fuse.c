@@ -70,17 +70,19 @@ static bool report(int value)
 	return write(CHILD_REPORTS, &value, sizeof(value)) == sizeof(value);
 }
 
-static int copy_in_child(void)
+/* A server can go on answering for ever, whatever size it gave. */
+static int copy_in_child(uint64_t left)
 {
 	int source = open("/proc/self/fd/0", O_RDONLY | O_NONBLOCK | O_NOCTTY);
 	if (source < 0)
 		return errno;
 	for (uint8_t chunk[CHUNK_SIZE];;) {
-		ssize_t size = read(source, chunk, sizeof(chunk));
+		ssize_t size = left ? read(source, chunk, (size_t)MIN(left, sizeof(chunk))) : 0;
 		if (size <= 0)
 			return size ? errno : 0;
 		if (write(CHILD_COPY, chunk, (size_t)size) != size || !report(REPORT_PROGRESS))
 			return ENOSPC;
+		left -= (uint64_t)size;
 	}
 }
 
@@ -97,7 +99,25 @@ static int await_child(int reports)
 	return value;
 }
 
-struct symv_error *fuse_fetch(int handle, int *ret)
+static void *reap(void *child)
+{
+	TEMP_FAILURE_RETRY(waitpid((pid_t)(intptr_t)child, NULL, 0));
+	return NULL;
+}
+
+/* One that is stuck in a request dies only when its server answers or ends, so a thread waits for that. */
+static void reap_in_background(pid_t child)
+{
+	sigset_t all, before;
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+	pthread_t thread;
+	if (pthread_create(&thread, NULL, reap, (void *)(intptr_t)child) == 0)
+		pthread_detach(thread);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+struct symv_error *fuse_fetch(int handle, uint64_t size, int *ret)
 {
 	auto_close int copy = -1;
 	TRY(file_open_scratch(&copy));
@@ -109,15 +129,17 @@ struct symv_error *fuse_fetch(int handle, int *ret)
 	pid_t child = fork();
 	if (child == 0) {
 		prctl(PR_SET_PDEATHSIG, SIGKILL);
-		_exit(!keep_only((int[]){ handle, copy, ends[1] }, open_limit) || !report(copy_in_child()));
+		_exit(!keep_only((int[]){ handle, copy, ends[1] }, open_limit) || !report(copy_in_child(size)));
 	}
 	int failure = child < 0 ? errno : 0;
 	close(ends[1]);
 	if (child > 0) {
 		failure = await_child(reports);
 		kill(child, SIGKILL);
-		/* One that is stuck in a request cannot be reaped until the server ends. */
-		waitpid(child, NULL, failure == ETIMEDOUT ? WNOHANG : 0);
+		if (failure == ETIMEDOUT)
+			reap_in_background(child);
+		else
+			reap((void *)(intptr_t)child);
 	}
 	if (failure == ETIMEDOUT)
 		return error_new(SYMV_ERROR_LIMIT, "its FUSE server did not answer");

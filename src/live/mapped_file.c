@@ -271,7 +271,7 @@ bool live_file_glance(const struct live_mapping *mapping, uint64_t mapped_ns, st
 struct symv_error *live_file_open(const struct live_file *file, int process, int *ret)
 {
 	if (fuse_serves(file->version.device, process))
-		return fuse_fetch(file->handle, ret);
+		return fuse_fetch(file->handle, file->version.size, ret);
 	*ret = reopen(file->handle);
 	return *ret < 0 ? error_os(errno, "it cannot be opened") : NULL;
 }
