@@ -20,6 +20,15 @@ void change_list_insert(struct change_list *list, struct change *position, struc
 	*other = (struct change_list){ 0 };
 }
 
+void change_list_insert_by_time(struct change_list *list, struct change *change)
+{
+	struct change *position = NULL;
+	for (struct change *other = list->first; other; other = other->next)
+		if (other->event.time_ns <= change->event.time_ns)
+			position = other;
+	change_list_insert(list, position, &(struct change_list){ change, change });
+}
+
 struct change *change_list_pop(struct change_list *list)
 {
 	struct change *first = list->first;

@@ -18,6 +18,7 @@ struct change {
 	uint32_t parent_pid;         /* zero if unknown */
 	bool is_from_ring;           /* and not from a scan */
 	uint64_t submitted_ns;
+	int overwritten; /* the watch of a file that was written to; the event then has only a time */
 
 	_Atomic bool fetched; /* the next three may be read */
 	const struct tracked_file *file;
@@ -42,6 +43,8 @@ struct change_list {
 void change_list_append(struct change_list *list, struct change *change);
 /* Moves all of `other` to after `position`, or to the front if that is NULL. */
 void change_list_insert(struct change_list *list, struct change *position, struct change_list *other);
+/* After the last one that is no later. */
+void change_list_insert_by_time(struct change_list *list, struct change *change);
 struct change *change_list_pop(struct change_list *list);
 void change_list_release(struct change_list *list);
 

@@ -14,6 +14,8 @@ struct file_entry {
 	bool is_provisional; /* its file was too fresh for its times to vouch for a later mapping */
 	bool is_whole_file;  /* an ELF file itself, and no archive that holds some */
 	_Atomic bool is_done;
+	struct file_entry *successor;
+	bool is_used; /* of a successor */
 };
 
 static inline void file_entry_end(struct file_entry *entry)
@@ -34,6 +36,7 @@ struct file_table {
 	struct pool copiers;
 	struct first_error failure;
 	_Atomic uint64_t progress_ns;
+	_Atomic bool lacks_watches;
 
 	pthread_mutex_t lock; /* guards the rest */
 	struct arena arena;

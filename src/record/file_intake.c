@@ -1,5 +1,6 @@
 /* Reading one file into a capture: first what a mapping needs, then its digests, then its bytes. */
 #include <fcntl.h>
+#include <stdatomic.h>
 
 #include "base/time.h"
 #include "record/file_entry.h"
@@ -147,6 +148,19 @@ static void copy_debug_file(struct intake *intake, const struct file_entry *owne
 	}
 }
 
+static void watch_for_writes(struct intake *intake)
+{
+	struct file_table *table = intake->table;
+	int watch = table->options.overwrites ? overwrites_watch(table->options.overwrites, intake->copy.fd) : 0;
+	intake->entry->file.watch = MAX(watch, 0);
+	if (watch >= 0)
+		return;
+	struct event note = { EVENT_NOTE, .note = "a library that is overwritten while it is mapped may keep its old "
+						  "names; raise fs.inotify.max_user_instances and max_user_watches" };
+	if (!atomic_exchange(&table->lacks_watches, true))
+		first_error_keep(&table->failure, event_emit(table->options.sink, &note));
+}
+
 static struct symv_error *read_headers(struct intake *intake)
 {
 	struct file_entry *entry = intake->entry;
@@ -162,6 +176,7 @@ static struct symv_error *read_headers(struct intake *intake)
 			intake->mapping.shared || span_starts_with(span_of_string(entry->name), "/memfd:");
 		return entry->file.is_anonymous ? NULL : error_new(SYMV_ERROR_UNSUPPORTED, "it is not an ELF file");
 	}
+	watch_for_writes(intake);
 	TRY(live_file_check_unchanged(&intake->file));
 	struct object_info *info = &intake->image.info;
 	info->key = key;

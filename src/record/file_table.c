@@ -190,6 +190,29 @@ const struct tracked_file *file_table_find(struct file_table *table, const struc
 	return entry ? &entry->file : NULL;
 }
 
+const struct tracked_file *file_table_successor(struct file_table *table, const struct tracked_file *file)
+{
+	struct file_entry *entry = container_of(file, struct file_entry, file);
+	hold_lock(&table->lock);
+	if (!entry->successor) {
+		entry->successor = add_entry(table, entry->kind, OBJECT_NONE, span_of_string(entry->name));
+		if (!entry->successor)
+			return NULL;
+		entry->successor->file.is_overwritten = true;
+		file_entry_end(entry->successor);
+	}
+	return &entry->successor->file;
+}
+
+void file_table_note_use(struct file_table *table, const struct tracked_file *successor)
+{
+	struct file_entry *entry = container_of(successor, struct file_entry, file);
+	if (!entry->is_used)
+		file_entry_miss(table, entry, SYMV_REASON_NO_OBJECT,
+				"it was overwritten while it was mapped; replace files by renaming");
+	entry->is_used = true;
+}
+
 const struct file_entry *file_table_claim(struct file_table *table, struct file_entry *entry,
 					  const struct digest *digest, enum content_kind kind)
 {

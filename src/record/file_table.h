@@ -6,6 +6,7 @@
 
 #include "live/mapped_file.h"
 #include "record/outbox.h"
+#include "record/overwrites.h"
 #include "record/pool.h"
 
 struct file_table_options {
@@ -16,12 +17,15 @@ struct file_table_options {
 	/* Shown each new state of a file, from any thread, before its object is described. May be NULL. */
 	void (*on_file)(void *context, int fd);
 	void *context;
+	struct overwrites *overwrites; /* is given each file; may be NULL */
 };
 
 /* Lives as long as the table. */
 struct tracked_file {
 	object_id id;
 	uint64_t found_ns;
+	_Atomic int watch;    /* for overwrites; zero if it has none */
+	bool is_overwritten;  /* it stands for whatever another one holds by now */
 	_Atomic bool settled; /* the rest may be read */
 	bool is_anonymous;    /* a JIT's shared memory, not an object */
 	file_offset embedded_at;
@@ -42,6 +46,13 @@ const struct tracked_file *file_table_find(struct file_table *table, const struc
 /* An object that says why the mapping's file is missing. NULL without memory. */
 const struct tracked_file *file_table_miss(struct file_table *table, const struct live_mapping *mapping,
 					   const char *why);
+
+/*
+ * What takes a file's place once it has been written to. Unmapping has no event, so mostly it is mapped no more, and
+ * its object is described as missed only by file_table_note_use(). NULL without memory.
+ */
+const struct tracked_file *file_table_successor(struct file_table *table, const struct tracked_file *file);
+void file_table_note_use(struct file_table *table, const struct tracked_file *successor);
 
 /*
  * Copies a JIT's perf map or jitdump in the background, taking the file's handle. One that was written to after

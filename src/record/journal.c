@@ -126,9 +126,44 @@ static void forget_mappings(struct journal *journal)
 	}
 }
 
+static struct symv_error *retire_ranges(struct journal *journal, struct process *process, const struct change *write)
+{
+	for (size_t i = 0; i < process->ranges.count; i++) {
+		struct code_range *range = &process->ranges.items[i];
+		int watch = range->file ? range->file->watch : 0;
+		if (!watch || (watch != write->overwritten && write->overwritten != ANY_WATCH))
+			continue;
+		const struct tracked_file *successor = file_table_successor(journal->fetcher->files, range->file);
+		if (!successor)
+			return error_no_memory();
+		range->file = successor;
+		process->has_overwritten_code = true;
+		struct event_mapping mapping = { range->start,
+						 range->end - range->start,
+						 { range->offset },
+						 successor->id,
+						 .evidence = SYMV_EVIDENCE_CAPTURED };
+		TRY(event_emit(journal->sink, &(struct event){ EVENT_MAP, process->pid, process->pid,
+							       write->event.time_ns, .mapping = mapping }));
+	}
+	return NULL;
+}
+
+static struct symv_error *retire_file(struct journal *journal, const struct change *write)
+{
+	for (size_t i = 0; i < journal->processes.process_of_pid.capacity; i++) {
+		struct process *process = process_table_slot(&journal->processes, i);
+		if (process && !process->exited_ns)
+			TRY(retire_ranges(journal, process, write));
+	}
+	return NULL;
+}
+
 struct symv_error *journal_apply(struct journal *journal, struct change *change)
 {
 	const struct event *event = &change->event;
+	if (change->overwritten)
+		return retire_file(journal, change);
 	if (event->kind == EVENT_SCAN || event->kind == EVENT_EXEC ||
 	    (event->kind == EVENT_FORK && event->pid == event->tid))
 		return start_space(journal, change);

@@ -14,6 +14,7 @@ sources += files(
   'kernel_survey.c',
   'kernel_watcher.c',
   'outbox.c',
+  'overwrites.c',
   'pool.c',
   'processes.c',
   'recorder.c',

@@ -119,6 +119,7 @@ bool process_inherit(struct process *child, const struct process *parent)
 	for (size_t i = 0; i < parent->ranges.count; i++)
 		child->ranges.items[i] = parent->ranges.items[i];
 	child->ranges.count = parent->ranges.count;
+	child->has_overwritten_code = parent->has_overwritten_code;
 	child->cgroup = parent->cgroup;
 	child->cgroup_id = parent->cgroup_id;
 	return true;

@@ -37,6 +37,7 @@ struct process {
 	uint64_t started_ns; /* of that too; zero if it was there before we looked */
 	uint64_t exited_ns;  /* zero while it lives */
 	struct code_ranges ranges;
+	bool has_overwritten_code; /* perhaps */
 	enum exec_phase exec_phase;
 	struct code_ranges ranges_before_exec;
 	uint32_t cgroup; /* a number for its path; zero if unknown */

@@ -40,6 +40,23 @@ static void catch_up(struct watcher *watcher)
 		watcher->side_band ? side_band_catch_up(watcher->side_band, &watcher->pending) : UINT64_MAX;
 }
 
+/* After catch_up(), so that no write from before the time that it reached is still to come. */
+static struct symv_error *collect_overwrites(struct watcher *watcher)
+{
+	auto_array struct overwrite_list writes = { 0 };
+	if (watcher->options.files.overwrites)
+		TRY(overwrites_take(watcher->options.files.overwrites, &writes));
+	for (size_t i = 0; i < writes.count; i++) {
+		struct change *change = change_create(&(struct event){ .time_ns = writes.items[i].time_ns });
+		if (!change)
+			return error_no_memory();
+		change->overwritten = writes.items[i].watch;
+		change->fetched = true;
+		change_list_insert_by_time(&watcher->pending, change);
+	}
+	return NULL;
+}
+
 /* Whatever comes of it, the process is in the table afterwards, so that it is not tried again and again. */
 static struct symv_error *scan_one(struct watcher *watcher, struct scan *scan, uint32_t pid, uint64_t from_ns)
 {
@@ -71,6 +88,7 @@ static struct symv_error *scan_all(struct watcher *watcher, struct id_list *pids
 	/* A scan that cannot be checked against the changes during it is of no use. */
 	uint64_t read_ns = monotonic_ns();
 	catch_up(watcher);
+	TRY(collect_overwrites(watcher));
 	return watcher->collected_ns >= read_ns ? scan_merge(&scan, &watcher->pending) : NULL;
 }
 
@@ -128,6 +146,8 @@ static struct symv_error *set_up(struct watcher *watcher)
 	struct watcher *predecessor = take_ptr(watcher->options.predecessor);
 	TRY(live_procfs_probe(&watcher->fetcher.procfs));
 	TRY(bell_create(&watcher->bell));
+	if (options->files.outbox && !options->is_snapshot)
+		TRY(overwrites_create(&watcher->options.files.overwrites));
 	TRY(file_table_create(&options->files, &watcher->fetcher.files));
 	TRY(pool_start(&watcher->fetcher.pool));
 	if (!options->is_snapshot) {
@@ -176,6 +196,7 @@ bool watcher_destroy(struct watcher *watcher)
 	change_list_release(&watcher->pending);
 	journal_release(&watcher->journal);
 	file_table_destroy(watcher->fetcher.files);
+	overwrites_destroy(watcher->options.files.overwrites);
 	close_scoped(&watcher->bell);
 	free(watcher);
 	return true;
@@ -217,6 +238,7 @@ struct symv_error *watcher_collect(struct watcher *watcher)
 {
 	bell_silence(watcher->bell);
 	catch_up(watcher);
+	TRY(collect_overwrites(watcher));
 	pool_tend(&watcher->fetcher.pool);
 	if (monotonic_ns() >= watcher->upkeep_ns) {
 		do_upkeep(watcher);
@@ -308,6 +330,15 @@ struct symv_error *watcher_process(struct watcher *watcher, const struct sample_
 		return NULL;
 	process->cgroup_id = cgroup_id;
 	return read_cgroup_again(watcher, sample->pid, sample->time_ns);
+}
+
+void watcher_note_stack(struct watcher *watcher, const struct process *process, const struct sample *sample)
+{
+	for (uint32_t i = 0; process && process->has_overwritten_code && i < sample->depth; i++) {
+		const struct code_range *range = code_ranges_find(&process->ranges, sample->addresses[i]);
+		if (range && range->file && range->file->is_overwritten)
+			file_table_note_use(watcher->fetcher.files, range->file);
+	}
 }
 
 void watcher_stop(struct watcher *watcher)

@@ -50,6 +50,9 @@ uint64_t watcher_reached(const struct watcher *watcher);
 must_check struct symv_error *watcher_process(struct watcher *watcher, const struct sample_head *sample,
 					      uint64_t cgroup_id, struct process **ret);
 
+/* Lists as missed each overwritten file that the finished stack runs through. The process may be NULL. */
+void watcher_note_stack(struct watcher *watcher, const struct process *process, const struct sample *sample);
+
 /* Ends the watching. What has happened until now can still be collected. */
 void watcher_stop(struct watcher *watcher);
 /* Sends all that is left, and waits for the files. */

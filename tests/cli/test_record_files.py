@@ -33,6 +33,7 @@ class Changes(RecordingCase):
             cat bravo.so >plugin.so; cat bravo >app
             rm alpha* bravo*""").json
         self.assertEqual([entry["name"][5] for entry in log], list("abbaaba"))
+        self.assertNotIn("overwritten", self.symvault("check", "capture.symv", status=None).stdout)
         samples = self.samples()
         for entry in log:
             self.assert_tally(spinner.Names([entry], samples), at_least=20)
@@ -76,6 +77,18 @@ class Changes(RecordingCase):
         for text in (summary, self.symvault("check", "capture.symv", status=3).stdout):
             self.assertRegex(text, "alpha.so.*changed before it could be copied")
             self.assertRegex(text, "app.*changed before it could be copied")
+
+    def test_a_library_that_is_overwritten_while_it_is_mapped_loses_its_names_from_then_on(self):
+        self.put(spinner.library("alpha"), "plugin.so")
+        recording = self.record("--", spinner.program("delta"), "overwrite", "./plugin.so",
+                                f"cat {spinner.library('bravo')} >plugin.so", "work_bravo", 2 * MS)
+        before, after = recording.json
+        samples = self.samples()
+        self.assert_tally(spinner.Names([before], samples), at_least=MS)
+        names = spinner.Names([after], samples)
+        self.assertEqual((set(names.reasons), names.total > MS), ({"no-object"}, True), str(names))
+        for text in (recording.stderr, self.symvault("check", "capture.symv", status=3).stdout):
+            self.assertRegex(text, "plugin.so.*overwritten while it was mapped")
 
 
 class Places(RecordingCase):

@@ -71,6 +71,18 @@ static void load(char **words)
 	dlclose(library);
 }
 
+static void load_and_overwrite(char **words)
+{
+	void *library = dlopen(words[0], RTLD_NOW);
+	require(library != NULL, words[0]);
+	struct code code = *(struct code *)dlsym(library, "spin_code");
+	run_code(&code, words[3]);
+	require(system(words[1]) == 0, words[1]);
+	code.name = words[2];
+	run_code(&code, words[3]);
+	_exit(0); /* the library's relocations are gone, so its destructors would crash */
+}
+
 static int copy_to_memfd(const char *path)
 {
 	int source = open(path, O_RDONLY | O_CLOEXEC), copy = memfd_create("code", MFD_CLOEXEC);
@@ -181,19 +193,20 @@ static const struct step {
 	int word_count;
 	void (*run)(char **words);
 } steps[] = {
-	{ "spin", 1, spin },               /* MS */
-	{ "spin-until", 1, spin_until },   /* FILE, in runs of 5 ms until that exists */
-	{ "load", 2, load },               /* LIBRARY MS */
-	{ "load-memfd", 2, load_memfd },   /* LIBRARY MS */
-	{ "exec-memfd", 1, exec_memfd },   /* PROGRAM, which takes the steps that follow */
-	{ "piece", 5, run_piece },         /* FILE FUNCTION OFFSET SIZE MS */
-	{ "map", 1, map },                 /* FILE */
-	{ "evict", 1, evict },             /* FILE */
-	{ "jit", 1, jit },                 /* MS */
-	{ "thread", 0, leave_to_thread },  /* the leader exits, and a thread takes the steps that follow */
-	{ "children", 1, start_children }, /* COUNT, each of which execs and exits */
-	{ "sh", 1, shell },                /* COMMAND */
-	{ "wait", 0, wait_for_line },      /* for a line on standard input */
+	{ "spin", 1, spin },                    /* MS */
+	{ "spin-until", 1, spin_until },        /* FILE, in runs of 5 ms until that exists */
+	{ "load", 2, load },                    /* LIBRARY MS */
+	{ "overwrite", 4, load_and_overwrite }, /* LIBRARY COMMAND NEW_FUNCTION MS, and then it exits */
+	{ "load-memfd", 2, load_memfd },        /* LIBRARY MS */
+	{ "exec-memfd", 1, exec_memfd },        /* PROGRAM, which takes the steps that follow */
+	{ "piece", 5, run_piece },              /* FILE FUNCTION OFFSET SIZE MS */
+	{ "map", 1, map },                      /* FILE */
+	{ "evict", 1, evict },                  /* FILE */
+	{ "jit", 1, jit },                      /* MS */
+	{ "thread", 0, leave_to_thread },       /* the leader exits, and a thread takes the steps that follow */
+	{ "children", 1, start_children },      /* COUNT, each of which execs and exits */
+	{ "sh", 1, shell },                     /* COMMAND */
+	{ "wait", 0, wait_for_line },           /* for a line on standard input */
 	{ NULL, 0, NULL },
 };
 
