@@ -107,7 +107,8 @@ static struct symv_result describe(const struct symv_location *location)
 	result.build_id = info->build_id.size ? info->build_id.data : NULL;
 	result.build_id_size = info->build_id.size;
 	file_offset offset = { location->offset };
-	bool has_offset = info->kind != OBJECT_PERF_MAP && info->kind != OBJECT_JITDUMP;
+	bool has_offset =
+		info->kind != OBJECT_PERF_MAP && info->kind != OBJECT_JITDUMP && info->missed != SYMV_REASON_RESTRICTED;
 	if (info->kind == OBJECT_GIVEN_ELF)
 		has_offset = segments_offset_of(info->segments, info->segment_count, (elf_vaddr){ location->offset },
 						&offset);
