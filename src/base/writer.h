@@ -14,9 +14,10 @@ struct writer {
 	char *name;
 	char *temporary; /* renamed to `target` at the end */
 	char *target;
+	bool temporary_exists; /* where it can, the file has no name until then */
 };
 
-/* NULL and "-" are standard output. A device or FIFO is written to in place. The umask applies to `mode`. */
+/* NULL and "-" are standard output. A device, FIFO or /dev/fd/N is written in place. The umask applies to `mode`. */
 must_check struct symv_error *writer_create(const char *path, mode_t mode, struct writer **ret);
 /* Without writer_finish(), discards the file. */
 void writer_destroy(struct writer *writer);

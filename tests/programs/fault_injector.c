@@ -133,12 +133,20 @@ int pthread_getattr_np(pthread_t thread, pthread_attr_t *ret)
 	return result;
 }
 
-/* Pipes, event descriptors and sealable files in memory do not fill up as a disk does. */
+static bool is_memfd(int fd)
+{
+	static const char prefix[] = "/memfd:";
+	char link[32], target[sizeof(prefix)] = "";
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+	return readlink(link, target, sizeof(target) - 1) > 0 && strcmp(target, prefix) == 0;
+}
+
+/* Pipes, event descriptors and files in memory do not fill up as a disk does. */
 static bool write_fails(int fd)
 {
 	struct stat status;
 	return chosen == DISK && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
-	       (status.st_nlink || fcntl(fd, F_GET_SEALS) < 0) && fails(DISK);
+	       (status.st_nlink || !is_memfd(fd)) && fails(DISK);
 }
 
 ssize_t write(int fd, const void *data, size_t size)
