@@ -211,8 +211,12 @@ struct symv_error *text_decode(struct blob **text)
 	scoped(buffer_release) struct buffer out = { 0 };
 	while (cursor_remaining(&c) >= 2) {
 		uint32_t code = cursor_u16(&c);
-		if ((code & 0xfc00) == 0xd800)
+		/* Half a pair must not swallow what follows, which may end the line. */
+		struct cursor ahead = c;
+		if ((code & 0xfc00) == 0xd800 && (cursor_u16(&ahead) & 0xfc00) == 0xdc00)
 			code = 0x10000 + ((code & 0x3ff) << 10) + (cursor_u16(&c) & 0x3ffU);
+		else if ((code & 0xf800) == 0xd800)
+			code = 0xfffd;
 		if (code != 0xfeff)
 			append_utf8(&out, code);
 	}

@@ -138,9 +138,9 @@ static void numbers_must_be_whole_and_fit(void **state)
 static void utf16_becomes_utf8(void **state)
 {
 	auto_blob struct blob *text = NULL;
-	assert_null(blob_copy(BYTES("\xff\xfez\0\xe9\0\xac\x20\x3d\xd8\x00\xde"), &text));
+	assert_null(blob_copy(BYTES("\xff\xfez\0\xe9\0\xac\x20\x3d\xd8\x00\xde\x3d\xd8\n\0"), &text));
 	assert_null(text_decode(&text));
-	assert_true(span_is(blob_bytes(text), "z\u00e9\u20ac\U0001f600"));
+	assert_true(span_is(blob_bytes(text), "z\u00e9\u20ac\U0001f600\ufffd\n"));
 }
 
 static void hostile_names_stay_text(void **state)
