@@ -66,6 +66,7 @@ internals_dep = declare_dependency(link_with: internals, include_directories: in
 version_script = meson.current_source_dir() / 'src/symvault.map'
 library = shared_library('symvault',
   link_whole: internals,
+  include_directories: 'include',
   dependencies: dependencies,
   link_args: '-Wl,--version-script=' + version_script,
   link_depends: version_script,
@@ -87,7 +88,7 @@ install_headers('include/symvault.h', 'include/symvault.bpf.h')
 import('pkgconfig').generate(
   name: 'symvault',
   description: 'Name addresses by what they meant when they were recorded',
-  libraries: ['-L${libdir}', '-lsymvault'],
+  libraries: library,
   libraries_private: ['-liberty', '-ldl', '-pthread'],
   requires_private: compressors,
 )
