@@ -12,6 +12,7 @@ COMMANDS = [command for page in manual.PAGES for command in manual.commands(page
 # What the pages take for granted: a busy service, a stack map, and a capture with a moment inside it.
 SETTING = """
 service=/sys/fs/cgroup/system.slice/nginx.service
+echo +pids >/sys/fs/cgroup/cgroup.subtree_control
 mkdir -p $service /tmp/page
 sh -c "echo 0 >$service/cgroup.procs; while :; do /app; sleep 0.3; done" &
 sh -c 'while :; do :; done' &
@@ -46,6 +47,8 @@ class Commands(GuestCase):
         for number, command in enumerate(COMMANDS):
             if number == 0 or command.page != COMMANDS[number - 1].page:
                 lines.append("new_page")
+            if " -o perf.data/" in command.text:
+                lines.append("mkdir -p perf.data")
             text = command.text
             for old, new in REPLACEMENTS.items():
                 text = text.replace(old, new)
