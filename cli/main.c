@@ -1,10 +1,12 @@
 /* Picks the command, by the program's name or its first argument. */
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "commands.h"
+#include "help.h"
 
 static const struct command *find_command(const char *name)
 {
@@ -14,13 +16,15 @@ static const struct command *find_command(const char *name)
 	return NULL;
 }
 
-static void print_overview(FILE *out)
+/*
+ * A file that took the number of a closed stream would get what is printed. Each is held by a descriptor that can be
+ * neither read nor written, and that a recorded command does not inherit.
+ */
+static void hold_closed_streams(void)
 {
-	fprintf(out, "Usage: %s COMMAND [OPTIONS]\n\n%s\n\nCommands:\n", this_program.name, this_program.summary);
-	for (const struct command *const *command = this_program.commands; *command; command++)
-		fprintf(out, "  %-17s%s\n", (*command)->name, (*command)->summary);
-	fprintf(out, "\nExample:\n  %s\n\n'%s COMMAND --help' describes one command.\n", this_program.example,
-		this_program.name);
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/", O_PATH | O_CLOEXEC) < 0)
+			return;
 }
 
 /* Files are mapped for speed, and touching a page that another process has cut off raises SIGBUS. */
@@ -48,29 +52,36 @@ static int run_command(const char *name, int argc, char **argv)
 	const struct command *command = find_command(name);
 	if (command)
 		return command->run(argc, argv);
-	cli_say("'%s' is not a command; '%s --help' lists them", name, this_program.name);
+	struct suggestion suggestion = { .typed = span_of_string(name) };
+	for (const struct command *const *other = this_program.commands; *other; other++)
+		suggestion_offer(&suggestion, (*other)->name);
+	if (suggestion.best)
+		cli_say("'%s' is not a command; did you mean '%s'?", name, suggestion.best);
+	else
+		cli_say("'%s' is not a command; '%s --help' lists them", name, this_program.name);
 	return STATUS_USAGE;
 }
 
 int main(int argc, char **argv)
 {
+	hold_closed_streams();
 	signal(SIGBUS, on_bus_error);
 	const struct command *stand_in = argc > 0 ? command_for_program(argv[0]) : NULL;
 	if (stand_in)
 		return stand_in->run(argc, argv);
 	if (argc < 2) {
-		print_overview(stderr);
+		help_print_overview(stderr);
 		return STATUS_USAGE;
 	}
 	struct span first = span_of_string(argv[1]);
 	if (span_is(first, "--version") || span_is(first, "-V")) {
 		printf("%s %s\n", this_program.name, symv_version());
-		return STATUS_DONE;
+		return help_finish();
 	}
 	if (!span_is(first, "--help") && !span_is(first, "-h") && !span_is(first, "help"))
 		return run_command(argv[1], argc - 1, argv + 1);
 	if (argc > 2)
 		return run_command(argv[2], 2, (char *[]){ argv[2], "--help", NULL });
-	print_overview(stdout);
-	return STATUS_DONE;
+	help_print_overview(stdout);
+	return help_finish();
 }

@@ -7,6 +7,7 @@ cli_sources = files(
   'check.c',
   'doctor.c',
   'embed.c',
+  'help.c',
   'info.c',
   'kallsyms.c',
   'kcore.c',

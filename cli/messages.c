@@ -6,7 +6,7 @@
 #include "base/format.h"
 #include "base/notices.h"
 #include "base/time.h"
-#include "cli.h"
+#include "commands.h"
 
 #define PROGRESS_DELAY_NS (500 * NS_PER_MS)
 #define PROGRESS_INTERVAL_NS (100 * NS_PER_MS)
@@ -48,7 +48,7 @@ int cli_usage_error(const struct command *command, const char *format, ...)
 	va_start(args, format);
 	vsnprintf(mistake, sizeof(mistake), format, args);
 	va_end(args);
-	cli_say("%s; see 'symvault %s --help'", mistake, command->name);
+	cli_say("%s; see '%s %s --help'", mistake, this_program.name, command->name);
 	return STATUS_USAGE;
 }
 

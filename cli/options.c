@@ -1,10 +1,9 @@
-/* Parses a command's arguments by its table of options, and prints its help from the same table. */
+/* Parses a command's arguments by its table of options. */
 #include <getopt.h>
-#include <stdio.h>
 
 #include "base/arena.h"
 #include "base/text.h"
-#include "cli.h"
+#include "help.h"
 
 enum {
 	MOST_OPTIONS = 64,
@@ -19,6 +18,7 @@ static struct arena list_memory;
 struct parser {
 	const struct command *command;
 	struct cli_option options[MOST_OPTIONS];
+	const char *values[MOST_OPTIONS]; /* the last that each was given */
 	size_t count;
 	size_t own_count; /* the rest are the sources */
 
@@ -69,6 +69,10 @@ static void add_source_options(struct parser *parser, struct cli_sources *source
 
 static void finish_sources(const struct parser *parser, struct cli_sources *sources)
 {
+	if (parser->kernel + !!sources->capture.kallsyms + !!sources->capture.kcore_dir > 1)
+		exit(cli_usage_error(parser->command, "give only one of --kernel, --kallsyms and --kcore-dir"));
+	if (sources->capture.modules && !sources->capture.kallsyms)
+		exit(cli_usage_error(parser->command, "--modules has no symbols, so it needs --kallsyms"));
 	sources->store.size = sizeof(sources->store);
 	sources->store.debug_dirs = parser->debug_dirs.items;
 	sources->store.sysroots = parser->sysroots.items;
@@ -86,38 +90,6 @@ bool cli_sources_named(const struct cli_sources *sources)
 	const struct symv_capture_opts *capture = &sources->capture;
 	return capture->path || capture->elf || capture->kallsyms || capture->vmlinux || capture->kcore_dir ||
 	       capture->live_pid || (capture->flags & SYMV_CAPTURE_LIVE_KERNEL);
-}
-
-static void print_option(const struct cli_option *option)
-{
-	enum {
-		HELP_COLUMN = 28
-	};
-	int width = option->letter ? printf("  -%c%s", option->letter, option->name ? ", " : "") : printf("      ");
-	if (option->name)
-		width += printf("--%s", option->name);
-	if (option->kind != OPTION_FLAG)
-		width += printf(" %s", option->value_name);
-	if (width + 2 > HELP_COLUMN) {
-		putchar('\n');
-		width = 0;
-	}
-	printf("%*s%s\n", HELP_COLUMN - width, "", option->help);
-}
-
-static _Noreturn void print_help(const struct parser *parser)
-{
-	const struct command *command = parser->command;
-	printf("Usage: symvault %s %s\n\n%s\n", command->name, command->usage, command->summary);
-	if (command->details)
-		printf("\n%s\n", command->details);
-	for (size_t i = 0; i < parser->count; i++) {
-		if (i == 0 || i == parser->own_count)
-			printf("\n%s:\n", i < parser->own_count ? "Options" : "Sources");
-		print_option(&parser->options[i]);
-	}
-	printf("\nExample:\n  %s\n", command->example);
-	exit(STATUS_DONE);
 }
 
 /* Room for one more item and a terminating zero. The capacity doubles whenever the count is a power of two. */
@@ -198,14 +170,40 @@ static const char *store_value(const struct cli_option *option, const char *valu
 	return NULL;
 }
 
-static void apply_option(const struct parser *parser, const struct cli_option *option, bool by_name, const char *value)
+/* A later setting overrides an earlier one, but a second file, name or process would silently drop the first. */
+static bool takes_one(const struct cli_option *option)
 {
-	const char *wanted = store_value(option, value);
-	if (!wanted)
-		return;
+	return option->kind == OPTION_STRING ||
+	       (option->kind == OPTION_COUNT && strcmp(option->value_name, "PID") == 0);
+}
+
+static void apply_option(struct parser *parser, const struct cli_option *option, bool by_name, const char *value)
+{
 	const char letter[] = { option->letter, 0 };
-	exit(cli_usage_error(parser->command, "%s%s takes %s, not '%s'", by_name ? "--" : "-",
-			     by_name ? option->name : letter, wanted, value));
+	const char *dashes = by_name ? "--" : "-", *name = by_name ? option->name : letter;
+	const char **earlier = &parser->values[option - parser->options];
+	if (*earlier && takes_one(option) && strcmp(*earlier, value) != 0)
+		exit(cli_usage_error(parser->command, "%s%s takes one value, but was given '%s' and '%s'", dashes, name,
+				     *earlier, value));
+	*earlier = value;
+	const char *wanted = store_value(option, value);
+	if (wanted)
+		exit(cli_usage_error(parser->command, "%s%s takes %s, not '%s'", dashes, name, wanted, value));
+}
+
+static int refuse_option(const struct parser *parser, const char *word)
+{
+	if (!span_starts_with(span_of_string(word), "--"))
+		return cli_usage_error(parser->command, "unknown option %s", word);
+	struct span typed = span_of(word + 2, strcspn(word + 2, "="));
+	struct suggestion suggestion = { .typed = typed };
+	for (size_t i = 0; i < parser->count; i++)
+		suggestion_offer(&suggestion, parser->options[i].name);
+	if (!suggestion.best)
+		return cli_usage_error(parser->command, "unknown option %s", word);
+	if (span_is(typed, suggestion.best))
+		return cli_usage_error(parser->command, "--%s takes no value", suggestion.best);
+	return cli_usage_error(parser->command, "unknown option %s (did you mean --%s?)", word, suggestion.best);
 }
 
 struct getopt_tables {
@@ -265,10 +263,10 @@ void cli_parse(const struct command *command, int argc, char **argv, struct cli_
 		} else if (code == OPERAND_CODE) {
 			operands[count++] = optarg;
 		} else if (code == 'h') {
-			print_help(&parser);
+			exit(help_print_command(command, parser.options, parser.count, parser.own_count));
 		} else {
-			exit(cli_usage_error(command, code == ':' ? "%s needs a value" : "unknown option %s",
-					     argv[word]));
+			exit(code == ':' ? cli_usage_error(command, "%s needs a value", argv[word])
+					 : refuse_option(&parser, argv[word]));
 		}
 	}
 	arguments->operands_before_dashes = count;
