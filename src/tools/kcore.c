@@ -2,7 +2,11 @@
 
 #include <elf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 #include "base/text.h"
@@ -67,6 +71,61 @@ static struct symv_error *create_in(const char *dir, const char *name, struct wr
 	return NULL;
 }
 
+/* Two files swap their names. */
+static bool exchange(const char *a, const char *b)
+{
+	if (renameat2(AT_FDCWD, a, AT_FDCWD, b, RENAME_EXCHANGE) == 0)
+		return true;
+	/* NFS, among others, needs a third name. */
+	char aside[PATH_MAX];
+	if ((errno != EINVAL && errno != ENOSYS) || snprintf(aside, sizeof(aside), "%s~", a) >= PATH_MAX ||
+	    rename(b, aside) < 0)
+		return false;
+	if (rename(a, b) == 0) {
+		rename(aside, a);
+		return true;
+	}
+	int cause = errno;
+	rename(aside, b);
+	errno = cause;
+	return false;
+}
+
+/* The file that is replaced gets the temporary name, and so lasts until the writer is destroyed. */
+static struct symv_error *install(struct writer *writer)
+{
+	if (close(take_fd(&writer->fd)) && errno != EINTR)
+		return error_os(errno, "write %s", writer->name);
+	if (!writer->temporary || exchange(writer->temporary, writer->target) ||
+	    (errno == ENOENT && rename(writer->temporary, writer->target) == 0))
+		return NULL;
+	return error_os(errno, "create %s", writer->name);
+}
+
+static void uninstall(const struct writer *writer)
+{
+	if (writer->temporary && access(writer->temporary, F_OK) == 0)
+		exchange(writer->temporary, writer->target);
+	else if (writer->temporary)
+		unlink(writer->target);
+}
+
+/* All or none, also if the user interrupts. */
+static struct symv_error *install_all(struct writer *const *writers, size_t count)
+{
+	sigset_t all, before;
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, &before);
+	struct symv_error *err = NULL;
+	size_t installed = 0;
+	while (installed < count && !(err = install(writers[installed])))
+		installed++;
+	while (err && installed > 0)
+		uninstall(writers[--installed]);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return err;
+}
+
 /* No file takes its name before all three are written. */
 static struct symv_error *write_files(struct kcore_copy *copy, const char *dir)
 {
@@ -79,9 +138,8 @@ static struct symv_error *write_files(struct kcore_copy *copy, const char *dir)
 	TRY(writer_flush(kallsyms));
 	TRY(writer_write(modules, buffer_span(&copy->modules)));
 	TRY(writer_flush(modules));
-	TRY(writer_finish(kcore));
-	TRY(writer_finish(kallsyms));
-	return writer_finish(modules);
+	struct writer *const writers[] = { kcore, kallsyms, modules };
+	return install_all(writers, ARRAY_SIZE(writers));
 }
 
 struct symv_error *kcore_copy_save(struct kcore_copy *copy, const char *dir)

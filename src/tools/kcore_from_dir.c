@@ -93,8 +93,10 @@ struct symv_error *kcore_copy_from_dir(struct kcore_copy *copy, const char *dir,
 
 	struct kallsyms_reader reader = { .rest = blob_bytes(listing->kallsyms) };
 	for (struct kallsyms_line line; kallsyms_next(&reader, &line);) {
-		if (line.name.size)
-			kallsyms_format(&copy->kallsyms, &line);
+		/* A line that lost its name still ends the symbol before it. */
+		if (line.name.size == 0)
+			line.owner.size = 0;
+		kallsyms_format(&copy->kallsyms, &line);
 	}
 	return NULL;
 }

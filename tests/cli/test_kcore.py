@@ -6,7 +6,7 @@ import resource
 import tempfile
 from pathlib import Path
 
-from tests.support import TestCase, needs_tools, run, shared_data
+from tests.support import SYMVAULT, TestCase, compile_program, needs_tools, run, shared_data
 from tests.support.kernel_files import (PAGE, Core, Segment, addresses_by_name, core_headers, pattern, read_modules,
                                         write_sparse)
 from tests.support.small_kernel import x86_64_only
@@ -227,6 +227,34 @@ class Copies(TestCase):
         self.assertEqual({path.name: path.read_bytes() for path in (self.tmp / "copy").iterdir()}, before)
         self.copy("new", status=1, preexec_fn=limit)
         self.assertFalse((self.tmp / "new").exists())
+
+    def test_failure_at_any_step_leaves_no_mix_of_old_and_new(self):
+        injector = compile_program("fault_injector.c", flags=["-O2", "-shared", "-fPIC"], name="faults.so")
+        self.write_source()
+        folder = self.tmp / "copy"
+        folder.mkdir()
+        before = {"kcore": b"old code", "kallsyms": b"old symbols", "notes": b"mine"}
+        for name, data in before.items():
+            (folder / name).write_bytes(data)
+        for step in range(1, 100):
+            (self.tmp / "fault").write_bytes(bytes(8))
+            env = {"FAULT_FILE": "fault", "FAULT_KIND": "disk", "FAULT_AT": step, "FAULT_LASTS": 1,
+                   "ASAN_OPTIONS": "verify_asan_link_order=0"}
+            if self.command("env", f"LD_PRELOAD={injector}", SYMVAULT, "kcore", "--from", "source", "-o", "copy",
+                            env=env, status=None).status == 0:
+                break
+            self.assertEqual({path.name: path.read_bytes() for path in folder.iterdir()}, before, step)
+        self.assertGreater(step, 1)
+        self.assertEqual(sorted(path.name for path in folder.iterdir()), ["kallsyms", "kcore", "modules", "notes"])
+        self.assertEqual((folder / "kallsyms").read_text(), (self.source / "kallsyms").read_text())
+
+    def test_garbled_line_still_ends_the_symbol_before_it(self):
+        self.write_source()
+        table = self.source / "kallsyms"
+        table.write_text(table.read_text().replace("T work\n", f"T work\n{self.TEXT + 2 * PAGE:x} T re st\n"))
+        self.copy()
+        answers = self.symvault("resolve", "--kcore-dir", "copy", *(f"{self.TEXT + n * PAGE:x}" for n in (1, 2))).lines
+        self.assertEqual(["work" in answer for answer in answers], [True, False])
 
     def test_capture_without_code_says_how_to_get_one(self):
         self.symvault("snapshot", "-p", os.getpid(), "--thin")
