@@ -45,4 +45,7 @@ must_check struct symv_error *kernel_sources_symbols(struct kernel_sources *sour
 must_check struct symv_error *kernel_object_content(const struct symv_object *object, enum content_kind kind,
 						    struct blob **ret);
 
+/* For a capture that will be asked little more. Its open kernel namers then hold their symbols only during a call. */
+void kernel_namers_trim(const struct symv_capture *capture);
+
 namer_opener namer_open_generated; /* OBJECT_BPF and OBJECT_KERNEL_STUB */

@@ -11,7 +11,37 @@ struct kernel_namer {
 	struct kallsyms_table table;
 	struct kernel_debug_or_reason file;
 	bool file_sought;
+	bool frugal; /* the symbols are loaded for each call, and not kept */
 };
+
+static struct symv_error *load_symbols(struct kernel_namer *namer)
+{
+	struct kernel_symbols *symbols = &namer->symbols;
+	TRY(kernel_sources_symbols(namer->object->capture->kernel, namer->object, symbols));
+	namer->table = (struct kallsyms_table){ .lines = blob_bytes(symbols->lines),
+						.end = symbols->base + symbols->size,
+						.sorted = symbols->sorted };
+	return NULL;
+}
+
+static void drop_symbols(struct kernel_namer *namer)
+{
+	kallsyms_table_release(&namer->table);
+	namer->table = (struct kallsyms_table){ 0 };
+	blob_unref(take_ptr(namer->symbols.lines));
+}
+
+static struct symv_error *begin_call(struct kernel_namer *namer)
+{
+	return namer->frugal ? load_symbols(namer) : NULL;
+}
+
+static struct symv_error *end_call(struct kernel_namer *namer, struct symv_error *err)
+{
+	if (namer->frugal)
+		drop_symbols(namer);
+	return err;
+}
 
 static struct symv_error *seek_file(struct kernel_namer *namer)
 {
@@ -45,12 +75,11 @@ static struct symv_error *merge(const struct naming *from_file, struct arena *ar
 	return NULL;
 }
 
-static struct symv_error *kernel_name(struct namer *base, const object_offset *offsets, size_t count,
-				      const struct naming_request *request, struct naming *ret)
+static struct symv_error *name_offsets(struct kernel_namer *namer, const object_offset *offsets, size_t count,
+				       const struct naming_request *request, struct naming *ret)
 {
-	struct kernel_namer *namer = container_of(base, struct kernel_namer, namer);
 	if (!namer->symbols.lines)
-		return kernel_debug_name(namer->file.debug, offsets, count, request, ret);
+		return namer->file.debug ? kernel_debug_name(namer->file.debug, offsets, count, request, ret) : NULL;
 	TRY(kallsyms_table_name(&namer->table, namer->symbols.base, offsets, count, request->arena, ret));
 	if (request->lines || request->inlines)
 		TRY(seek_file(namer));
@@ -63,6 +92,13 @@ static struct symv_error *kernel_name(struct namer *base, const object_offset *o
 	for (size_t i = 0; i < count; i++)
 		TRY(merge(&from_file[i], request->arena, &ret[i]));
 	return NULL;
+}
+
+static struct symv_error *kernel_name(struct namer *base, const object_offset *offsets, size_t count,
+				      const struct naming_request *request, struct naming *ret)
+{
+	struct kernel_namer *namer = container_of(base, struct kernel_namer, namer);
+	return end_call(namer, begin_call(namer) ?: name_offsets(namer, offsets, count, request, ret));
 }
 
 struct counted_visitor {
@@ -82,7 +118,9 @@ static struct symv_error *kernel_find(struct namer *base, struct span name, name
 {
 	struct kernel_namer *namer = container_of(base, struct kernel_namer, namer);
 	struct counted_visitor counted = { visit, context, 0 };
-	TRY(kallsyms_table_find(&namer->table, namer->symbols.base, name, count_match, &counted));
+	TRY(end_call(namer,
+		     begin_call(namer)
+			     ?: kallsyms_table_find(&namer->table, namer->symbols.base, name, count_match, &counted)));
 	/* Most kernels leave their variables out of kallsyms. */
 	return counted.count == 0 && namer->file.debug ? kernel_debug_find(namer->file.debug, name, visit, context)
 						       : NULL;
@@ -92,20 +130,31 @@ static void kernel_destroy(struct namer *base)
 {
 	struct kernel_namer *namer = container_of(base, struct kernel_namer, namer);
 	kernel_debug_destroy(namer->file.debug);
-	kallsyms_table_release(&namer->table);
-	blob_unref(namer->symbols.lines);
+	drop_symbols(namer);
 	free(namer);
+}
+
+static const struct namer_ops ops = { kernel_name, kernel_find, kernel_destroy };
+
+void kernel_namers_trim(const struct symv_capture *capture)
+{
+	for (size_t i = 1; i < capture->object_count; i++) {
+		struct symv_object *object = &capture->objects[i];
+		hold_lock(&object->lock);
+		if (!object->names.namer || object->names.namer->ops != &ops)
+			continue;
+		struct kernel_namer *namer = container_of(object->names.namer, struct kernel_namer, namer);
+		namer->frugal |= namer->symbols.lines != NULL;
+		drop_symbols(namer);
+	}
 }
 
 static struct symv_error *load(struct kernel_namer *namer)
 {
 	const struct symv_object *object = namer->object;
 	struct kernel_sources *sources = object->capture->kernel;
-	struct kernel_symbols *symbols = &namer->symbols;
-	TRY(kernel_sources_symbols(sources, object, symbols));
-	namer->table = (struct kallsyms_table){ .lines = blob_bytes(symbols->lines),
-						.end = symbols->base + symbols->size,
-						.sorted = symbols->sorted };
+	const struct kernel_symbols *symbols = &namer->symbols;
+	TRY(load_symbols(namer));
 	/* Beside kallsyms, a file is only looked for once lines are wanted. */
 	if (!symbols->lines || (object->info->kind == OBJECT_KERNEL && kernel_sources_vmlinux(sources)->elf))
 		TRY(seek_file(namer));
@@ -118,7 +167,6 @@ static struct symv_error *load(struct kernel_namer *namer)
 
 struct symv_error *namer_open_kernel(const struct symv_object *object, struct namer_or_reason *ret)
 {
-	static const struct namer_ops ops = { kernel_name, kernel_find, kernel_destroy };
 	if (object->info->kind == OBJECT_BPF || object->info->kind == OBJECT_KERNEL_STUB)
 		return namer_open_generated(object, ret);
 	struct kernel_namer *namer = calloc(1, sizeof(*namer));
