@@ -1,8 +1,6 @@
 /* symvault log */
 #include "tools/log.h"
 
-#include <sys/stat.h>
-
 #include "base/file.h"
 #include "cli.h"
 #include "line_reader.h"
@@ -25,9 +23,6 @@ static struct symv_error *filter_file(struct job *job, const struct symv_store_o
 {
 	auto_close int fd = -1;
 	TRY(file_open_stream(path, &fd));
-	struct stat status;
-	if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
-		job->options.written = status.st_mtime;
 	TRY(symv_store_create(store, &job->store));
 	TRY(log_filter_create(job->store, &job->options, &job->filter));
 	auto_writer struct writer *writer = NULL;

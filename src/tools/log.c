@@ -41,7 +41,6 @@ struct symv_error *log_filter_create(struct symv_store *store, const struct log_
 		.store = store,
 		.vmlinux = opts.vmlinux,
 		.force = opts.flags & SYMV_CAPTURE_FORCE,
-		.strict = opts.flags & SYMV_CAPTURE_STRICT,
 	};
 	/* A vmlinux alone is placed by the log's own offset, not at the addresses that it was linked for. */
 	if (!opts.path && !opts.kallsyms && !opts.kcore_dir && !(opts.flags & SYMV_CAPTURE_LIVE_KERNEL))
@@ -49,7 +48,7 @@ struct symv_error *log_filter_create(struct symv_store *store, const struct log_
 	TRY(symv_capture_create(store, &opts, &sources->capture));
 	TRY(symv_batch_create(store, NULL, &sources->batch));
 	sources->lookup = (struct lookup){ .capture = sources->capture, .pid = options->pid };
-	filter->user = (struct log_user){ .sources = sources, .written = options->written };
+	filter->user = (struct log_user){ .sources = sources };
 	return log_kernel_create(sources, &filter->kernel);
 }
 

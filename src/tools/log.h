@@ -7,8 +7,7 @@ struct log_filter;
 
 struct log_options {
 	struct symv_capture_opts sources;
-	uint32_t pid;    /* the process that raw addresses are of; zero if the log or the sources must tell */
-	int64_t written; /* when the log was last written, in seconds since the epoch; zero if unknown */
+	uint32_t pid; /* the process that raw addresses are of; zero if the log or the sources must tell */
 };
 
 /* Destroy the filter even after a failure. */

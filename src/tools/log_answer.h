@@ -11,7 +11,6 @@ struct log_sources {
 	struct lookup lookup;
 	const char *vmlinux; /* the option, or NULL */
 	bool force;
-	bool strict;
 	struct intern_table said;
 };
 
@@ -44,9 +43,10 @@ void log_answer_add_result(struct log_answer *answer, const struct symv_result *
 /* The result lasts until the next call. */
 must_check struct symv_error *log_symbolize(struct log_sources *sources, const struct symv_location *location,
 					    const struct symv_result **ret);
-/* The frame's symbol and offset, in every object that the lookup covers. */
+/* The frame's symbol and offset, in every object that the lookup covers, or only in the module or file `owner`. */
 must_check struct symv_error *log_answer_by_name(struct log_sources *sources, struct lookup *lookup,
-						 const struct log_frame *frame, struct log_answer *answer);
+						 const struct log_frame *frame, struct span owner,
+						 struct log_answer *answer);
 
 struct log_build_id {
 	uint8_t bytes[64];

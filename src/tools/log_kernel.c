@@ -3,6 +3,7 @@
 #include "kernel/image.h"
 #include "kernel/image_index.h"
 #include "resolve/kernel_files.h"
+#include "resolve/kernel_listing.h"
 #include "resolve/kernel_role.h"
 #include "resolve/kernel_sources.h"
 
@@ -11,7 +12,9 @@ struct image {
 	struct store_file file;
 	struct names *names;
 	struct image_index index;
-	const char *source_root; /* of a vmlinux */
+	/* Of a vmlinux. */
+	const char *source_root;
+	uint64_t linked_base; /* of the kernel that the other sources describe; zero if unknown */
 };
 
 struct log_kernel {
@@ -76,7 +79,13 @@ static struct symv_error *open_image(struct log_kernel *kernel, struct store_fil
 	image->index.image = image->file.elf;
 	TRY(store_open_names(kernel->sources->store->files, NULL, &image->file, &image->names));
 	*ret = image;
-	return image->file.elf->type == ET_REL ? NULL : find_source_root(kernel, image);
+	if (image->file.elf->type == ET_REL)
+		return NULL;
+	if (kernel->core) {
+		struct kernel_landmarks landmarks = kernel_image_landmarks(image->file.elf);
+		image->linked_base = kernel_anchor_address(&landmarks, kernel->core->anchor);
+	}
+	return find_source_root(kernel, image);
 }
 
 static const struct object_info *known_object(const struct log_kernel *kernel, enum object_kind kind, struct span name)
@@ -163,6 +172,12 @@ static struct symv_error *search_for_image(struct log_kernel *kernel, const stru
 		*ret = usable ? kernel->given : NULL;
 		return NULL;
 	}
+	if (!search->release && !search->build_id.size && !kernel->given && !search->force) {
+		log_warn(kernel->sources,
+			 "the log does not say which kernel it is from; give --vmlinux, or --kernel for "
+			 "the running one");
+		return NULL;
+	}
 	auto_found_file struct found_file found = { 0 };
 	TRY(kernel_files_find(kernel->files, search, &found));
 	if (found.file.elf)
@@ -172,15 +187,11 @@ static struct symv_error *search_for_image(struct log_kernel *kernel, const stru
 	if (search->module)
 		log_warn(kernel->sources, "no debug file of the module %s was found; name its folder with --debug-dir",
 			 search->module);
-	else if (search->release)
-		log_warn(kernel->sources,
-			 "no vmlinux of kernel %s was found; install its debug package, or give --vmlinux or "
-			 "--debug-dir",
-			 search->release);
 	else
 		log_warn(kernel->sources,
-			 "the log does not say which kernel it is from; give --vmlinux, or --kernel for "
-			 "the running one");
+			 "no vmlinux of %s%s was found; install its debug package, or give --vmlinux or "
+			 "--debug-dir",
+			 search->release ? "kernel " : "the log's kernel", search->release ?: "");
 	return NULL;
 }
 
@@ -322,9 +333,9 @@ struct symv_error *log_kernel_symbol(struct log_kernel *kernel, const struct log
 
 	/* Only the other sources know BPF code, processes, and which module a tracer's bare name is in. */
 	bool is_bpf = span_starts_with(frame->symbol, "bpf_prog_") && has_core;
-	if (is_bpf || (is_traced && (has_core || !kernel->core)))
-		TRY(log_answer_by_name(sources, &sources->lookup, frame, answer));
 	struct span module = module_of(frame);
+	if (is_bpf || (is_traced && (has_core || !kernel->core)))
+		TRY(log_answer_by_name(sources, &sources->lookup, frame, module, answer));
 	bool refused = kernel->given && !vmlinux;
 	if (answer->count || refused || (is_traced && !vmlinux))
 		return NULL;
@@ -335,12 +346,15 @@ struct symv_error *log_kernel_symbol(struct log_kernel *kernel, const struct log
 }
 
 /* Whether the other sources place the kernel where the log says that it was. */
-static bool is_same_boot(const struct log_kernel *kernel, const struct log_context *context)
+static bool is_same_boot(const struct log_kernel *kernel, const struct log_context *context,
+			 const struct image *vmlinux)
 {
 	const struct object_info *core = own_core(kernel, context);
-	if (!core || !context->has_slide || core->base < X86_64_LINKED_TEXT || kernel->sources->force)
+	if (!core || !context->has_slide || kernel->sources->force)
 		return core;
-	return core->base - X86_64_LINKED_TEXT == context->slide;
+	if (vmlinux && vmlinux->linked_base)
+		return core->base - vmlinux->linked_base == context->slide;
+	return core->base < X86_64_LINKED_TEXT || core->base - X86_64_LINKED_TEXT == context->slide;
 }
 
 struct symv_error *log_kernel_address(struct log_kernel *kernel, const struct log_context *context,
@@ -351,7 +365,7 @@ struct symv_error *log_kernel_address(struct log_kernel *kernel, const struct lo
 	if (location->object || kernel->given || context->release)
 		TRY(vmlinux_for(kernel, context, &vmlinux));
 	answer->source_root = vmlinux ? vmlinux->source_root : NULL;
-	if (is_same_boot(kernel, context)) {
+	if (is_same_boot(kernel, context, vmlinux)) {
 		const struct symv_result *result;
 		TRY(log_symbolize(sources, location, &result));
 		log_answer_add_result(answer, result);
@@ -362,12 +376,18 @@ struct symv_error *log_kernel_address(struct log_kernel *kernel, const struct lo
 		log_warn(sources,
 			 "the log is from another kernel or boot than the symbols that were given, so they do not "
 			 "name its raw addresses");
-	if (!vmlinux || (!context->has_slide && sources->strict))
+	if (!vmlinux)
 		return NULL;
 	elf_vaddr address = { location->address - context->slide - !!(location->flags & SYMV_QUERY_RETURN_ADDRESS) };
 	const struct elf_section *section = elf_section_at(vmlinux->file.elf, address);
 	if (!section || !(section->flags & SHF_EXECINSTR))
 		return NULL;
+	if (!context->has_slide && !sources->force) {
+		log_warn(sources,
+			 "the log does not say where KASLR put the kernel, so raw addresses are left alone; add "
+			 "that boot's --kallsyms, or --force if KASLR was off");
+		return NULL;
+	}
 	answer->doubt = context->has_slide ? NULL : "if KASLR was off";
 	return add_place(vmlinux, address, false, answer);
 }

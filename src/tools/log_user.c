@@ -1,7 +1,6 @@
 #include "tools/log_user.h"
 
 #include <glob.h>
-#include <sys/stat.h>
 
 #include "base/text.h"
 #include "store/store.h"
@@ -117,7 +116,7 @@ static struct symv_error *answer_from_file(struct log_sources *sources, struct l
 					   const struct log_frame *frame, struct log_answer *answer)
 {
 	if (frame->symbol.size)
-		return log_answer_by_name(sources, &file->lookup, frame, answer);
+		return log_answer_by_name(sources, &file->lookup, frame, (struct span){ 0 }, answer);
 	elf_vaddr address = { frame->offset };
 	if (frame->kind == LOG_FRAME_FAULT && !address_of_fault(file->elf, frame, &address)) {
 		log_warn(sources, "%s has no code segment that fits the log's mapping; it may be another build",
@@ -228,7 +227,7 @@ static struct symv_error *file_with_id(struct log_user *user, const struct log_f
 	return NULL;
 }
 
-/* Nothing but its path ties such a file to the log, so its answers say so. */
+/* Nothing but its path ties such a file to the log, so it takes --force, and its answers say so. */
 static struct symv_error *file_by_path(struct log_user *user, const struct log_frame *frame, struct log_file **ret)
 {
 	struct log_sources *sources = user->sources;
@@ -236,14 +235,13 @@ static struct symv_error *file_by_path(struct log_user *user, const struct log_f
 	TRY(list_places(sources, frame->object, &places));
 	for (const char **path = places.paths.items; *path && !*ret; path++)
 		TRY(file_at(user, *path, ret));
-	struct stat status;
 	if (!*ret) {
 		log_warn(sources, "%.*s was not found; name it with -e, or give --sysroot or --with",
 			 SPAN_ARGS(frame->object));
-	} else if (!sources->force && user->written && stat((*ret)->elf->name, &status) == 0 &&
-		   status.st_mtime > user->written) {
+	} else if (!sources->force) {
 		log_warn(sources,
-			 "%s has changed since the log was written, so it is left unused; name the right file with -e",
+			 "%s is unverified, since nothing but its path ties it to the log; if it is the file that ran, "
+			 "name it with -e or use --force",
 			 (*ret)->elf->name);
 		*ret = NULL;
 	}
@@ -298,7 +296,7 @@ struct symv_error *log_user_frame(struct log_user *user, const struct log_contex
 	TRY(given_file(user, frame, &file));
 	if (!file && id.size) {
 		TRY(file_with_id(user, frame, build_id, &file));
-	} else if (!file && !sources->strict) {
+	} else if (!file) {
 		TRY(file_by_path(user, frame, &file));
 		answer->doubt = "unverified";
 	}

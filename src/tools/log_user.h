@@ -13,7 +13,6 @@ struct log_file {
 /* Set the first two, and zero the rest. */
 struct log_user {
 	struct log_sources *sources;
-	int64_t written; /* when the log was last written, in seconds since the epoch; zero if unknown */
 
 	struct intern_table paths;
 	ARRAY(struct log_file) files; /* numbered like `paths` */

@@ -1,6 +1,5 @@
 """symvault log, on logs as people paste them."""
 
-import os
 import re
 import shutil
 
@@ -143,6 +142,26 @@ class KernelLogs(LogCase):
         self.assertEqual(self.given(text + offset), [self.pc, self.call, ""])
         self.assertEqual(self.given(text), ["", ""])
 
+    def test_raw_address_without_a_kernel_offset_takes_force(self):
+        text = f" [<{self.address - SLIDE:x}>]\n"
+        self.assertEqual(self.given(text), [""])
+        self.assert_error(self.result, "KASLR", "--force")
+        self.assertEqual(self.given(text, "--force"), [f"{self.call} (if KASLR was off)"])
+
+    def test_module_of_whatever_release_is_installed_does_not_answer(self):
+        folder = self.tmp / "lib/modules" / RELEASE
+        folder.mkdir(parents=True)
+        shutil.copy(small_kernel.module(), folder)
+        text = "RIP: 0010:netdrv_fail+0x0/0x1000 [net_drv]\n"
+        self.assertEqual(self.notes(text, "--debug-dir", "."), [""])
+        self.assert_error(self.result, "does not say which kernel")
+        self.assertIn("module.c", self.notes(text, "--debug-dir", ".", "--force")[0])
+
+    def test_tracers_frame_of_another_owner_is_not_the_kernels_namesake(self):
+        (self.tmp / "kallsyms").write_text(small_kernel.kallsyms(self.vmlinux))
+        text = "".join(f"  queue_push+{self.offset:#x} [{owner}]\n" for owner in ("kernel", "netdrv", "libq.so"))
+        self.assertEqual(self.given(text, "--kallsyms", "kallsyms"), [self.pc, "", ""])
+
     def test_table_of_another_boot_does_not_name_raw_addresses(self):
         (self.tmp / "kallsyms").write_text(small_kernel.kallsyms(self.vmlinux))
         text = f"[<{self.address:x}>]\nKernel Offset: {SLIDE:#x} from 0xffffffff81000000\n"
@@ -196,17 +215,15 @@ class ProcessLogs(LogCase):
     def test_file_that_only_its_path_vouches_for(self):
         self.install()
         printed = self.command("./app").stdout
-        self.assertTrue(self.notes(printed)[1].endswith(" (unverified)"))
-        self.assertEqual(set(self.notes(printed, "--strict")), {""})
-        (self.tmp / "old.log").write_text(printed)
-        os.utime(self.tmp / "old.log", (1, 1))
-        result = self.symvault("log", "old.log")
-        self.assertEqual(result.stdout, printed)
-        self.assertIn("app has changed", result.stderr)
+        self.assertEqual(set(self.notes(printed)), {""})
+        self.assertRegex(self.result.stderr, "app is unverified.*-e.*--force")
+        note = self.notes(printed, "--force")[1]
+        self.assert_lines(note, "inlined-call", "outer-call")
+        self.assertTrue(note.endswith(" (unverified)"))
 
     def test_frame_that_a_signal_stopped_is_not_adjusted(self):
         self.install()
-        notes = self.notes(self.command("./app", "crash", "handled").stdout)
+        notes = self.notes(self.command("./app", "crash", "handled").stdout, "--force")
         self.assert_lines(notes[2], "fault")
         self.assert_lines(notes[3], "main-crash")
 
@@ -255,7 +272,7 @@ class ProcessLogs(LogCase):
         offset = small_kernel.return_offset(program, "run")
         (start, _), = small_kernel.functions(program, "run")
         self.symvault("store", "add", program)
-        for frame, sources in ((f"run+{offset}", ["-e", "app"]), (f"55d0c0a01165 run+{offset} ({program})", []),
+        for frame, sources in ((f"run+{offset}", ["-e", "app"]), (f"55d0c0a01165 run+{offset} ({program})", ["-e", "app"]),
                                (f"{build_id(program)} {start + offset:#x}", []),
                                (f"{build_id(program)}+{start + offset:x}", [])):
             with self.subTest(frame):
