@@ -65,6 +65,9 @@ static struct symv_error *add_core_line(struct parser *parser, const struct kall
 	if (unlikely(is_entry_trampoline_alias(line->name)))
 		return array_append(&layout->trampolines, line->address) ? NULL : error_no_memory();
 	uint64_t *landmark = kernel_landmark(&layout->landmarks, line->name);
+	if (landmark == &layout->landmarks.stext && *landmark && *landmark != line->address)
+		return error_new(SYMV_ERROR_INVALID, "it lists _stext at two addresses, so it joins the tables of two "
+						     "boots; give only one");
 	if (landmark)
 		*landmark = line->address;
 	if (kallsyms_type_is_code(line->type)) {

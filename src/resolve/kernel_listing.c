@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "elf/compression.h"
 #include "kernel/describe.h"
 #include "kernel/kallsyms.h"
 #include "kernel/modules.h"
@@ -42,6 +43,9 @@ static struct symv_error *parse(struct kernel_listing *table, struct notices *no
 		return error_context(err, "%s", table->name);
 	if (table->layout.restricted)
 		notice_warn(notices, "%s: %s", table->name, KERNEL_RESTRICTED_ADVICE);
+	else if (table->layout.anchor && !table->layout.landmarks.etext)
+		notice_warn(notices, "%s ends before _etext, so it was cut, and later code has no names; copy it again",
+			    table->name);
 	return NULL;
 }
 
@@ -83,6 +87,8 @@ static struct symv_error *read_files(const char *kallsyms, const char *modules, 
 	auto_kernel_listing struct kernel_listing *table = NULL;
 	TRY(table_create(file_display_name(kallsyms), SYMV_EVIDENCE_GIVEN, &table));
 	TRY(blob_open_text(kallsyms, access, &table->kallsyms));
+	if (compression_of(blob_bytes(table->kallsyms)) != COMPRESSION_NONE)
+		return error_new(SYMV_ERROR_INVALID, "%s: it is compressed; unpack it first", table->name);
 	if (modules)
 		TRY(read_modules(modules, access, &table->modules));
 	TRY(parse(table, notices));

@@ -11,8 +11,11 @@
 #include "resolve/kernel_listing.h"
 
 enum {
-	MOST_CPUS = 8192 /* the kernel's own limit */
+	MOST_CPUS = 8192, /* the kernel's own limit */
+	LARGEST_IMAGE = 64 << 20,
 };
+
+#define X86_64_MODULES UINT64_C(0xffffffffc0000000)
 
 struct kernel_sources {
 	const struct symv_capture *capture;
@@ -91,15 +94,21 @@ static struct symv_error *find_release(struct kernel_sources *sources)
 	return sources->release ? NULL : error_no_memory();
 }
 
-/* perf ends its kernel map at _etext or _edata, or else somewhere past the whole image. */
+/* Older versions of perf end the kernel's map at the first module, or with the address space. */
+static bool is_open_ended(const struct object_info *recorded)
+{
+	uint64_t end = recorded->base + recorded->size;
+	bool is_round = end % KERNEL_PAGE_SIZE == 0 || (end + 1) % KERNEL_PAGE_SIZE == 0;
+	return recorded->size == 0 || (is_round && (recorded->size >= LARGEST_IMAGE || end >= X86_64_MODULES));
+}
+
+/* perf's map ends at _etext or _edata, and a capture's with the whole image. */
 static bool has_recorded_size(const struct kernel_layout *layout, const struct object_info *recorded, uint64_t anchor)
 {
 	const struct kernel_landmarks *marks = &layout->landmarks;
 	uint64_t end = anchor + recorded->size;
-	if (recorded->size == 0 || !marks->etext || recorded->size >= layout->core_base + layout->core_size - anchor)
-		return true;
 	return end == marks->etext || end == kernel_page_end(marks->etext - 1) || end == marks->edata ||
-	       (!marks->edata && end > marks->etext);
+	       end == layout->core_base + layout->core_size;
 }
 
 static void warn_of_other_build(const struct kernel_sources *sources)
@@ -110,6 +119,40 @@ static void warn_of_other_build(const struct kernel_sources *sources)
 	format_hex_bytes(&ids, sources->recorded.build_id);
 	notice_warn(sources->notices, "%s is of build ID %s; %s", sources->table->name, buffer_string(&ids),
 		    is_forced(sources) ? "it is used because of --force" : "it is left unused, unless with --force");
+}
+
+/* Without build IDs. `anchor` is the table's address of the symbol that places the recorded kernel. */
+static enum symv_reason judge_shape(const struct kernel_sources *sources, uint64_t anchor)
+{
+	const struct kernel_listing *table = sources->table;
+	const struct object_info *recorded = &sources->recorded;
+	bool is_cut = !table->layout.landmarks.etext;
+	if (is_cut && anchor != recorded->base) {
+		notice_warn(sources->notices,
+			    "%s is of another boot than the recording, and lacks _etext, which would show whether it "
+			    "is of the same kernel; give the whole table",
+			    table->name);
+		return SYMV_REASON_UNVERIFIED;
+	}
+	bool can_be_moved =
+		(anchor - recorded->base) % KERNEL_PAGE_SIZE == 0 && !(anchor >> 32) == !(recorded->base >> 32);
+	if (can_be_moved && (is_cut || has_recorded_size(&table->layout, recorded, anchor)))
+		return SYMV_REASON_NONE;
+	if (can_be_moved && is_open_ended(recorded)) {
+		if (anchor != recorded->base)
+			notice_warn(
+				sources->notices,
+				"%s is of another boot than the recording, and nothing shows that it is of the same "
+				"kernel; if it is not, the kernel's names are wrong",
+				table->name);
+		return SYMV_REASON_NONE;
+	}
+	if (!is_forced(sources))
+		notice_warn(sources->notices,
+			    "%s is of another kernel than the recording, since their text differs in size or "
+			    "alignment; give the recorded kernel's table, or use --force",
+			    table->name);
+	return SYMV_REASON_ID_MISMATCH;
 }
 
 static enum symv_reason judge_table(const struct kernel_sources *sources)
@@ -125,18 +168,11 @@ static enum symv_reason judge_table(const struct kernel_sources *sources)
 			    recorded->anchor ?: "the symbol");
 		return SYMV_REASON_UNVERIFIED;
 	}
-	bool comparable = table->build_id.size && recorded->build_id.size;
-	if (comparable ? span_equal(table->build_id, recorded->build_id)
-		       : (anchor - recorded->base) % KERNEL_PAGE_SIZE == 0 &&
-				 has_recorded_size(&table->layout, recorded, anchor))
+	if (table->build_id.size == 0 || recorded->build_id.size == 0)
+		return judge_shape(sources, anchor);
+	if (span_equal(table->build_id, recorded->build_id))
 		return SYMV_REASON_NONE;
-	if (comparable)
-		warn_of_other_build(sources);
-	else if (!is_forced(sources))
-		notice_warn(sources->notices,
-			    "%s is of another kernel than the recording, since their text differs in size or "
-			    "alignment; give the recorded kernel's table, or use --force",
-			    table->name);
+	warn_of_other_build(sources);
 	return SYMV_REASON_ID_MISMATCH;
 }
 
@@ -224,8 +260,15 @@ static struct symv_error *place_by_table(struct kernel_sources *sources, struct 
 				 " in the other; give that boot's table, or use --force",
 				 table->name, sources->capture->recording->name, recorded->anchor, anchor,
 				 recorded->base);
-	struct description to = { .sink = sink, .evidence = differs ? SYMV_EVIDENCE_FORCED : SYMV_EVIDENCE_SNAPSHOT };
-	TRY(kernel_describe(&to, &table->layout, table->build_id, differs ? SYMV_EVIDENCE_FORCED : table->evidence));
+	bool is_excerpt = !table->layout.anchor && table->layout.core_size;
+	if (is_excerpt && !is_forced(sources))
+		return error_new(SYMV_ERROR_INVALID,
+				 "%s lists neither _text nor _stext, so it is only part of a table, where a function "
+				 "would stand in for the missing ones; give the whole table, or use --force",
+				 table->name);
+	bool forced = differs || is_excerpt;
+	struct description to = { .sink = sink, .evidence = forced ? SYMV_EVIDENCE_FORCED : SYMV_EVIDENCE_SNAPSHOT };
+	TRY(kernel_describe(&to, &table->layout, table->build_id, forced ? SYMV_EVIDENCE_FORCED : table->evidence));
 	return emit_table_aliases(sources, sink, 0);
 }
 

@@ -1,6 +1,7 @@
 """Saved kallsyms and modules files, as people really have them."""
 
 import bisect
+import gzip
 import random
 from collections import defaultdict
 
@@ -162,6 +163,23 @@ class KallsymsFiles(TestCase):
         self.assertEqual([place.get("reason") for place in self.resolve(table, [MODULE + 4, BPF + 4]).json],
                          ["ambiguous"] * 2)
 
+    def test_an_excerpt_needs_force(self):
+        (self.tmp / "excerpt").write_text(f"{TEXT + 0x100:x} t foo_info\n{TEXT + 0x300:x} t helper.isra.49\n")
+        arguments = ["resolve", "--kallsyms", "excerpt", "--format", "jsonl", f"{TEXT + 0x200:x}"]
+        self.assert_error(self.symvault(*arguments, status=1), "excerpt", "part of a table", "--force")
+        self.assertEqual(self.symvault(*arguments, "--force").json[0]["evidence"], "forced")
+
+    def test_a_table_that_is_cut_in_the_core_says_so(self):
+        result = self.resolve(CLEAN[:CLEAN.index("helper")], [TEXT + 0x110, TEXT + 0x310])
+        self.assertEqual([place.get("symbol") for place in result.json], ["foo_info", None])
+        self.assert_error(result, "kallsyms", "cut")
+
+    def test_tables_that_are_joined_or_compressed(self):
+        two_boots = CLEAN + CLEAN.replace("ffffffff81", "ffffffff95")
+        for content, cause in (two_boots.encode(), "two boots"), (gzip.compress(CLEAN.encode()), "compressed"):
+            (self.tmp / "table").write_bytes(content)
+            self.assert_error(self.symvault("resolve", "--kallsyms", "table", "1", status=1), "table", cause)
+
     def test_files_that_are_no_tables(self):
         notice = "ffffffffffffffff B The real System.map is in the linux-image-<version>-dbg package\n"
         for text, word in ((notice, "-dbg"), ("", "empty"), ("hello\n", "ADDRESS TYPE NAME")):
@@ -200,3 +218,26 @@ class RealTables(TestCase):
         place, = self.symvault("resolve", "--kallsyms", sys / "kallsyms", "--modules", sys / "modules",
                                "--format", "jsonl", f"{base + PAGE + 8:x}").json
         self.assertEqual(place["frames"], [])
+
+    def kernel_names(self, recording, table):
+        result = self.symvault("report", recording, "--kallsyms", table, "--format", "jsonl")
+        names = {place["symbol"] for sample in result.json for place in sample["stack"]
+                 if place.get("object") == "[kernel]" and "symbol" in place}
+        return names, result.stderr
+
+    def test_a_smaller_kernels_table_or_a_cut_one_is_not_moved_onto_a_recording(self):
+        old, middle, new = (shared_data(f"kernel/linux-{series}") for series in ("4.19", "6.1", "6.12"))
+        (self.tmp / "cut").write_bytes((new / "sys/kallsyms").read_bytes()[:100000])
+        for folder, table, cause in ((middle, old / "sys/kallsyms", "another kernel"),
+                                     (new, old / "vmlinux/System.map", "another kernel"), (old, "cut", "_etext")):
+            names, message = self.kernel_names(folder / "perf/callchain.data", table)
+            self.assertEqual(names, set())
+            self.assertIn(cause, message)
+        self.assertEqual(self.kernel_names(old / "perf/callchain.data", old / "vmlinux/System.map")[0],
+                         self.kernel_names(old / "perf/callchain.data", old / "sys/kallsyms")[0])
+
+    def test_moving_a_table_that_cannot_be_compared_comes_with_a_warning(self):
+        files = shared_data("public/files")
+        recording = files / "perf/quipper.branch-4.14.data"
+        self.assertIn("nothing shows", self.kernel_names(recording, shared_data("kernel/linux-4.19") / "sys/kallsyms")[1])
+        self.assertEqual(self.kernel_names(recording, files / "kallsyms/blazesym.kallsyms")[0], set())
