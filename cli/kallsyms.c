@@ -56,9 +56,9 @@ static int run(int argc, char **argv)
 	const char *output = NULL;
 	uint64_t time_ns = TIME_ANY;
 	const struct cli_option options[] = {
-		{ 0, "with", OPTION_STRING, &with, "CAPTURE", "Take the table from this capture" },
-		{ 0, "time", OPTION_SECONDS, &time_ns, "SECONDS", "On CLOCK_MONOTONIC; default the capture's end" },
-		{ 'o', "output", OPTION_STRING, &output, "FILE", "Write here instead of to standard output" },
+		{ 0, "with", OPTION_STRING, &with, "CAPTURE", "take the table from this capture" },
+		{ 0, "time", OPTION_SECONDS, &time_ns, "SECONDS", "on CLOCK_MONOTONIC; default the capture's end" },
+		{ 'o', "output", OPTION_STRING, &output, "FILE", "write here instead of to standard output" },
 		{ 0 },
 	};
 	struct cli_arguments arguments = { .options = options };

@@ -177,6 +177,8 @@ static int run(int argc, char **argv)
 		sources.capture.live_pid = job.lookup.pid;
 	if (arguments.operand_count == 0)
 		return cli_usage_error(&lookup_command, "a name is needed");
+	if (job.lookup.time_ns != TIME_ANY && !sources.capture.path)
+		return cli_usage_error(&lookup_command, "--time needs --with");
 	if (!cli_sources_named(&sources))
 		return cli_usage_error(&lookup_command,
 				       "a name needs a source: -e FILE, --pid PID, --kernel, --kallsyms "
@@ -195,8 +197,8 @@ const struct command lookup_command = {
 	.summary = "Find the addresses, sizes and places of names",
 	.usage = "[SOURCES] [--pid PID] [--time SECONDS] [--variants] [--format text|jsonl] NAME[+OFFSET]...",
 	.details = "Every match is shown. An offset is decimal, or hex after 0x. NAME+OFFSET/SIZE, as in an oops, "
-		   "keeps the\n"
-		   "matches of that size. A function that the compiler renamed, such as NAME.isra.0, is found by NAME.",
+		   "keeps the matches of that size, and [MODULE] after a space those in that module. A function that "
+		   "the compiler renamed, such as NAME.isra.0, is found by NAME.",
 	.example = "symvault lookup --kernel vfs_read+0x9a",
 	.run = run,
 };

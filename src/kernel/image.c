@@ -8,6 +8,7 @@
 enum {
 	SAMPLED_FUNCTIONS = 256,
 	LONGEST_RELEASE = 64,
+	LONGEST_BANNER = 1024,
 };
 
 static struct elf_symbols symbols_of(const struct elf *image)
@@ -45,15 +46,20 @@ static struct span word_after(struct span bytes, const char *key)
 	return text_next_word(&rest);
 }
 
+struct span kernel_image_banner(const struct elf *vmlinux)
+{
+	struct elf_symbol symbol;
+	if (!elf_find_symbol(vmlinux, "linux_banner", &symbol))
+		return (struct span){ 0 };
+	struct span banner = span_head(elf_bytes_at(vmlinux, (elf_vaddr){ symbol.value }), LONGEST_BANNER);
+	return span_head(banner, banner.size ? strnlen((const char *)banner.data, banner.size) : 0);
+}
+
 struct span kernel_image_release(const struct elf *image)
 {
 	if (image->type == ET_REL)
 		return word_after(elf_section_raw(image, elf_section_named(image, ".modinfo")), "vermagic=");
-	struct elf_symbol banner;
-	if (!elf_find_symbol(image, "linux_banner", &banner))
-		return (struct span){ 0 };
-	return word_after(span_head(elf_bytes_at(image, (elf_vaddr){ banner.value }), 2 * (size_t)LONGEST_RELEASE),
-			  "Linux version ");
+	return word_after(kernel_image_banner(image), "Linux version ");
 }
 
 /* Functions of a file, by name. */

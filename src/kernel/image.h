@@ -7,6 +7,8 @@
 /* At link-time addresses. */
 struct kernel_landmarks kernel_image_landmarks(const struct elf *vmlinux);
 uint64_t kernel_image_code_end(const struct elf *vmlinux);
+/* "Linux version ...", as in /proc/version. Empty if the file does not hold it. */
+struct span kernel_image_banner(const struct elf *vmlinux);
 /* From the banner of a vmlinux, or the vermagic of a module. Empty if the file does not hold it. */
 struct span kernel_image_release(const struct elf *image);
 

@@ -80,25 +80,16 @@ struct symv_error *log_symbolize(struct log_sources *sources, const struct symv_
 	return NULL;
 }
 
-static bool is_called(const struct symv_object *object, struct span name)
-{
-	struct span label = span_of_string(object->label);
-	if (object_is_kernel_code(object->info->kind))
-		return span_equal(span_after(span_head(label, label.size - 1), 1), name);
-	return label.size && span_is(name, path_basename(object->label));
-}
-
 struct symv_error *log_answer_by_name(struct log_sources *sources, struct lookup *lookup, const struct log_frame *frame,
 				      struct span owner, struct log_answer *answer)
 {
-	struct lookup_query query = { frame->symbol, frame->offset, frame->size, .returns = !frame->exact };
+	struct lookup_query query = { frame->symbol, frame->offset, frame->size, owner, .returns = !frame->exact };
 	TRY(lookup_run(lookup, &query));
 	const struct symv_location *previous = NULL;
 	for (size_t i = 0; i < lookup->matches.count; i++) {
 		const struct lookup_match *match = &lookup->matches.items[i];
 		/* An offset counts from one symbol, not from its variants. Many processes can map that symbol. */
 		if (!span_is(frame->symbol, match->symbol) || match->location.reason ||
-		    (owner.size && !is_called(match->location.object, owner)) ||
 		    (previous && previous->object == match->location.object &&
 		     previous->offset == match->location.offset))
 			continue;

@@ -20,6 +20,7 @@ printf_like(2, 3) void log_warn(struct log_sources *sources, const char *format,
 /* What the log has said of the kernel and process that a line comes from. What it has not said is zero. */
 struct log_context {
 	const char *release;
+	const char *build;    /* for log_build_in() */
 	const char *build_id; /* in hex */
 	uint64_t slide;
 	uint32_t has_slide;

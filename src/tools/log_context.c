@@ -18,6 +18,17 @@ static struct symv_error *keep_string(struct log_contexts *contexts, struct span
 	return NULL;
 }
 
+/* Without the other words of its line, so that one build has one spelling. */
+static struct symv_error *keep_build(struct log_contexts *contexts, struct log_build build, const char **ret)
+{
+	scoped(buffer_release) struct buffer text = { 0 };
+	buffer_append(&text, build.number);
+	if (build.package.size)
+		buffer_printf(&text, " Debian %.*s", SPAN_ARGS(build.package));
+	TRY(buffer_check(&text));
+	return keep_string(contexts, buffer_span(&text), ret);
+}
+
 static struct symv_error *carry_forward(struct log_contexts *contexts, const struct log_facts *facts)
 {
 	struct log_context *context = &contexts->carried;
@@ -25,6 +36,7 @@ static struct symv_error *carry_forward(struct log_contexts *contexts, const str
 		*context = (struct log_context){ 0 };
 	if (facts->release.size) {
 		TRY(keep_string(contexts, facts->release, &context->release));
+		TRY(keep_build(contexts, log_build_in(facts->build), &context->build));
 		TRY(keep_string(contexts, facts->build_id, &context->build_id));
 	}
 	/* The offset is printed by a panic, so a report after it is from another boot. */
@@ -46,6 +58,7 @@ static void carry_back(struct log_contexts *contexts)
 		bool own_report = stretch->facts.starts_report && !stretch->facts.release.size;
 		if (release && (own_report || !context->release)) {
 			context->release = release->release;
+			context->build = release->build;
 			context->build_id = release->build_id;
 		}
 		if (slide && slide->release == context->release && !stretch->facts.has_slide) {

@@ -22,6 +22,7 @@ struct log_kernel {
 	struct kernel_files *files;
 	struct image *given;
 	const char *given_release;
+	const char *refused_build;      /* the last of the log's that a vmlinux of the right release was not of */
 	const struct object_info *core; /* the kernel that the other sources describe, or NULL */
 	struct intern_table wanted;     /* what each image was looked for by */
 	ARRAY(struct image *) found;    /* numbered like `wanted`; NULL where there is none */
@@ -130,21 +131,47 @@ static const struct object_info *own_core(const struct log_kernel *kernel, const
 }
 
 struct acceptance {
-	struct log_sources *sources;
+	struct log_kernel *kernel;
 	const char *release;
+	const char *build;
+	bool refused; /* some file, with a warning */
 };
+
+static bool contradicts(struct span a, struct span b)
+{
+	return a.size && b.size && !span_equal(a, b);
+}
+
+static const char *fate(const struct log_sources *sources)
+{
+	return sources->force ? "it is used because of --force" : "frames are left alone, unless with --force";
+}
+
+static bool has_build(const struct acceptance *wanted, const struct elf *candidate)
+{
+	struct log_build logged = log_build_in(span_of_string(wanted->build));
+	struct log_build own = log_build_in(kernel_image_banner(candidate));
+	bool by_package = contradicts(logged.package, own.package);
+	if (!by_package && !contradicts(logged.number, own.number))
+		return true;
+	struct span theirs = by_package ? logged.package : logged.number, ours = by_package ? own.package : own.number;
+	log_warn(wanted->kernel->sources, "the log is from build %.*s of its kernel, but %s is of build %.*s; %s",
+		 SPAN_ARGS(theirs), candidate->name, SPAN_ARGS(ours), fate(wanted->kernel->sources));
+	wanted->kernel->refused_build = wanted->build;
+	return false;
+}
 
 static struct symv_error *has_release(void *context, const struct elf *candidate, bool *ret)
 {
-	const struct acceptance *wanted = context;
+	struct acceptance *wanted = context;
+	struct log_sources *sources = wanted->kernel->sources;
 	struct span release = kernel_image_release(candidate);
-	*ret = !wanted->release || release.size == 0 || span_is(release, wanted->release);
-	if (!*ret)
-		log_warn(wanted->sources, "the log is from kernel %s, but %s is of %.*s; %s", wanted->release,
-			 candidate->name, SPAN_ARGS(release),
-			 wanted->sources->force ? "it is used because of --force"
-						: "frames are left alone, unless with --force");
-	*ret |= wanted->sources->force;
+	bool differs = contradicts(release, span_of_string(wanted->release));
+	if (differs)
+		log_warn(sources, "the log is from kernel %s, but %s is of %.*s; %s", wanted->release, candidate->name,
+			 SPAN_ARGS(release), fate(sources));
+	*ret = (!differs && has_build(wanted, candidate)) || sources->force;
+	wanted->refused |= !*ret;
 	return NULL;
 }
 
@@ -182,7 +209,8 @@ static struct symv_error *search_for_image(struct log_kernel *kernel, const stru
 	TRY(kernel_files_find(kernel->files, search, &found));
 	if (found.file.elf)
 		return open_image(kernel, &found.file, ret);
-	if (found.reason != SYMV_REASON_NO_OBJECT)
+	const struct acceptance *acceptance = search->context;
+	if (found.reason != SYMV_REASON_NO_OBJECT || acceptance->refused)
 		return NULL;
 	if (search->module)
 		log_warn(kernel->sources, "no debug file of the module %s was found; name its folder with --debug-dir",
@@ -200,7 +228,8 @@ static struct symv_error *image_for(struct log_kernel *kernel, const struct log_
 				    struct span logged_id, struct image **ret)
 {
 	scoped(buffer_release) struct buffer key = { 0 };
-	buffer_printf(&key, "%.*s%c%.*s %s", SPAN_ARGS(module), '\0', SPAN_ARGS(logged_id), context->release ?: "");
+	buffer_printf(&key, "%.*s%c%.*s %s %s", SPAN_ARGS(module), '\0', SPAN_ARGS(logged_id), context->release ?: "",
+		      context->build ?: "");
 	TRY(buffer_check(&key));
 	uint32_t number = intern(&kernel->wanted, buffer_span(&key));
 	if (number == INTERN_NONE ||
@@ -212,7 +241,7 @@ static struct symv_error *image_for(struct log_kernel *kernel, const struct log_
 			core && module.size ? known_object(kernel, OBJECT_MODULE, module) : core;
 		const char *own_release = core ? kernel_sources_release(kernel->sources->capture->kernel) : NULL;
 		struct log_build_id id = log_build_id_parse(logged_id);
-		struct acceptance acceptance = { kernel->sources, context->release ?: own_release ?: kernel->given_release };
+		struct acceptance acceptance = { kernel, context->release ?: own_release ?: kernel->given_release, context->build };
 		struct kernel_file_search search = {
 			.module = module.size ? intern_string(&kernel->wanted, number) : NULL,
 			.release = acceptance.release,
@@ -251,7 +280,7 @@ static int fit(const struct image_function *function, const struct log_frame *fr
 	return function->last && frame->size > function->reach ? 2 : frame->size == function->size;
 }
 
-static struct symv_error *add_place(struct image *image, elf_vaddr address, bool named_by_log,
+static struct symv_error *add_place(struct image *image, elf_vaddr address, const char *logged_name,
 				    struct log_answer *answer)
 {
 	scoped(arena_release) struct arena arena = { 0 };
@@ -264,12 +293,12 @@ static struct symv_error *add_place(struct image *image, elf_vaddr address, bool
 		memcpy(frames, naming.frames, naming.frame_count * sizeof(*frames));
 	size_t count = MAX(naming.frame_count, naming.symbol != NULL);
 	if (count && !frames[count - 1].function)
-		frames[count - 1].function = naming.symbol;
+		frames[count - 1].function = naming.symbol ?: logged_name;
 	struct symv_result result = {
 		.symbol = naming.symbol, .symbol_offset = naming.symbol_offset, .frames = frames, .frame_count = count
 	};
 	answer->stops_next |= enters_interrupt(naming.symbol);
-	if (named_by_log)
+	if (logged_name)
 		log_answer_add_frames(answer, frames, count);
 	else
 		log_answer_add_result(answer, &result);
@@ -296,13 +325,16 @@ static struct symv_error *answer_from_image(struct log_kernel *kernel, struct im
 				 image->file.elf->name);
 		return NULL;
 	}
+	auto_free char *name = strndup((const char *)frame->symbol.data, frame->symbol.size);
+	if (!name)
+		return error_no_memory();
 	size_t candidates = 0;
 	for (size_t i = 0; i < functions.count; i++) {
 		const struct image_function *function = &functions.items[i];
 		if (fit(function, frame, context) < best || frame->offset > function->reach)
 			continue;
 		uint64_t address = function->start.value + frame->offset - (frame->offset && !frame->exact);
-		TRY(add_place(image, (elf_vaddr){ address }, true, answer));
+		TRY(add_place(image, (elf_vaddr){ address }, name, answer));
 		candidates++;
 	}
 	if (candidates > answer->count)
@@ -336,7 +368,8 @@ struct symv_error *log_kernel_symbol(struct log_kernel *kernel, const struct log
 	struct span module = module_of(frame);
 	if (is_bpf || (is_traced && (has_core || !kernel->core)))
 		TRY(log_answer_by_name(sources, &sources->lookup, frame, module, answer));
-	bool refused = kernel->given && !vmlinux;
+	/* A module's file does not tell its build, but it comes with its vmlinux. */
+	bool refused = !vmlinux && (kernel->given || (context->build && context->build == kernel->refused_build));
 	if (answer->count || refused || (is_traced && !vmlinux))
 		return NULL;
 	struct image *image = vmlinux;
@@ -389,5 +422,5 @@ struct symv_error *log_kernel_address(struct log_kernel *kernel, const struct lo
 		return NULL;
 	}
 	answer->doubt = context->has_slide ? NULL : "if KASLR was off";
-	return add_place(vmlinux, address, false, answer);
+	return add_place(vmlinux, address, NULL, answer);
 }

@@ -12,6 +12,7 @@ enum {
 	SHORTEST_BARE_ADDRESS = 8,
 	SHORTEST_BUILD_ID = 16,
 	LONGEST_MODULE_NAME = 64,
+	LOWEST_CODE_ADDRESS = 0x8000,
 };
 
 static bool is_colour_parameter(uint8_t byte)
@@ -187,12 +188,22 @@ static bool read_glibc_place(struct span before, struct log_frame *ret)
 	return true;
 }
 
+/* A boot log has "acpi_id[0xff]" and "address[0xfec00000] gsi_base[0]", which are not "app[0x401165]". */
+static bool has_glibc_shape(struct span before, const struct log_frame *frame, struct span after)
+{
+	if (frame->address < LOWEST_CODE_ADDRESS)
+		return false;
+	return frame->kind == LOG_FRAME_ADDRESS || contains(frame->object, "/") ||
+	       span_ends_with(text_trim(before), ")") || text_trim(after).size == 0;
+}
+
 static bool next_glibc_frame(struct span *line, struct log_frame *ret)
 {
 	struct span rest = *line;
 	for (struct span before; take_through(&rest, "[0x", &before);) {
 		*ret = (struct log_frame){ .kind = LOG_FRAME_FILE };
-		if (take_hex(&rest, &ret->address) && take_text(&rest, "]") && read_glibc_place(before, ret)) {
+		if (take_hex(&rest, &ret->address) && take_text(&rest, "]") && read_glibc_place(before, ret) &&
+		    has_glibc_shape(before, ret, rest)) {
 			*line = rest;
 			return true;
 		}

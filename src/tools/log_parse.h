@@ -44,6 +44,7 @@ struct log_facts {
 	bool starts_boot;   /* the kernel's banner */
 	bool starts_report; /* "cut here", "BUG:" */
 	struct span release;
+	struct span build;    /* what follows the release, for log_build_in() */
 	struct span build_id; /* of the kernel, in hex */
 	bool has_slide;
 	uint64_t slide; /* Kernel Offset */
@@ -52,3 +53,12 @@ struct log_facts {
 
 /* False if the line tells nothing. */
 bool log_line_facts(struct span line, struct log_facts *ret);
+
+/* What tells two builds of one release apart. Either can be empty. */
+struct log_build {
+	struct span number;  /* "#1" */
+	struct span package; /* Debian's version */
+};
+
+/* In a report's header, or in a kernel's banner. */
+struct log_build log_build_in(struct span text);

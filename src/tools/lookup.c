@@ -10,10 +10,22 @@ static bool parse_number(struct span text, uint64_t *ret)
 	return is_hex ? text_parse_hex(text, ret) : text_parse_decimal(text, ret);
 }
 
+/* A last word in brackets. Those of C++ names are empty, have a space inside, or have none before them. */
+static struct span take_owner(struct span *text)
+{
+	const uint8_t *space = span_ends_with(*text, "]") ? memrchr(text->data, ' ', text->size) : NULL;
+	struct span word = space ? span_after(*text, (size_t)(space + 1 - text->data)) : (struct span){ 0 };
+	if (word.size <= 2 || word.data[0] != '[')
+		return (struct span){ 0 };
+	*text = text_trim(span_head(*text, text->size - word.size));
+	return span_of(word.data + 1, word.size - 2);
+}
+
 bool lookup_parse(struct span text, struct lookup_query *ret)
 {
 	text = text_trim(text);
-	*ret = (struct lookup_query){ .name = text };
+	struct span owner = take_owner(&text);
+	*ret = (struct lookup_query){ .name = text, .owner = owner };
 	const uint8_t *plus = text.size ? memrchr(text.data, '+', text.size) : NULL;
 	struct span name = plus ? span_head(text, (size_t)(plus - text.data)) : text;
 	struct span offset = span_after(text, name.size + 1);
@@ -138,9 +150,19 @@ static struct symv_error *find_in_restricted(struct search *search)
 	return kallsyms_table_find(&table, 0, search->query->name, visit_match, search);
 }
 
+static bool is_called(const struct symv_object *object, struct span name)
+{
+	struct span label = span_of_string(object->label);
+	if (object_is_kernel_code(object->info->kind))
+		return span_equal(span_after(span_head(label, label.size - 1), 1), name);
+	return label.size && span_is(name, path_basename(object->label));
+}
+
 static struct symv_error *search_object(struct search *search)
 {
 	const struct object_info *info = search->object->info;
+	if (search->query->owner.size && !is_called(search->object, search->query->owner))
+		return NULL;
 	if (info->missed == SYMV_REASON_RESTRICTED)
 		return find_in_restricted(search);
 	bool never_mapped =

@@ -3,11 +3,12 @@
 
 #include "resolve/capture.h"
 
-/* "NAME", "NAME+OFFSET", or "NAME+OFFSET/SIZE" as an oops has it. */
+/* "NAME", "NAME+OFFSET", or "NAME+OFFSET/SIZE [MODULE]" as an oops has it. */
 struct lookup_query {
 	struct span name;
 	uint64_t offset;
-	uint64_t size; /* zero is any */
+	uint64_t size;     /* zero is any */
+	struct span owner; /* a module, "kernel", "bpf" or a file's name; empty is any */
 	/* f.cold and f.isra.0 match f if nothing else does. With this they always match. */
 	bool variants;
 	bool returns; /* the offset is of a return address, so it may equal the size */

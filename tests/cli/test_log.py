@@ -107,6 +107,24 @@ class KernelLogs(LogCase):
         self.assert_error(self.result, "5.10.0-1", RELEASE)
         self.assertEqual(self.given(text, "--force")[0], self.pc)
 
+    def test_release_is_found_in_a_header_that_is_wrapped_or_unusual(self):
+        for header in ("Comm: a Tainted: G  E\n 5.4.0-1 #1  Debian", "Comm: a Not tainted 5.4.0-1\n#1",
+                       "Linux host 5.4.0-1 #1 SMP x86_64 GNU/Linux", "Comm: a Not tainted syzkaller #0"):
+            self.assertEqual(self.given(f"{header}\n {self.frame}\n")[-1], "", header)
+            self.assert_error(self.result, "the log is from kernel", RELEASE)
+        self.assertEqual(self.given(f"[ 1.5] #1: lock\nas in 2.3 #4\n {self.frame}\n")[-1], self.call)
+
+    def test_another_build_of_the_release_names_neither_kernel_nor_module(self):
+        folder = self.tmp / "lib/modules" / RELEASE
+        folder.mkdir(parents=True)
+        shutil.copy(small_kernel.module(), folder)
+        shutil.copy(self.vmlinux, folder / "vmlinux")
+        for own, other in ("#1", "#12"), ("6.1.1-1", "6.1.1-2"):
+            text = f"{CPU_LINE.replace(own, other)}\n {self.frame}\n netdrv_init+0x1/0x1000 [net_drv]\n"
+            self.assertEqual(self.notes(text, "--debug-dir", "."), ["", "", ""])
+            self.assert_error(self.result, f"build {other}", f"build {own}")
+            self.assertTrue(all(self.notes(text, "--debug-dir", ".", "--force")[1:]))
+
     def test_build_id_in_the_log_is_checked(self):
         self.assertEqual(self.given(f"{CPU_LINE} {build_id(self.vmlinux)}\n {self.frame}\n"), ["", self.call])
         self.assertEqual(self.given(f"{CPU_LINE} {'ab' * 20}\n {self.frame}\n"), ["", ""])
@@ -179,6 +197,8 @@ class KernelLogs(LogCase):
     def test_prose_gains_nothing(self):
         self.assertEqual(set(self.given("we call queue_push+1 here\nsum = queue_push+4\n1+1\n[0x]\n+0x1/0x2\n(+0x)\n")),
                          {""})
+        self.assertEqual(self.result.stderr, "")
+        self.given("ACPI: LAPIC_NMI (acpi_id[0xff] dfl lint[0x1])\nACPI: IOAPIC (address[0xfec00000] gsi_base[0])\n")
         self.assertEqual(self.result.stderr, "")
 
     def test_answers_come_while_the_input_is_open(self):
@@ -272,7 +292,8 @@ class ProcessLogs(LogCase):
         offset = small_kernel.return_offset(program, "run")
         (start, _), = small_kernel.functions(program, "run")
         self.symvault("store", "add", program)
-        for frame, sources in ((f"run+{offset}", ["-e", "app"]), (f"55d0c0a01165 run+{offset} ({program})", ["-e", "app"]),
+        for frame, sources in ((f"run+{offset}", ["-e", "app"]),
+                               (f"55d0c0a01165 run+{offset} ({program})", ["-e", "app"]),
                                (f"{build_id(program)} {start + offset:#x}", []),
                                (f"{build_id(program)}+{start + offset:x}", [])):
             with self.subTest(frame):

@@ -34,6 +34,8 @@ class Lookup(TestCase):
                          [("foo", TEXT + 0x210), ("foo", TEXT + 0x3d0), ("foo", MODULE + 0x70)])
         self.assertEqual(self.found(table, "foo+0x10/0x40"), [("foo", TEXT + 0x3d0)])
         self.assertEqual(self.found(table, "foo+0x100"), [(None, 0)])
+        self.assertEqual(self.found(table, "foo+0x10/0x20 [drv]", "foo [drv]", "foo [other]"),
+                         [("foo", MODULE + 0x70), ("foo", MODULE + 0x60), (None, 0)])
 
     def test_bpf_programs_and_variables(self):
         self.assertEqual(self.found(CLEAN, "filter", "some_table", "__this_module"), [

@@ -5,7 +5,7 @@
 #endif
 
 volatile int queue_length;
-const char linux_banner[] = "Linux version " RELEASE " (builder@host) (gcc) #1 SMP\n";
+const char linux_banner[] = "Linux version " RELEASE " (builder@host) (gcc) #1 SMP Debian 6.1.1-1\n";
 
 NOINLINE void queue_wake(void)
 {
