@@ -1,5 +1,4 @@
 /* Compacts a folder whose kcore may be the whole of /proc/kcore, or perf's copy with its holes. */
-#include "kernel/describe.h"
 #include "kernel/kallsyms.h"
 #include "resolve/kernel_listing.h"
 #include "tools/kcore.h"
@@ -82,9 +81,10 @@ static struct symv_error *copy_loaded_code(struct kcore_copy *copy, const struct
 struct symv_error *kcore_copy_from_dir(struct kcore_copy *copy, const char *dir, struct notices *notices)
 {
 	auto_kernel_listing struct kernel_listing *listing = NULL;
-	TRY(kernel_listing_from_dir(dir, BLOB_MAP, NULL, &listing));
+	TRY(kernel_listing_from_dir(dir, BLOB_MAP, notices, &listing));
 	if (listing->layout.restricted)
-		return error_new(SYMV_ERROR_INVALID, "%s: %s", listing->name, KERNEL_RESTRICTED_ADVICE);
+		return error_new(SYMV_ERROR_INVALID, "%s: without addresses it places no code; copy it again as root",
+				 listing->name);
 	copy->source = take_ptr(listing->kcore);
 	copy->plan.identity = copy->source->identity;
 	kcore_copy_locate(copy, &listing->layout.landmarks);

@@ -239,5 +239,6 @@ class RealTables(TestCase):
     def test_moving_a_table_that_cannot_be_compared_comes_with_a_warning(self):
         files = shared_data("public/files")
         recording = files / "perf/quipper.branch-4.14.data"
-        self.assertIn("nothing shows", self.kernel_names(recording, shared_data("kernel/linux-4.19") / "sys/kallsyms")[1])
+        _, message = self.kernel_names(recording, shared_data("kernel/linux-4.19") / "sys/kallsyms")
+        self.assertIn("nothing shows", message)
         self.assertEqual(self.kernel_names(recording, files / "kallsyms/blazesym.kallsyms")[0], set())
