@@ -155,8 +155,11 @@ static bool has_build(const struct acceptance *wanted, const struct elf *candida
 	if (!by_package && !contradicts(logged.number, own.number))
 		return true;
 	struct span theirs = by_package ? logged.package : logged.number, ours = by_package ? own.package : own.number;
-	log_warn(wanted->kernel->sources, "the log is from build %.*s of its kernel, but %s is of build %.*s; %s",
-		 SPAN_ARGS(theirs), candidate->name, SPAN_ARGS(ours), fate(wanted->kernel->sources));
+	/* Packages link one vmlinux into several places. */
+	if (!wanted->refused)
+		log_warn(wanted->kernel->sources,
+			 "the log is from build %.*s of its kernel, but %s is of build %.*s; %s", SPAN_ARGS(theirs),
+			 candidate->name, SPAN_ARGS(ours), fate(wanted->kernel->sources));
 	wanted->kernel->refused_build = wanted->build;
 	return false;
 }
