@@ -5,6 +5,9 @@
 #include "base/time.h"
 #include "kernel/trampoline.h"
 
+#define WRITING_TIME_NS (10 * NS_PER_MS)
+#define WRITING_POLL_US 200
+
 /* The first tenant that starts at the address or above. */
 static size_t position_of(const struct code_tracker *tracker, uint64_t address)
 {
@@ -79,20 +82,26 @@ static bool has_exact_size(const struct code_symbol *symbol)
 	return symbol->size && !is_bpf_trampoline(symbol);
 }
 
-/* Zero if it cannot be measured. */
-static uint64_t measure_trampoline(struct code_tracker *tracker, const struct code_symbol *symbol, uint64_t limit)
+/* Zero if it cannot be measured. The kernel reports a trampoline before it writes the code, so a new one is awaited. */
+static uint64_t measure_trampoline(struct code_tracker *tracker, const struct code_symbol *symbol, uint64_t limit,
+				   uint64_t added_ns)
 {
 	const struct kcore *kcore =
 		span_starts_with(symbol->name, "bpf_dispatcher") ? NULL : kernel_output_kcore(tracker->output);
 	if (!kcore || kcore->identity.machine != EM_X86_64)
 		return 0;
-	uint8_t code[KERNEL_PAGE_SIZE];
-	auto_error struct symv_error *unread = kcore_read(kcore, symbol->start, code, (size_t)limit);
-	return unread ? 0 : trampoline_size_x86(symbol->start, span_of(code, (size_t)limit));
+	for (;; usleep(WRITING_POLL_US)) {
+		bool is_last_try = monotonic_ns() >= added_ns + WRITING_TIME_NS;
+		uint8_t code[KERNEL_PAGE_SIZE];
+		auto_error struct symv_error *unread = kcore_read(kcore, symbol->start, code, (size_t)limit);
+		uint64_t size = unread ? 0 : trampoline_size_x86(symbol->start, span_of(code, (size_t)limit));
+		if (size || unread || is_last_try)
+			return size;
+	}
 }
 
 /* Code of unknown size ends at the next tenant. Code without a symbol may lie between, which weakens the evidence. */
-static uint64_t find_size(struct code_tracker *tracker, const struct code_symbol *symbol, enum symv_evidence *evidence)
+static uint64_t find_size(struct code_tracker *tracker, const struct code_symbol *symbol, struct description *to)
 {
 	if (has_exact_size(symbol))
 		return symbol->size;
@@ -102,11 +111,11 @@ static uint64_t find_size(struct code_tracker *tracker, const struct code_symbol
 		size = MIN(size, tracker->tenants.items[next].start - symbol->start);
 	if (symbol->list != LOOSE_BPF)
 		return size;
-	uint64_t measured = is_bpf_trampoline(symbol) ? measure_trampoline(tracker, symbol, size) : 0;
+	uint64_t measured = is_bpf_trampoline(symbol) ? measure_trampoline(tracker, symbol, size, to->time_ns) : 0;
 	if (measured)
 		return measured;
 	if (!is_bpf_trampoline(symbol) || symbol->start % KERNEL_PAGE_SIZE)
-		*evidence = SYMV_EVIDENCE_SNAPSHOT;
+		to->evidence = SYMV_EVIDENCE_SNAPSHOT;
 	return MIN(size, kernel_page_end(symbol->start) - symbol->start);
 }
 
@@ -144,7 +153,7 @@ static struct symv_error *add(struct code_tracker *tracker, const struct code_sy
 	struct description to = { tracker->output->sink, time_ns,
 				  symbol->list == LOOSE_BPF ? tracker->bpf_evidence : tracker->stub_evidence };
 	struct tenant tenant = { .start = symbol->start, .fills_up = symbol->list == LOOSE_KPROBES };
-	tenant.size = find_size(tracker, symbol, &to.evidence);
+	tenant.size = find_size(tracker, symbol, &to);
 	TRY(make_room(tracker, tenant.start, tenant.size, time_ns));
 	size_t index = position_of(tracker, tenant.start);
 	if (!array_append(&tracker->tenants, tenant))
