@@ -34,6 +34,7 @@ struct kernel_feed {
 	struct perf_layout layout;
 	struct tracepoint load, free;
 	bool follows_stubs;
+	bool has_fine_clock;         /* is_listening() can tell */
 	struct kernel_changes early; /* read from the rings, but not asked for yet */
 	size_t arrivals;
 };
@@ -49,6 +50,7 @@ static struct symv_error *listen_to(struct kernel_feed *feed, int cpu)
 {
 	struct perf_event_attr attr = common_attr();
 	attr.ksymbol = attr.bpf_event = 1;
+	attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
 	feed->layout = perf_layout_of(&attr);
 	int fd = perf_open(&attr, -1, cpu, 0);
 	if (fd == -EINVAL)
@@ -71,6 +73,16 @@ static bool kernel_reports_stubs(int cpu)
 	return fd >= 0;
 }
 
+/* The kernel switches a CPU's events off for good when it goes offline. The only sign is that their time stops. */
+static bool is_listening(const struct listener *listener)
+{
+	struct {
+		uint64_t count, enabled_ns;
+	} first, second;
+	return read(listener->fd, &first, sizeof(first)) == sizeof(first) &&
+	       read(listener->fd, &second, sizeof(second)) == sizeof(second) && second.enabled_ns > first.enabled_ns;
+}
+
 struct symv_error *kernel_feed_create(struct kernel_feed **ret)
 {
 	auto_array struct cpu_list cpus = { 0 };
@@ -83,6 +95,7 @@ struct symv_error *kernel_feed_create(struct kernel_feed **ret)
 		feed->polled[i] = (struct pollfd){ feed->listeners.items[i].fd, POLLIN };
 	}
 	feed->follows_stubs = kernel_reports_stubs(cpus.items[0]);
+	feed->has_fine_clock = is_listening(&feed->listeners.items[0]);
 	*ret = take_ptr(feed);
 	return NULL;
 }
@@ -155,8 +168,10 @@ bool kernel_feed_misses_cpus(const struct kernel_feed *feed)
 	auto_array struct cpu_list cpus = { 0 };
 	auto_error struct symv_error *unread = perf_list_cpus("online", &cpus);
 	size_t heard = 0;
-	for (size_t i = 0; i < feed->listeners.count && heard < cpus.count; i++)
-		heard += feed->listeners.items[i].cpu == cpus.items[heard];
+	for (size_t i = 0; i < feed->listeners.count && heard < cpus.count; i++) {
+		const struct listener *listener = &feed->listeners.items[i];
+		heard += listener->cpu == cpus.items[heard] && (!feed->has_fine_clock || is_listening(listener));
+	}
 	return !unread && heard < cpus.count;
 }
 

@@ -15,7 +15,7 @@ DEFINE_SCOPED(struct kernel_feed, kernel_feed_destroy)
 must_check struct symv_error *kernel_feed_follow_modules(struct kernel_feed *feed, int tracefs);
 /* Before Linux 5.9 nothing reports ftrace trampolines and kprobe pages. */
 bool kernel_feed_follows_stubs(const struct kernel_feed *feed);
-/* Whether a CPU has come online that the feed does not listen to. */
+/* Whether a CPU has come online, or come back as after a suspend. Only a new feed hears it. */
 bool kernel_feed_misses_cpus(const struct kernel_feed *feed);
 
 /* Waits for a change, for `other_fd` or for the time to pass. `feed` may be NULL. */

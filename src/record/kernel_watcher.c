@@ -13,7 +13,7 @@
 #include "record/kernel_feed.h"
 #include "record/thread.h"
 
-#define CLOCK_INTERVAL_NS NS_PER_SECOND
+#define CHECK_INTERVAL_NS NS_PER_SECOND
 #define PASSES_AFTER_STOP 6
 
 struct kernel_watcher {
@@ -29,8 +29,8 @@ struct kernel_watcher {
 	_Atomic uint64_t attended_ns; /* every unmapping and gap up to then was sent */
 
 	pthread_mutex_t lock; /* held by the thread whenever it is not waiting; guards the rest */
-	uint64_t started_ns;
-	uint64_t since_ns; /* no change was lost after this; zero if none ever was */
+	uint64_t heard_ns;    /* when the feed was last seen to cover every CPU */
+	uint64_t since_ns;    /* no change was lost after this; zero if none ever was */
 	struct bpf_reader bpf;
 	struct code_census census; /* holds the changes back until it is known what they change */
 	bool taking_census;
@@ -179,6 +179,30 @@ static struct symv_error *compare_clocks(struct kernel_watcher *watcher, struct 
 	return clock_bridge_compare(bridge, watcher->tracefs, watcher->output.sink);
 }
 
+/* Replaces a feed that misses a CPU. If that fails, as it may while CPUs still come and go, the next call tries again.
+ */
+static struct symv_error *check_cpus(struct kernel_watcher *watcher)
+{
+	uint64_t now_ns = monotonic_ns();
+	if (!watcher->feed || !kernel_feed_misses_cpus(watcher->feed)) {
+		watcher->heard_ns = now_ns;
+		return NULL;
+	}
+	auto_kernel_feed struct kernel_feed *feed = NULL;
+	auto_error struct symv_error *failure = kernel_feed_create(&feed);
+	if (!failure && watcher->follows_modules)
+		failure = kernel_feed_follow_modules(feed, watcher->tracefs);
+	if (failure)
+		return NULL;
+	struct kernel_change loss = { CHANGE_LOST, MIN(watcher->heard_ns, watcher->attended_ns), monotonic_ns() };
+	kernel_feed_destroy(watcher->feed);
+	watcher->feed = take_ptr(feed);
+	watcher->heard_ns = loss.end_ns;
+	TRY(recover(watcher, &loss));
+	kallsyms_thread_request(watcher->reader);
+	return NULL;
+}
+
 static struct symv_error *finish(struct kernel_watcher *watcher)
 {
 	TRY(code_tracker_refresh_code(&watcher->code));
@@ -186,14 +210,12 @@ static struct symv_error *finish(struct kernel_watcher *watcher)
 	TRY(module_tracker_finish(&watcher->modules, watcher->stop_ns));
 	if (watcher->taking_census)
 		TRY(end_census(watcher));
-	if (!watcher->feed || !kernel_feed_misses_cpus(watcher->feed))
+	if (!watcher->feed || watcher->heard_ns >= watcher->stop_ns || !kernel_feed_misses_cpus(watcher->feed))
 		return NULL;
 	struct event gap = { .kind = EVENT_GAP,
-			     .time_ns = watcher->started_ns,
-			     .gap = { watcher->stop_ns, .scope = GAP_KERNEL, .weakens_only = true } };
-	TRY(event_emit(watcher->output.sink, &gap));
-	return kernel_output_note(&watcher->output, "a CPU came online, and changes that were made on it were not "
-						    "watched, so BPF and module names have snapshot evidence");
+			     .time_ns = watcher->heard_ns,
+			     .gap = { watcher->stop_ns, .scope = GAP_KERNEL } };
+	return event_emit(watcher->output.sink, &gap);
 }
 
 static struct symv_error *watch(struct kernel_watcher *watcher)
@@ -202,14 +224,15 @@ static struct symv_error *watch(struct kernel_watcher *watcher)
 	TRY(module_tracker_scan(&watcher->modules, 0, 0));
 	scoped(clock_bridge_release) struct clock_bridge bridge;
 	clock_bridge_init(&bridge);
-	for (uint64_t clocks_due_ns = 0;; wait_until(watcher, clocks_due_ns)) {
+	for (uint64_t checks_due_ns = 0;; wait_until(watcher, checks_due_ns)) {
 		bool stopping = watcher->stop_ns != 0;
 		TRY(attend(watcher));
 		if (stopping && !wants_pass(watcher))
 			break;
-		if (monotonic_ns() >= clocks_due_ns) {
+		if (monotonic_ns() >= checks_due_ns) {
 			TRY(compare_clocks(watcher, &bridge));
-			clocks_due_ns = monotonic_ns() + CLOCK_INTERVAL_NS;
+			TRY(check_cpus(watcher));
+			checks_due_ns = monotonic_ns() + CHECK_INTERVAL_NS;
 		}
 	}
 	TRY(compare_clocks(watcher, &bridge));
@@ -263,7 +286,7 @@ struct symv_error *kernel_watcher_start(const struct kernel_watch_options *optio
 		return error_os(errno, "eventfd");
 	TRY(kernel_output_init(&watcher->output, sink, options->copy_code));
 	TRY(open_feed(watcher));
-	watcher->attended_ns = watcher->started_ns = monotonic_ns();
+	watcher->attended_ns = watcher->heard_ns = monotonic_ns();
 	watcher->code = (struct code_tracker){ &watcher->output, evidence_if(watcher->feed),
 					       evidence_if(kernel_feed_follows_stubs(watcher->feed)) };
 	watcher->modules = (struct module_tracker){ &watcher->output, evidence_if(watcher->follows_modules) };

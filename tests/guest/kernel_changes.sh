@@ -126,6 +126,15 @@ lost_events() {
 	echo 1 >/proc/sys/net/core/bpf_jit_kallsyms
 }
 
+# A CPU's perf events do not come back with it.
+returning_cpu() {
+	begin_recording hotplug --no-samples --thin
+	echo 0 >/sys/devices/system/cpu/cpu1/online
+	echo 1 >/sys/devices/system/cpu/cpu1/online
+	taskset 2 kernel_churn bpf --life 300 --count 6 --prefix returned >hotplug.truth
+	end_recording
+}
+
 begin_fast_churn() {
 	churn fast fentry --life $forever --prefix lasting
 	await grep -qs trampoline fast.truth

@@ -81,7 +81,7 @@ class Timeline(ChangingKernel):
     @classmethod
     def scenario(cls):
         long_steps = ["short_lives", "stubs_and_init"] if SOAK else []
-        return Scenario(script("outside_loads", "beside_perf", *long_steps, "lost_events"),
+        return Scenario(script("outside_loads", "beside_perf", *long_steps, "lost_events", "returning_cpu"),
                         programs=[churn_program(), "perf"], modules=[*MODULES, "raid6_pq"],
                         timeout=3600 if SOAK else 800)
 
@@ -178,6 +178,15 @@ class Timeline(ChangingKernel):
         for function in (truth.functions[0], next(f for f in truth.functions if f["object"] == "[md4]"), last):
             self.assertIn(self.resolve("lost.symv", function["start"], last["from"]).get("symbol"), function["symbols"])
         self.symvault("check", self.guest.out / "lost.symv", status=3)
+
+    def test_a_cpu_that_was_offline_is_heard_again(self):
+        self.guest.step("hotplug")
+        names = Tally()
+        for function in self.truth("hotplug").functions:
+            answer = self.resolve("hotplug.symv", function["start"], function["from"])
+            names.add(answer.get("symbol"), function["symbol"])
+            self.assertIn(answer.get("reason"), (None, "events-lost"))
+        self.assert_tally(names, right=0.2)
 
     def test_programs_that_kallsyms_hides_come_from_the_list(self):
         self.guest.step("hidden")
