@@ -146,11 +146,23 @@ static struct symv_error *scan_record(struct scanner *scanner)
 	return perf_file_take_tool_record(scanner->file, header, scanner->stream.record);
 }
 
+static bool has_copied_stacks(const struct perf_file *file)
+{
+	for (size_t i = 0; i < file->attrs.count; i++) {
+		if (file->attrs.items[i].layout.sample_type & PERF_SAMPLE_STACK_USER)
+			return true;
+	}
+	return false;
+}
+
 static struct symv_error *scan_part(struct input *input, struct perf_file *file, size_t index, struct perf_scan *scan)
 {
 	const struct perf_part *part = &file->parts.items[index];
 	scoped(scanner_release) struct scanner scanner = { input, file, scan, perf_stream_over(file, part),
 							   &scan->blocks[index] };
+	/* Little of a copied stack is read, so mapping its pages twice would cost as much as unwinding it. */
+	if (file->parts.count == 1 && has_copied_stacks(file))
+		perf_stream_keep_pages(&scanner.stream);
 	while (perf_stream_next(&scanner.stream))
 		TRY(scan_record(&scanner));
 	if (scanner.stream.is_out_of_memory)

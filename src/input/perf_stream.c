@@ -8,6 +8,7 @@
 enum {
 	WINDOW_SIZE = 256 << 10, /* several of the largest record */
 	RELEASE_STEP = 32 << 20,
+	KEPT_SIZE = 512 << 20,
 	LARGE_RECORD_SIZE = 1024,
 	RECORDS_AHEAD = 4,
 	PREFETCHED_BYTES = 256,
@@ -23,6 +24,11 @@ struct perf_stream perf_stream_over(const struct perf_file *file, const struct p
 		.rest = part->records,
 		.released = part->records.data,
 	};
+}
+
+void perf_stream_keep_pages(struct perf_stream *stream)
+{
+	stream->released = span_after(stream->rest, MIN(stream->rest.size, KEPT_SIZE)).data;
 }
 
 void perf_stream_release(struct perf_stream *stream)

@@ -24,6 +24,8 @@ struct perf_stream {
 };
 
 struct perf_stream perf_stream_over(const struct perf_file *file, const struct perf_part *part);
+/* Leaves the first pages mapped, for a stream that will follow. Call it before reading. */
+void perf_stream_keep_pages(struct perf_stream *stream);
 void perf_stream_release(struct perf_stream *stream);
 /* False at the end. */
 bool perf_stream_next(struct perf_stream *stream);

@@ -98,7 +98,9 @@ static struct symv_error *complete_some(void *context, size_t task, unsigned int
 static struct symv_error *flush(struct sample_unwinder *self)
 {
 	size_t tasks = (self->batch.count + SAMPLES_PER_TASK - 1) / SAMPLES_PER_TASK;
-	TRY(parallel_for(self->threads, tasks, complete_some, self));
+	/* Everything waits for the kernel's symbols, so their thread gets a CPU to itself. */
+	unsigned int threads = MAX(self->threads - (self->preload.phase == PRELOAD_RUNNING), 1);
+	TRY(parallel_for(threads, tasks, complete_some, self));
 	for (size_t i = 0; i < self->batch.count; i++)
 		TRY(kernel_preload_accept(&self->preload, &self->batch.items[i].sample));
 	for (size_t i = 0; i < self->threads; i++)
