@@ -159,6 +159,11 @@ class Damage(CaptureCase):
         members = [member for member in sample_members() if member[0] != "objects/5/file.6.00001"]
         self.assertIn("object 5", self.symvault("check", self.save(cf.pack_archive(members)), status=3).stdout)
 
+    def test_check_goes_through_several_files_and_gives_the_worst_status(self):
+        cut = self.save(SAMPLE.read_bytes()[:-1])
+        self.assertRegex(self.symvault("check", cut, SAMPLE, status=3).stdout, "(?s)made.symv: damaged.*: intact")
+        self.assertIn(": intact", self.symvault("check", "absent", SAMPLE, status=1).stdout)
+
     def test_other_files_get_one_line(self):
         for data, words in ((b"", "empty"), (b"some text that is long enough", "not a capture"),
                             (b"\x1f\x8b" + bytes(20), "gzip -d"), (b"\x7fELF" + bytes(20), "-e"),
