@@ -27,6 +27,12 @@ struct input {
 	char damage[512];
 };
 
+enum {
+	INPUT_MAGIC_SIZE = 16
+};
+
+/* From a file's first INPUT_MAGIC_SIZE bytes. RECORDING_NONE if it is something else. */
+enum recording_format input_format_of(struct span start);
 /* A file that input_open() would read, as bytes. */
 must_check struct symv_error *input_open_bytes(const char *path, enum blob_access access, struct blob **ret);
 must_check struct symv_error *input_from_bytes(struct blob *file, const char *name, struct notices *notices,

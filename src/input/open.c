@@ -9,12 +9,8 @@
 #include "input/trace_input.h"
 
 enum {
-	MAGIC_SIZE = 16,
-	COPY_SIZE = 256 << 10,
+	COPY_SIZE = 256 << 10
 };
-
-typedef struct symv_error *input_opener(struct blob *file, const char *name, struct notices *notices,
-					struct input **ret);
 
 static struct symv_error *refuse(const char *name, struct span start)
 {
@@ -34,7 +30,7 @@ static struct symv_error *refuse(const char *name, struct span start)
 	if (start.size == 0)
 		return error_new(SYMV_ERROR_INVALID, "%s: is empty", name);
 	struct symv_error *err = error_new(SYMV_ERROR_INVALID, "%s: not a capture, a perf.data or a trace.dat%s", name,
-					   start.size < MAGIC_SIZE ? ", or only the first bytes of one" : "");
+					   start.size < INPUT_MAGIC_SIZE ? ", or only the first bytes of one" : "");
 	for (size_t i = 0; i < ARRAY_SIZE(near_misses); i++) {
 		if (span_starts_with(start, near_misses[i].magic))
 			return error_remedy(err, "%s", near_misses[i].advice);
@@ -42,15 +38,13 @@ static struct symv_error *refuse(const char *name, struct span start)
 	return err;
 }
 
-static input_opener *opener_for(struct span start)
+enum recording_format input_format_of(struct span start)
 {
 	if (archive_has_magic(start))
-		return capture_input_open;
+		return RECORDING_CAPTURE;
 	if (span_starts_with(start, TRACING_MAGIC))
-		return trace_input_open;
-	if (perf_file_has_magic(start))
-		return perf_input_open;
-	return NULL;
+		return RECORDING_TRACE_DAT;
+	return perf_file_has_magic(start) ? RECORDING_PERF_DATA : RECORDING_NONE;
 }
 
 /* Reads less than `size` only at the end. */
@@ -81,8 +75,8 @@ static struct symv_error *copy_to_scratch(int fd, const char *name, int *ret)
 	if (!data)
 		return error_no_memory();
 	size_t size;
-	TRY(read_stream(fd, name, data, MAGIC_SIZE, &size));
-	if (!opener_for(span_of(data, size)))
+	TRY(read_stream(fd, name, data, INPUT_MAGIC_SIZE, &size));
+	if (input_format_of(span_of(data, size)) == RECORDING_NONE)
 		return refuse(name, span_of(data, size));
 	auto_close int scratch = -1;
 	TRY(file_open_scratch(&scratch));
@@ -113,8 +107,16 @@ struct symv_error *input_open_bytes(const char *path, enum blob_access access, s
 
 struct symv_error *input_from_bytes(struct blob *file, const char *name, struct notices *notices, struct input **ret)
 {
-	input_opener *opener = opener_for(blob_bytes(file));
-	return opener ? opener(file, name, notices, ret) : refuse(name, blob_bytes(file));
+	switch (input_format_of(blob_bytes(file))) {
+	case RECORDING_CAPTURE:
+		return capture_input_open(file, name, notices, ret);
+	case RECORDING_PERF_DATA:
+		return perf_input_open(file, name, notices, ret);
+	case RECORDING_TRACE_DAT:
+		return trace_input_open(file, name, notices, ret);
+	default:
+		return refuse(name, blob_bytes(file));
+	}
 }
 
 struct symv_error *input_open(const char *path, enum blob_access access, struct notices *notices, struct input **ret)

@@ -1,7 +1,6 @@
 #include "tools/embed.h"
 
 #include <inttypes.h>
-#include <sys/stat.h>
 
 #include "base/file.h"
 #include "input/trace_copy.h"
@@ -9,6 +8,7 @@
 #include "kernel/describe.h"
 #include "kernel/kallsyms.h"
 #include "tools/embed_table.h"
+#include "tools/overwrite.h"
 
 struct job {
 	struct symv_store *store;
@@ -25,28 +25,22 @@ static void job_release(struct job *job)
 	symv_store_destroy(job->store);
 }
 
-static struct symv_error *refuse_to_overwrite_input(const struct embed_opts *opts)
-{
-	const char *inputs[] = { opts->trace, opts->sources->path, opts->sources->kallsyms, opts->sources->modules,
-				 opts->sources->vmlinux };
-	struct stat output, input;
-	for (size_t i = 0; i < ARRAY_SIZE(inputs) && stat(opts->output, &output) == 0 && S_ISREG(output.st_mode); i++) {
-		if (inputs[i] && stat(inputs[i], &input) == 0 && input.st_dev == output.st_dev &&
-		    input.st_ino == output.st_ino)
-			return error_new(SYMV_ERROR_INVALID, "%s: it is one of the inputs; give -o another name",
-					 opts->output);
-	}
-	return NULL;
-}
-
 static struct symv_error *check_saved_table(const struct recording *trace, struct blob *text, bool force)
 {
 	scoped(kernel_layout_release) struct kernel_layout layout = { 0 };
 	TRY(kernel_layout_parse(text, span_of(NULL, 0), &layout));
 	if (layout.restricted)
 		return error_new(SYMV_ERROR_INVALID, KERNEL_RESTRICTED_ADVICE);
+	if (force)
+		return NULL;
+	/* trace-cmd gives an address the nearest name below it, however far that is. */
+	if (!layout.anchor || !layout.landmarks.etext)
+		return error_new(SYMV_ERROR_MISMATCH,
+				 "it does not list %s, so it is only a part of a table, which would give wrong names; "
+				 "give the whole table, or use --force",
+				 layout.anchor ? "_etext" : "_text");
 	uint64_t ours = trace->kernel_text_address, theirs = layout.landmarks.text;
-	if (!ours || !theirs || ours == theirs || force)
+	if (!ours || !theirs || ours == theirs)
 		return NULL;
 	return error_new(SYMV_ERROR_MISMATCH,
 			 "_text is at 0x%" PRIx64 ", but in %s at 0x%" PRIx64
@@ -93,7 +87,9 @@ static struct symv_error *make_table(struct job *job, const struct embed_opts *o
 
 struct symv_error *embed(const struct embed_opts *opts, struct arena *arena, const char **ret_damage)
 {
-	TRY(refuse_to_overwrite_input(opts));
+	TRY(refuse_to_overwrite(opts->output, &opts->trace, 1));
+	TRY(refuse_to_overwrite_sources(opts->output, opts->sources));
+	TRY(refuse_to_overwrite_recording(opts->output, RECORDING_TRACE_DAT));
 	scoped(job_release) struct job job = { 0 };
 	TRY(make_table(&job, opts));
 	auto_writer struct writer *writer = NULL;

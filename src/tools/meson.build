@@ -16,6 +16,7 @@ sources += files(
   'log_user.c',
   'lookup.c',
   'maps.c',
+  'overwrite.c',
   'report.c',
   'store_import.c',
   'survey.c',

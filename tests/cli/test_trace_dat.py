@@ -3,6 +3,7 @@
 import random
 import re
 import struct
+import zlib
 from collections import Counter
 
 from tests.support import TestCase, capture_format as cf, needs_tools, shared_data, soak_only
@@ -73,6 +74,43 @@ def made_trace(order, long_size, shift=0, options=()):
     return head.ljust(PAGE, b"\0") + (pack("QL", SECOND, len(events)) + events).ljust(PAGE, b"\0")
 
 
+def compressed(plain, name, compress):
+    """An uncompressed version 7 file, with packed copies of its sections and events at the end."""
+    options, buffer, sections = 0, 3, range(16, 22)
+    data = bytearray(plain.replace(b"none\0", name + b"\0", 1))
+
+    def block(start, size):
+        packed = compress(plain[start:start + size])
+        return struct.pack("<II", len(packed), size) + packed
+
+    def move_section(link):
+        at, = struct.unpack_from("<Q", plain, link)
+        number, _, description, size = struct.unpack_from("<HHIQ", plain, at)
+        struct.pack_into("<Q", data, link, len(data))
+        body = b"" if number == buffer else block(at + 16, size)
+        data.extend(struct.pack("<HHIQ", number, 1, description, len(body)) + body)
+
+    def move_events(entry):
+        start, size = struct.unpack_from("<QQ", plain, entry)
+        chunks = [block(at, min(2 * PAGE, start + size - at)) for at in range(start, start + size, 2 * PAGE)]
+        struct.pack_into("<QQ", data, entry, len(data), sum(map(len, chunks)))
+        data.extend(struct.pack("<I", len(chunks)) + b"".join(chunks))
+
+    link = plain.index(b"\0", plain.index(b"none\0") + 5) + 1
+    while at := struct.unpack_from("<Q", plain, link)[0]:
+        at, number = at + 16, None
+        while number != options:
+            number, size = struct.unpack_from("<HI", plain, at)
+            link, at = at + 6, at + 6 + size
+            if number == buffer or number in sections:
+                move_section(link)
+            if number == buffer:
+                first_cpu = plain.index(b"\0", plain.index(b"\0", link + 8) + 1) + 9
+                for entry in range(first_cpu, at, 20):
+                    move_events(entry + 4)
+    return bytes(data)
+
+
 @needs_tools("trace-cmd")
 class TraceCase(TestCase):
     def save(self, data, name="trace.dat"):
@@ -80,7 +118,9 @@ class TraceCase(TestCase):
         return name
 
     def theirs(self, path):
-        return self.command("trace-cmd", "report", "-N", path).stdout
+        # trace-cmd reads an empty clock option from fresh memory, so have that filled with zeros.
+        zeroed_heap = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.perturb=255"}
+        return self.command("trace-cmd", "report", "-N", path, env=zeroed_heap).stdout
 
     def assert_same(self, ours, theirs):
         self.assertGreater(len(words(theirs)), 40)
@@ -110,6 +150,19 @@ class Reports(TraceCase):
                 table = self.save(dumped.replace(b"second", b"renamed_at_length"), "table")
                 self.symvault("embed", "trace.dat", "-o", "out.dat", "--kallsyms", table)
                 self.assertEqual(self.theirs("out.dat"), theirs.replace("second", "renamed_at_length"))
+
+    def test_zlib_also_after_embed(self):
+        """Debian's trace-cmd lacks zlib, so it vouches for the same layout with zstd."""
+        plain, expected = trace("v7-none.dat").read_bytes(), self.theirs(trace("v7-none.dat"))
+        self.assert_same(self.theirs(self.save(compressed(plain, b"zstd", cf.compress))), expected)
+        data = compressed(plain, b"zlib", lambda part: zlib.compress(part, 1))
+        self.assert_same(self.symvault("report", self.save(data)).stdout, expected)
+        table = self.save(v6_table(plain).replace(b" vfs_read\n", b" renamed\n"), "table")
+        self.symvault("embed", "trace.dat", "-o", "out.dat", "--kallsyms", table)
+        self.assertIn("vfs_read", expected)
+        self.assert_same(self.symvault("report", "out.dat").stdout, expected.replace("vfs_read", "renamed"))
+        bad_checksum = data[:-1] + bytes([data[-1] ^ 1])
+        self.assertIn("damaged", self.symvault("report", self.save(bad_checksum), status=3).stderr)
 
     def test_a_trace_of_the_boot_before_is_rebased(self):
         last_boot = (24, f":{2**64 - 0x40000000 + 0x100:x}\t[kernel]\n")
@@ -305,10 +358,15 @@ class Embed(TraceCase):
     def test_mistakes_harm_no_file(self):
         whole = trace("v6.dat").read_bytes()
         self.save(whole), self.save(b"earlier", "out.dat"), self.save(v6_table(whole), "right")
+        self.save(v6_table(whole)[:500_000], "cut"), self.save(b"ffffffffb7f4e860 T vfs_read\n", "grepped")
+        self.save(b"PERFILE2", "perf.data")
         other = shared_data("kernel/linux-6.12") / "sys/kallsyms"
         restricted = shared_data("kernel/linux-6.1") / "sys/kptr_restrict2/kallsyms"
         perf_data = shared_data("kernel/linux-6.1") / "perf/plain.data"
         for source, output, table, cause in (("trace.dat", "trace.dat", "right", "one of the inputs"),
+                                             ("trace.dat", "perf.data", "right", "holds a recording"),
+                                             ("trace.dat", "out.dat", "cut", "does not list _etext"),
+                                             ("trace.dat", "out.dat", "grepped", "does not list _text"),
                                              ("trace.dat", "out.dat", other, f"{TEXT:#x}"),
                                              ("trace.dat", "out.dat", restricted, "kptr_restrict"),
                                              ("trace.dat", "out.dat", "absent", "absent"),

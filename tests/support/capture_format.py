@@ -34,7 +34,7 @@ def digest(data):
     return struct.pack(">QQ", value.high, value.low)
 
 
-def _compress(data):
+def compress(data):
     checksum_flag = 201
     context, room = ctypes.c_void_p(_zstd.ZSTD_createCCtx()), ctypes.create_string_buffer(2 * len(data))
     _zstd.ZSTD_CCtx_setParameter(context, checksum_flag, 1)
@@ -163,7 +163,7 @@ def pack_archive(members, end_extra=b""):
             contents, trailer = struct.pack("<Q", len(members)) + digest(frames) + end_extra, 1024
         header = tarfile.TarInfo(name)
         header.size, header.mode = len(contents), 0o600
-        frame = _compress(header.tobuf(tarfile.USTAR_FORMAT) + contents + bytes(-len(contents) % 512 + trailer))
+        frame = compress(header.tobuf(tarfile.USTAR_FORMAT) + contents + bytes(-len(contents) % 512 + trailer))
         frames += frame
         entries += struct.pack("<II", len(frame), len(contents)) + name.encode() + b"\0"
     footer = struct.pack("<QI8s", _xxhash.XXH3_64bits(*_bytes_and_size(entries)), len(entries), b"symvseek")
