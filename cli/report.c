@@ -21,6 +21,21 @@ static bool writes_to_terminal(const struct report_opts *opts)
 	return (!opts->output || strcmp(opts->output, "-") == 0) && isatty(STDOUT_FILENO);
 }
 
+/* What people try first, though it gets them a text table. */
+static void warn_of_extension(const char *output)
+{
+	static const char *const guesses[][2] = {
+		{ ".svg", "a flame graph, use .html" }, { ".png", "a flame graph, use .html" },
+		{ ".pdf", "a flame graph, use .html" }, { ".json", "JSON, use .jsonl" },
+		{ ".pb", "pprof, use .pb.gz" },
+	};
+	for (size_t i = 0; i < ARRAY_SIZE(guesses); i++) {
+		if (span_ends_with(span_of_string(output), guesses[i][0]))
+			cli_say("warning: %s gets plain text, since %s names no format; for %s", output, guesses[i][0],
+				guesses[i][1]);
+	}
+}
+
 /* Completes the options, or returns STATUS_USAGE. */
 static int check_options(struct report_opts *opts, const char *format_name)
 {
@@ -40,6 +55,8 @@ static int check_options(struct report_opts *opts, const char *format_name)
 				       opts->format->name);
 	if (opts->filter.until_ns && opts->filter.since_ns > opts->filter.until_ns)
 		return cli_usage_error(&report_command, "--since is later than --until");
+	if (!opts->format && opts->output)
+		warn_of_extension(opts->output);
 	if (!opts->row_limit && writes_to_terminal(opts))
 		opts->row_limit = ROWS_ON_A_TERMINAL;
 	return STATUS_DONE;
@@ -56,7 +73,7 @@ static int run(int argc, char **argv)
 	const struct cli_option options[] = {
 		{ 0, "format", OPTION_STRING, &format, "FORMAT", FORMAT_NAMES },
 		{ 'o', "output", OPTION_STRING, &opts.output, "FILE", "write to FILE" },
-		{ 0, "lines", OPTION_FLAG, &opts.lines, NULL, "add file and line to top, folded and script" },
+		{ 0, "lines", OPTION_FLAG, &opts.lines, NULL, "add file and line to top, folded, script and trace" },
 		{ 0, "no-inlines", OPTION_FLAG, &opts.no_inlines, NULL, "count inlined code as its real function" },
 		{ 0, "no-demangle", OPTION_FLAG, &opts.no_demangle, NULL, "keep C++ and Rust names mangled" },
 		{ 0, "rows", OPTION_COUNT, &rows, "N", "rows of top; default 40 on a terminal, else all" },

@@ -66,6 +66,7 @@ struct profile {
 	uint64_t first_ns;
 	uint64_t last_ns;
 	uint64_t lost_samples;
+	bool is_strict;           /* names on snapshot evidence are withheld */
 	const char *const *notes; /* what the recordings say they left out */
 	size_t note_count;
 

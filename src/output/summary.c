@@ -18,6 +18,9 @@ struct summary {
 	summary_visitor *visit;
 	void *context;
 	struct buffer text;
+	bool is_strict;
+	bool is_of_captures;
+	bool has_kernel_names;
 	uint64_t samples;
 	uint64_t frames;
 	uint64_t by_evidence[SYMV_EVIDENCE_FORCED + 1];
@@ -33,14 +36,37 @@ static void summary_release(struct summary *summary)
 	free(summary->groups.items);
 }
 
-static const char *remedy_for_unnamed(const struct unnamed_group *group)
+/* NULL if there is none: a capture holds all that the kernel told. */
+static const char *remedy_for_unknown_kernel_code(const struct summary *summary, const struct unnamed_group *group)
+{
+	bool has_table = summary->has_kernel_names && group->reason != SYMV_REASON_NO_OBJECT;
+	if (summary->is_of_captures)
+		return NULL;
+	if (group->reason == SYMV_REASON_NO_SYMBOL)
+		return "pass --vmlinux, or --with a capture taken beside the recording";
+	if (span_is(span_of_string(group->object), "[kernel]"))
+		return "pass --kallsyms from the recorded boot, --vmlinux or --with a capture";
+	return has_table ? "code that came or went while recording needs --with a capture taken beside it"
+			 : "pass --kallsyms from the recorded boot, or --with a capture taken beside it";
+}
+
+static const char *remedy_for_missing_file(const char *object)
+{
+	if (!object || object[0] != '/' || span_starts_with(span_of_string(object), "/memfd:"))
+		return span_is(span_of_string(object), "[vdso]")
+			       ? "it is found by its build ID on the recorded kernel, or in a capture given to --with"
+			       : "if it is JIT code, have the JIT write a perf map";
+	return "add the file with `symvault store add`, -e or --sysroot";
+}
+
+static const char *remedy_for_unnamed(const struct summary *summary, const struct unnamed_group *group)
 {
 	if (group->guest)
 		return "they are a virtual machine's, so record inside it";
 	switch (group->reason) {
 	case SYMV_REASON_UNMAPPED:
 		if (group->kernel)
-			return "pass --kallsyms from the recorded boot, or --with a capture taken beside it";
+			return remedy_for_unknown_kernel_code(summary, group);
 		return group->has_callers ? "walking code without frame pointers yields such addresses, so record with "
 					    "--call-graph dwarf"
 					  : NULL;
@@ -52,15 +78,21 @@ static const char *remedy_for_unnamed(const struct unnamed_group *group)
 	case SYMV_REASON_AMBIGUOUS:
 		return "different code had these addresses, and `symvault record` would tell it apart by time";
 	case SYMV_REASON_NO_OBJECT:
-		return group->kernel
-			       ? "pass --kallsyms from the recorded boot, --vmlinux or --with a capture"
-			       : "add the file with `symvault store add` or --sysroot, or have a JIT write a perf map";
+		return group->kernel ? remedy_for_unknown_kernel_code(summary, group)
+				     : remedy_for_missing_file(group->object);
 	case SYMV_REASON_ID_MISMATCH:
-		return "the file found is another build, so add the recorded one with `symvault store add`";
+		return group->kernel
+			       ? "the symbols found are of another build, so pass the recorded boot's --kallsyms"
+			       : "the file found is another build, so add the recorded one with `symvault store add`";
 	case SYMV_REASON_UNVERIFIED:
-		return "nothing ties the file at that path to the recording, so name it with -e if it is the right one";
+		if (summary->is_strict)
+			return "--strict withholds names on snapshot evidence, and a report without it says what else "
+			       "is missing";
+		return group->kernel ? "nothing ties the symbols to the recording, so pass that boot's whole --kallsyms"
+				     : "nothing ties the file at that path to the recording, so name it with -e if it "
+				       "is the right one";
 	case SYMV_REASON_NO_SYMBOL:
-		return group->kernel ? "pass --vmlinux, or --with a capture taken beside the recording"
+		return group->kernel ? remedy_for_unknown_kernel_code(summary, group)
 				     : "install its debug symbols, pass --debug-dir or set DEBUGINFOD_URLS";
 	case SYMV_REASON_RESTRICTED:
 		return "kernel addresses were hidden, so record as root with kernel.kptr_restrict below 2";
@@ -133,6 +165,7 @@ static struct symv_error *count_profile(struct summary *summary, const struct pr
 	for (size_t i = 0; i < profile->location_count; i++) {
 		const struct symv_result *result = profile->locations[i].result;
 		summary->frames += frames[i];
+		summary->has_kernel_names |= result->frame_count && result->flags & SYMV_RESULT_KERNEL;
 		if (result->frame_count)
 			summary->by_evidence[result->evidence] += frames[i];
 		else if (frames[i])
@@ -178,7 +211,7 @@ static void tell_unnamed(struct summary *summary, size_t group_limit)
 		begin_finding(summary, group->frames, summary->frames, "frames");
 		buffer_printf(&summary->text, "unnamed in %s: %s", group->object ? group->object : nowhere,
 			      symv_reason_name(group->reason));
-		end_finding(summary, remedy_for_unnamed(group));
+		end_finding(summary, remedy_for_unnamed(summary, group));
 	}
 	if (others) {
 		begin_finding(summary, others, summary->frames, "frames");
@@ -199,7 +232,11 @@ static void tell_evidence(struct summary *summary, enum symv_evidence evidence, 
 struct symv_error *summary_visit(const struct profile *profile, size_t group_limit, summary_visitor *visit,
 				 void *context)
 {
-	scoped(summary_release) struct summary summary = { .visit = visit, .context = context };
+	scoped(summary_release) struct summary summary = {
+		.visit = visit, .context = context, .is_strict = profile->is_strict, .is_of_captures = true
+	};
+	for (size_t i = 0; i < profile->recording_count; i++)
+		summary.is_of_captures &= profile->recordings[i]->format == RECORDING_CAPTURE;
 	TRY(count_profile(&summary, profile));
 	for (size_t i = 0; i < profile->note_count; i++)
 		visit(context, profile->notes[i], NULL);

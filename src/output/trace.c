@@ -24,6 +24,7 @@ struct trace {
 	struct text_list comms;
 	struct text_list types;
 	struct text_list frames; /* by location, for samples without a text */
+	struct text_list places; /* by location: with --lines, what follows an event's text */
 };
 
 static void trace_release(struct trace *trace)
@@ -32,6 +33,7 @@ static void trace_release(struct trace *trace)
 	text_list_release(&trace->comms);
 	text_list_release(&trace->types);
 	text_list_release(&trace->frames);
+	text_list_release(&trace->places);
 }
 
 static void pad(struct buffer *out, size_t width, size_t used)
@@ -100,10 +102,9 @@ static struct symv_error *write_sample(void *context, const struct profile_sampl
 
 	format_event_text(out, sample->text, trace->profile->types[head->type].flags & SAMPLE_TYPE_MULTILINE);
 	const struct profile_stack *stack = &trace->profile->stacks[sample->stack];
-	for (size_t i = 0; !sample->text.size && i < stack->depth; i++) {
-		buffer_text(out, i ? "\n" : "");
-		buffer_append(out, text_list_get(&trace->frames, stack->locations[i]));
-	}
+	const struct text_list *frames = sample->text.size ? &trace->places : &trace->frames;
+	for (size_t i = 0; i < stack->depth; i++)
+		buffer_append(out, text_list_get(frames, stack->locations[i]));
 	buffer_u8(out, '\n');
 	return writer_pace(trace->writer);
 }
@@ -144,18 +145,39 @@ static struct symv_error *format_names(struct trace *trace)
 	return format_instances(trace);
 }
 
-static struct symv_error *format_frames(struct trace *trace)
+static void format_frame(struct buffer *out, const char *margin, const struct symv_result *result, size_t index,
+			 bool lines)
 {
-	struct buffer *out = &trace->frames.text;
+	const struct symv_frame *frame = index < result->frame_count ? &result->frames[index] : NULL;
+	buffer_text(out, margin);
+	if (frame && frame->function) {
+		format_name(out, frame->function);
+	} else {
+		buffer_text(out, "0x");
+		format_hex(out, result->address);
+	}
+	if (index + 1 < result->frame_count)
+		buffer_text(out, " (inlined)");
+	if (!lines || !frame || !frame->file)
+		return;
+	buffer_text(out, " at ");
+	format_name(out, frame->file);
+	buffer_u8(out, ':');
+	format_decimal(out, frame->line);
+}
+
+static struct symv_error *format_frames(struct trace *trace, bool lines)
+{
 	for (size_t i = 0; i < trace->profile->location_count; i++) {
 		const struct symv_result *result = trace->profile->locations[i].result;
-		const char *name = result->frame_count ? result->frames[result->frame_count - 1].function : NULL;
-		buffer_text(out, name ? "\t=> " : "\t=> 0x");
-		if (name)
-			format_name(out, name);
-		else
-			format_hex(out, result->address);
+		size_t count = MAX(result->frame_count, 1);
+		for (size_t j = lines ? 0 : count - 1; j < count; j++) {
+			format_frame(&trace->frames.text, "\n\t=> ", result, j, lines);
+			if (lines && result->frame_count && result->frames[j].file)
+				format_frame(&trace->places.text, "\n\t   ", result, j, lines);
+		}
 		TRY(text_list_end(&trace->frames));
+		TRY(text_list_end(&trace->places));
 	}
 	return NULL;
 }
@@ -170,7 +192,7 @@ struct symv_error *output_trace(const struct output_request *request, struct wri
 		.writer = writer,
 	};
 	TRY(format_names(&trace));
-	TRY(format_frames(&trace));
+	TRY(format_frames(&trace, request->lines));
 	uint32_t cpu_count = 0;
 	for (size_t i = 0; i < profile->recording_count; i++)
 		cpu_count = MAX(cpu_count, profile->recordings[i]->cpu_count);

@@ -228,6 +228,7 @@ struct symv_error *profile_builder_add(struct profile_builder *builder, struct s
 	TRY(add_remarks(builder, timeline_remarks(capture->timeline)));
 	TRY(number_types(builder, capture->recording));
 	TRY(frame_table_start(&builder->frames, capture));
+	builder->profile.is_strict = capture->opts.flags & SYMV_CAPTURE_STRICT;
 	builder->capture = capture;
 	builder->sink = (struct sample_sink){ accept_sample, builder->opts.keep_text ? name_kernel_address : NULL };
 	memset(builder->threads, 0, sizeof(builder->threads));

@@ -1,13 +1,15 @@
 #include "tools/report.h"
 
-#include <sys/stat.h>
-
+#include "base/format.h"
+#include "base/text.h"
 #include "output/events.h"
+#include "tools/overwrite.h"
 
 enum {
 	SUMMARY_GROUP_LIMIT = 6,
 	LISTED_EVENT_LIMIT = 12,
 	OUTPUT_MODE = 0666,
+	TIME_DECIMALS = 3,
 };
 
 /* The recordings that merge into one profile. */
@@ -37,27 +39,12 @@ static void report_release(struct report *report)
 	symv_store_destroy(report->store);
 }
 
-static bool same_file(const char *a, const char *b)
+static struct symv_error *check_output(const struct report_opts *opts)
 {
-	struct stat x;
-	struct stat y;
-	return a && b && stat(a, &x) == 0 && stat(b, &y) == 0 && S_ISREG(x.st_mode) && x.st_dev == y.st_dev &&
-	       x.st_ino == y.st_ino;
-}
-
-static struct symv_error *refuse_to_overwrite_input(const struct report_opts *opts)
-{
-	const struct symv_capture_opts *sources = opts->sources;
-	const char *named[] = { sources->path, sources->elf, sources->kallsyms, sources->modules, sources->vmlinux };
-	const struct report_inputs lists[] = { opts->inputs, opts->base, { named, ARRAY_SIZE(named) } };
-	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
-		for (size_t j = 0; j < lists[i].count; j++) {
-			if (same_file(opts->output, lists[i].paths[j]))
-				return error_new(SYMV_ERROR_INVALID,
-						 "%s: it is one of the inputs; give -o another name", opts->output);
-		}
-	}
-	return NULL;
+	TRY(refuse_to_overwrite(opts->output, opts->inputs.paths, opts->inputs.count));
+	TRY(refuse_to_overwrite(opts->output, opts->base.paths, opts->base.count));
+	TRY(refuse_to_overwrite_sources(opts->output, opts->sources));
+	return refuse_to_overwrite_recording(opts->output, RECORDING_NONE);
 }
 
 static struct symv_error *open_side(struct report *report, struct report_inputs inputs, struct report_side *side)
@@ -146,19 +133,71 @@ static void tell_of_base(void *context, const char *finding, const char *remedy)
 	report->opts->tell(report->opts->context, buffer_string(&text), remedy);
 }
 
-static struct symv_error *tell_summary(struct report *report)
+static void tell_of_time_span(const struct report_opts *opts, const struct profile *profile)
+{
+	uint64_t start_ns = UINT64_MAX, end_ns = 0;
+	for (size_t i = 0; i < profile->recording_count; i++) {
+		start_ns = MIN(start_ns, profile->recordings[i]->start_ns);
+		end_ns = MAX(end_ns, profile->recordings[i]->end_ns);
+	}
+	scoped(buffer_release) struct buffer remedy = { 0 };
+	buffer_text(&remedy, "--since and --until are on the input's clock, where it runs from ");
+	format_seconds(&remedy, start_ns, TIME_DECIMALS);
+	buffer_text(&remedy, " to ");
+	format_seconds(&remedy, end_ns, TIME_DECIMALS);
+	opts->tell(opts->context, "no samples match the selection", buffer_string(&remedy));
+}
+
+static void tell_why_empty(const struct report_opts *opts, const struct profile *profile, bool damaged)
+{
+	const struct sample_filter *filter = &opts->filter;
+	if (filter->since_ns || filter->until_ns)
+		tell_of_time_span(opts, profile);
+	else if (filter->type || filter->pid || filter->comm || filter->cgroup)
+		opts->tell(opts->context, "no samples match the selection",
+			   "--format script without it shows each sample's command, pid, time and event");
+	else if (damaged)
+		opts->tell(opts->context, "no samples are intact", NULL);
+	else
+		opts->tell(opts->context, "the recording has no samples",
+			   "a snapshot, or a capture made with --no-samples, is for --with");
+}
+
+/* A file without a build ID can match by its contents, and one with the recorded name has a warning of its own. */
+static bool may_have_mapped(const struct symv_capture *capture, const struct elf *file)
+{
+	for (size_t i = 1; capture && i < capture->object_count; i++) {
+		const struct object_info *info = capture->objects[i].info;
+		bool fits = file->build_id.size ? build_id_matches(info->build_id, file->build_id)
+						: digest_known(&info->content_digest) && !info->build_id.size;
+		if (fits || (info->name && strcmp(path_basename(info->name), path_basename(file->name)) == 0))
+			return true;
+	}
+	return false;
+}
+
+static void tell_of_unused_file(const struct report *report)
+{
+	const struct elf *file = report->sides[SIDE_NEW].captures.items[0]->given_file.elf;
+	bool used = !file || may_have_mapped(report->with, file);
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		for (size_t i = 0; !used && i < report->sides[side].captures.count; i++)
+			used = may_have_mapped(report->sides[side].captures.items[i], file);
+	}
+	if (!used)
+		notice_warn(
+			&report->store->notices,
+			"%s is left unused: no recorded file has its build ID or its name; symvault info lists them",
+			file->name);
+}
+
+static struct symv_error *tell_summary(struct report *report, bool damaged)
 {
 	const struct report_opts *opts = report->opts;
 	const struct profile *profile = report->sides[SIDE_NEW].profile;
-	const struct sample_filter *filter = &opts->filter;
-	bool filtered =
-		filter->type || filter->pid || filter->comm || filter->cgroup || filter->since_ns || filter->until_ns;
-	if (profile->count_count == 0 && filtered)
-		opts->tell(opts->context, "no samples match the selection",
-			   "--format script without it shows each sample's command, pid, time and event");
-	else if (profile->count_count == 0)
-		opts->tell(opts->context, "the recording has no samples",
-			   "a snapshot, or a capture made with --no-samples, is for --with");
+	tell_of_unused_file(report);
+	if (profile->count_count == 0)
+		tell_why_empty(opts, profile, damaged);
 	TRY(summary_visit(profile, SUMMARY_GROUP_LIMIT, opts->tell, opts->context));
 	const struct profile *base = report->sides[SIDE_BASE].profile;
 	return base ? summary_visit(base, SUMMARY_GROUP_LIMIT, tell_of_base, report) : NULL;
@@ -168,7 +207,7 @@ struct symv_error *report_run(const struct report_opts *opts, bool *ret_damaged)
 {
 	scoped(report_release) struct report report = { .opts = opts };
 	auto_writer struct writer *writer = NULL;
-	TRY(refuse_to_overwrite_input(opts));
+	TRY(check_output(opts));
 	TRY(symv_store_create(opts->store, &report.store));
 	if (opts->sources->path)
 		TRY(symv_capture_create(report.store, opts->sources, &report.with));
@@ -192,7 +231,7 @@ struct symv_error *report_run(const struct report_opts *opts, bool *ret_damaged)
 	TRY(format->write(&request, writer));
 	TRY(writer_flush(writer));
 	*ret_damaged = tell_damage(&report);
-	TRY(tell_summary(&report));
+	TRY(tell_summary(&report, *ret_damaged));
 	/* Last, so that no failure follows the replacing of an earlier file. */
 	return writer_finish(writer);
 }

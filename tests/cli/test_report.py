@@ -123,6 +123,23 @@ class Top(ReportCase):
         self.assertEqual(rows(result)[0][5], "[gone: no-object]")
         self.assertRegex(result.stderr, f"6 of 6 frames .* unnamed in {gone}: no-object; .*store add")
 
+    def test_remedies_fit_the_kind_of_code(self):
+        made = MadeProfile()
+        made.map(0x10000, 0x11000, 0, b"//anon")
+        made.map(0x20000, 0x21000, 0, b"[vdso]")
+        made.sample([0x10010])
+        made.sample([0x20010])
+        summary = self.report(made.write(self.tmp / "fileless.data")).stderr
+        self.assertRegex(summary, r"user space: no-object; .*perf map")
+        self.assertRegex(summary, r"\[vdso\]: no-object; .*recorded kernel")
+        self.assertNotIn("store add", summary)
+
+    def test_a_named_file_that_was_never_mapped_is_pointed_out(self):
+        data = self.usual()
+        self.assertIn("stranger is left unused", self.report(data, "-e", self.copy("stranger")).stderr)
+        shutil.copy(self.tmp / "app", self.tmp / "moved")
+        self.assertNotIn("unused", self.report(data, "-e", "moved").stderr)
+
 
 class Lines(ReportCase):
     def test_folded(self):
@@ -162,9 +179,16 @@ class Lines(ReportCase):
         self.assertEqual(lines[2], f"  {SOURCE}:{INLINED_LINE}")
         self.assertRegex(lines[3], r" alpha\+0x[0-9a-f]+ \(/.*/app\)$")
 
+    def test_trace_lists_frames_below_their_event(self):
+        data = self.usual()
+        self.assertEqual(self.report(data, "--format", "trace").lines[2:5], ["\t=> alpha", "\t=> beta", "\t=> main"])
+        lines = self.report(data, "--format", "trace", "--lines").lines
+        self.assertEqual(lines[2], f"\t=> tiny (inlined) at {SOURCE}:{INLINED_LINE}")
+        self.assertRegex(lines[3], rf"^\t=> alpha at {SOURCE}:\d+$")
+
     def test_hostile_names_stay_text(self):
         data = self.hostile()
-        for name in ("top", "folded", "script", "jsonl"):
+        for name in ("top", "folded", "script", "trace", "jsonl"):
             text = self.report(data, "--format", name).output.decode()
             self.assertNotRegex(text, "[\0-\x08\x0b-\x1f\u202e]", name)
         self.assertEqual(self.report(data, "--format", "folded").lines, [
@@ -236,9 +260,20 @@ class Usage(ReportCase):
         data = self.usual()
         before = data.read_bytes()
         self.assert_error(self.report(data, "-o", data, status=1), "one of the inputs")
-        self.assert_error(self.report("missing.data", "-o", data, status=1), "missing.data")
+        self.assert_error(self.report(shutil.copy(data, self.tmp / "new.data"), "-o", data, status=1), "a recording")
         self.assertEqual(data.read_bytes(), before)
+        (self.tmp / "earlier").write_text("kept")
+        self.assert_error(self.report("missing.data", "-o", "earlier", status=1), "missing.data")
+        self.assertEqual((self.tmp / "earlier").read_text(), "kept")
         self.assertIn("No space", self.report(data, "-o", "/dev/full", status=1).stderr)
+
+    def test_an_extension_that_promises_another_format_is_pointed_out(self):
+        data = self.usual()
+        self.assertIn("use .html", self.report(data, "-o", "graph.svg").stderr)
+        self.assertNotIn("use .html", self.report(data, "-o", "graph.svg", "--format", "top").stderr)
+
+    def test_times_that_select_nothing_get_the_range(self):
+        self.assertIn("from 1.000 to 1.000", self.report(self.usual(), "--until", "0.5").stderr)
 
     def test_long_work_shows_progress_on_a_terminal_only(self):
         made = self.profile()
