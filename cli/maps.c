@@ -36,6 +36,8 @@ static int run(int argc, char **argv)
 		sources.capture.live_pid = opts.pid;
 	if (!cli_sources_named(&sources))
 		return cli_usage_error(&maps_command, "name a source, such as --with CAPTURE, --pid PID or --kernel");
+	if (opts.time_ns && !sources.capture.path)
+		return cli_usage_error(&maps_command, "--time needs a capture, since no other source has times");
 	opts.json = format == 1;
 
 	auto_symv_store struct symv_store *store = NULL;

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "resolve/frame_table.h"
+#include "resolve/kernel_sources.h"
 #include "resolve/sample_spool.h"
 #include "resolve/sample_unwinder.h"
 
@@ -228,6 +229,9 @@ struct symv_error *profile_builder_add(struct profile_builder *builder, struct s
 	TRY(add_remarks(builder, timeline_remarks(capture->timeline)));
 	TRY(number_types(builder, capture->recording));
 	TRY(frame_table_start(&builder->frames, capture));
+	/* Each capture of a long series has megabytes of kallsyms. */
+	if (builder->capture)
+		kernel_namers_trim(builder->capture);
 	builder->profile.is_strict = capture->opts.flags & SYMV_CAPTURE_STRICT;
 	builder->capture = capture;
 	builder->sink = (struct sample_sink){ accept_sample, builder->opts.keep_text ? name_kernel_address : NULL };

@@ -1,9 +1,10 @@
 """The capture file: what is promised to other readers and later versions, damage, `info` and `check`."""
 
+import os
 import shutil
 from collections import Counter
 
-from tests.support import ROOT, TestCase, capture_format as cf, compile_program, needs_tools
+from tests.support import ROOT, SYMVAULT, TestCase, capture_format as cf, compile_program, needs_tools
 
 SAMPLE = ROOT / "tests" / "data" / "format-1.symv"
 SECOND = 10**9
@@ -49,6 +50,11 @@ class Version1(CaptureCase):
     def test_it_is_read_from_a_pipe(self):
         self.assertEqual(self.stacks("-", input=SAMPLE.read_bytes()), SAMPLE_STACKS)
 
+    def test_maps_takes_a_time_only_with_a_capture(self):
+        self.assertIn("/app/twin", self.symvault("maps", SAMPLE, "--time", "102.3").stdout)
+        self.assertNotIn("/app/twin", self.symvault("maps", SAMPLE, "--time", "100.1").stdout)
+        self.symvault("maps", "--pid", os.getpid(), "--time", "1", status=2)
+
     def test_info(self):
         rows = [" ".join(line.split()) for line in self.symvault("info", SAMPLE).lines]
         for row in ("Command: ./tiny", "Kernel: 6.1.0-sample", "Kernel _text: 0xffffffff81000000", "Processes: 2",
@@ -73,6 +79,26 @@ class Version1(CaptureCase):
             "missed: object 2: the recording ends before it is described",
             "c: intact; gaps: 4; files missed: 2"])
         self.symvault("report", "c")
+
+
+class Series(CaptureCase):
+    def peak_megabytes(self, *arguments):
+        with open(self.tmp / "out", "wb") as out:
+            child = self.start(SYMVAULT, *arguments, stdout=out, env={"ASAN_OPTIONS": "quarantine_size_mb=1"})
+        return os.wait4(child.pid, 0)[2].ru_maxrss / 1024
+
+    def test_merged_captures_do_not_all_keep_their_kernel_symbols(self):
+        text, names_size = 0xffffffff81000000, 4 << 20
+        table = b"".join(b"%x T f%0400d\n" % (text + 16 * index, index) for index in range(names_size // 420))
+        made = cf.MadeCapture(SECOND)
+        made.object(1, 3, None, {15: 0x1000000, 17: text, 18: "_text"}, symbols=b"%x T _text\n" % text + table)
+        made.map(cf.KERNEL_MAP, 0, 0, text, 0x1000000, 1, flags=1)
+        made.sample(SECOND + 1, 7, [(text + 0x21, 2)])
+        made.flush(2 * SECOND)
+        path = made.write(self.tmp / "one.symv")
+        few, many = (self.peak_megabytes("report", "--format", "folded", *[path] * count) for count in (2, 42))
+        self.assertRegex((self.tmp / "out").read_text(), r";f0+2 42\n")
+        self.assertLess(many - few, 80)
 
 
 class LaterVersions(CaptureCase):
