@@ -158,6 +158,9 @@ static struct symv_error *parse_json(struct parser *parser, struct span text)
 		} else if (byte == ':' && objects == 1) {
 			member = last_string;
 			parser->has_value |= span_is(member, "value");
+			if (arrays == 0 && span_is(member, "error"))
+				note_damage(parser, member.data,
+					    "bpftool wrote an error in place of the map: the message");
 		} else if (byte == '[' || byte == '{') {
 			*(byte == '[' ? &arrays : &objects) += 1;
 		} else if (byte == ']' || byte == '}') {

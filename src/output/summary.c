@@ -89,8 +89,8 @@ static const char *remedy_for_unnamed(const struct summary *summary, const struc
 			return "--strict withholds names on snapshot evidence, and a report without it says what else "
 			       "is missing";
 		return group->kernel ? "nothing ties the symbols to the recording, so pass that boot's whole --kallsyms"
-				     : "nothing ties the file at that path to the recording, so name it with -e if it "
-				       "is the right one";
+				     : "nothing ties the file at that path to the recording, so if it is the right "
+				       "one, name it with -e, or all such files with --sysroot /";
 	case SYMV_REASON_NO_SYMBOL:
 		return group->kernel ? remedy_for_unknown_kernel_code(summary, group)
 				     : "install its debug symbols, pass --debug-dir or set DEBUGINFOD_URLS";

@@ -4,6 +4,7 @@
 #include "live/process.h"
 #include "resolve/join.h"
 #include "resolve/kernel_sources.h"
+#include "resolve/object_files.h"
 #include "symbols/jitdump.h"
 
 static struct symv_error *own_options(struct symv_capture *capture)
@@ -33,7 +34,7 @@ static struct symv_error *add_recording(struct symv_capture *capture)
 static struct symv_error *add_given_file(struct symv_capture *capture, object_id *ret)
 {
 	const char *path = capture->opts.elf;
-	TRY(store_open_file(capture->store->files, path, &capture->given_file));
+	TRY(given_file_open(capture->store->files, path, &capture->given_file));
 	const struct elf *elf = capture->given_file.elf;
 	if (capture->input || capture->opts.live_pid)
 		return NULL;

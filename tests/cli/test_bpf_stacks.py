@@ -106,7 +106,8 @@ class BpfStacks(TestCase):
         addresses = {"key": ["0x00"], "value": ["0x55"] * 64}
         for data, cause in ((b"", "empty"), (b"hello\n", "not BPF stacks"), (b"\x7fELF" + bytes(60), "not BPF stacks"),
                             (json.dumps([addresses]).encode(), "BPF_F_STACK_BUILD_ID"), (b"[{" * 100000, "cut"),
-                            (b'{"name": 1}', "bpf_stack_build_id"), (b'[{"value":["zz"]}]', "hex")):
+                            (b'{"name": 1}', "bpf_stack_build_id"), (b'[{"value":["zz"]}]', "hex"),
+                            (b'{"error":"get map by id (7): No such file or directory"}', "bpftool wrote an error")):
             self.assert_error(self.resolve(data, status=1), "stacks", cause)
         self.assert_error(self.symvault("resolve", "--bpf-stacks", "absent", status=1), "absent")
         self.symvault("resolve", "--bpf-stacks", "stacks", "0x10", status=2)
