@@ -17,6 +17,7 @@ struct series {
 	struct recorder *current;
 	struct recorder *next;
 	uint64_t due_ns;
+	bool has_run;
 
 	/* Finishing can wait for files and for the disk, so it has a thread. */
 	struct recorder *previous;
@@ -87,8 +88,7 @@ struct symv_error *series_start(struct series *series, const struct recorder_opt
 {
 	TRY(recorder_start(options, &series->first, &series->current));
 	schedule(series, monotonic_ns());
-	/* Now too, or a recorder that is killed and restarted again and again would fill the disk. */
-	return prune(series, 1);
+	return series->options.period_ns ? series_files_mark(&series->files, series->options.keep != 0) : NULL;
 }
 
 static void *finish_previous(void *context)
@@ -138,6 +138,10 @@ struct symv_error *series_step(struct series *series, int wake, uint64_t until_n
 	if (series->options.period_ns)
 		until_ns = MIN(until_ns, monotonic_ns() + STEP_NS);
 	TRY(recorder_step(series->current, wake, until_ns));
+	/* As soon as it runs, or a recorder that is killed and restarted again and again would fill the disk. */
+	if (!series->has_run)
+		TRY(prune(series, 1));
+	series->has_run = true;
 	if (series->previous && series->is_finished) {
 		TRY(retire_previous(series));
 		TRY(prune(series, 1));

@@ -9,9 +9,12 @@
 #include <sys/stat.h>
 
 #include "base/array.h"
+#include "base/file.h"
 #include "base/text.h"
 
 #define NUMBER_LIMIT UINT64_C(1000000000000)
+#define MARKER_SIZE 32
+#define MARKER_MODE 0644
 
 DEFINE_SCOPED(DIR, closedir)
 
@@ -78,6 +81,7 @@ struct symv_error *series_files_open(const char *path, struct series_files *ret)
 	auto_array struct numbers numbers = { 0 };
 	TRY(list_numbers(ret, &numbers));
 	ret->last_number = numbers.count ? numbers.items[numbers.count - 1] : 0;
+	ret->first_number = ret->last_number + 1;
 	return NULL;
 }
 
@@ -86,11 +90,44 @@ char *series_files_next(struct series_files *files)
 	return path_of(files, ++files->last_number);
 }
 
+/* Zero if there is none. */
+static uint64_t read_marker(const char *path)
+{
+	auto_close int fd = -1;
+	scoped(buffer_release) struct buffer text = { 0 };
+	auto_error struct symv_error *unread =
+		file_open_regular(AT_FDCWD, path, &fd) ?: file_read_rest(fd, path, MARKER_SIZE, &text);
+	uint64_t number;
+	return !unread && text_parse_decimal(text_trim(buffer_span(&text)), &number) ? number : 0;
+}
+
+struct symv_error *series_files_mark(struct series_files *files, bool are_disposable)
+{
+	char path[PATH_MAX], text[MARKER_SIZE];
+	snprintf(path, sizeof(path), "%.*s.%.*s%.*s.keep", SPAN_ARGS(files->folder), SPAN_ARGS(files->stem),
+		 SPAN_ARGS(files->extension));
+	uint64_t marked = read_marker(path);
+	files->first_disposable = marked && marked <= files->first_number ? marked : files->first_number;
+	if (are_disposable && marked == files->first_disposable)
+		return NULL;
+	if (unlink(path) && errno != ENOENT)
+		return error_os(errno, "cannot delete %s", path);
+	if (!are_disposable)
+		return NULL;
+	auto_close int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, MARKER_MODE);
+	if (fd < 0)
+		return error_os(errno, "cannot create %s for --keep", path);
+	snprintf(text, sizeof(text), "%" PRIu64 "\n", files->first_disposable);
+	return file_write(fd, path, span_of_string(text));
+}
+
 struct symv_error *series_files_prune(const struct series_files *files, uint64_t count)
 {
 	auto_array struct numbers numbers = { 0 };
 	TRY(list_numbers(files, &numbers));
 	for (size_t i = 0; i + count < numbers.count; i++) {
+		if (numbers.items[i] < files->first_disposable)
+			continue;
 		auto_free char *path = path_of(files, numbers.items[i]);
 		struct stat status;
 		if (!path)

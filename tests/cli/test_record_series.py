@@ -33,9 +33,9 @@ class Series(RecordingCase):
         self.assertGreater(names.samples_of["work_alpha"], 0.8 * milliseconds)
         self.assertLessEqual(sum(bool(sample.get("truncated")) for sample in samples), 0.05 * len(samples))
 
-    def test_keep_goes_on_from_an_earlier_run_and_spares_other_files(self):
-        others = ["app.symv", "app.7.symv", "app.000003.symv.old", "web.000001.symv"]
-        for name in [*others, "app.000040.symv", "app.000041.symv"]:
+    def test_keep_goes_on_from_the_highest_number_and_spares_other_files(self):
+        others = ["app.symv", "app.7.symv", "app.000003.symv.old", "web.000001.symv", "app.000041.symv"]
+        for name in others:
             (self.tmp / name).write_text("earlier")
         recorder = self.start_recording("--no-samples", "--thin", "--rotate", "0.1", "--keep", 2, "-o", "app.symv",
                                         "--", "cat")
@@ -44,10 +44,19 @@ class Series(RecordingCase):
         summary = self.finish(recorder, status=None).stderr
         written = [line.split()[2] for line in summary.splitlines() if " wrote " in line]
         self.assertEqual(written[:3], ["app.000042.symv", "app.000043.symv", "app.000044.symv"])
-        self.assertEqual(self.captures(), written[-2:])
-        for name in self.captures():
+        self.assertEqual(self.captures(), ["app.000041.symv", *written[-2:]])
+        for name in written[-2:]:
             self.symvault("check", name)
         self.assertEqual({(self.tmp / name).read_text() for name in others}, {"earlier"})
+
+    def test_keep_deletes_of_earlier_runs_only_what_they_wrote_under_keep(self):
+        def numbers_after(*options):
+            self.record("--no-samples", "--thin", "--rotate", 1000, *options, "-o", "app.symv", "--", "true")
+            return [int(name.split(".")[1]) for name in self.captures()]
+
+        keep = ["--keep", 1]
+        self.assertEqual([numbers_after(*options) for options in (keep, keep, [], keep, keep)],
+                         [[1], [2], [2, 3], [2, 3, 4], [2, 3, 5]])
 
     def test_a_device_is_refused(self):
         self.assert_error(self.record("--rotate", 1, "-o", "/dev/null", "--", "true", status=125), "not a regular file")
