@@ -54,6 +54,16 @@ struct perf_event_attr perf_side_band_attr(void)
 	};
 }
 
+bool perf_time_runs(int fd)
+{
+	struct {
+		uint64_t count;
+		uint64_t enabled_ns;
+	} first, second;
+	return read(fd, &first, sizeof(first)) == sizeof(first) &&
+	       read(fd, &second, sizeof(second)) == sizeof(second) && second.enabled_ns > first.enabled_ns;
+}
+
 struct symv_error *perf_list_cpus(const char *which, struct cpu_list *ret)
 {
 	char path[64];

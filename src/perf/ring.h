@@ -12,13 +12,19 @@ error_maker struct symv_error *perf_open_error(int errnum, const char *what);
 /* An event that counts nothing, and whose records have a task and a CLOCK_MONOTONIC time. Each one wakes the reader. */
 struct perf_event_attr perf_side_band_attr(void);
 
+/*
+ * For an event with only PERF_FORMAT_TOTAL_TIME_ENABLED. The kernel switches a CPU's events off for good when it goes
+ * offline, and the only sign is that their time stops. With a coarse clock it always seems to.
+ */
+bool perf_time_runs(int fd);
+
 struct cpu_list {
 	int *items;
 	size_t count;
 	size_t capacity;
 };
 
-/* `which` is "online" or "possible". Free the items. */
+/* `which` is "online", "present" or "possible". Free the items. */
 must_check struct symv_error *perf_list_cpus(const char *which, struct cpu_list *ret);
 
 /* All zeros is a ring that is not mapped. One thread reads it. */

@@ -5,15 +5,16 @@
 #include <sys/ioctl.h>
 
 #include "base/map.h"
+#include "base/time.h"
 
 #define LEAST_RING_SIZE ((size_t)16 << 10)
 #define FULL_SIZE_CPU_COUNT 16 /* beyond this, rings shrink, down to an eighth */
 #define SHRINK_LIMIT 8
 #define THREAD_ROUND_LIMIT 8
+#define CPU_CHECK_INTERVAL_NS (500 * NS_PER_MS)
 
 struct attaching {
 	struct ring_set *set;
-	struct perf_event_attr attr;
 	struct map attached;
 };
 
@@ -28,7 +29,10 @@ static void release_rings(struct ring_set *set)
 void ring_set_release(struct ring_set *set)
 {
 	for (size_t i = 0; i < set->events.count; i++)
-		close(set->events.items[i]);
+		close_scoped(&set->events.items[i]);
+	for (size_t i = 0; i < set->witnesses.count; i++)
+		close_scoped(&set->witnesses.items[i]);
+	free(set->witnesses.items);
 	release_rings(set);
 	free(set->events.items);
 	free(set->rings);
@@ -56,7 +60,8 @@ static struct symv_error *map_rings(struct ring_set *set, size_t size, bool wake
 
 static struct symv_error *create_rings(struct ring_set *set, const struct ring_request *request)
 {
-	TRY(perf_list_cpus("online", &set->cpus));
+	/* With those that are offline: they may come back. */
+	TRY(perf_list_cpus("present", &set->cpus));
 	set->rings = calloc(set->cpus.count, sizeof(*set->rings));
 	set->polls = calloc(set->cpus.count + 1, sizeof(*set->polls));
 	if (!set->rings || !set->polls)
@@ -77,21 +82,59 @@ static struct symv_error *create_rings(struct ring_set *set, const struct ring_r
 	}
 }
 
-/* Zero or an errno. */
-static int attach(struct attaching *attaching, pid_t pid, unsigned long flags)
+/* A descriptor, or a negative errno. */
+static int open_event(struct ring_set *set, size_t index, pid_t pid, unsigned long flags)
 {
-	struct ring_set *set = attaching->set;
+	auto_close int fd = perf_open(&set->attr, pid, set->cpus.items[index], flags);
+	if (fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, set->polls[index].fd))
+		return -errno;
+	return take_fd(&fd);
+}
+
+/* Zero or an errno, as for the next two. */
+static int attach_task(struct ring_set *set, pid_t tid)
+{
 	for (size_t i = 0; i < set->cpus.count; i++) {
-		auto_close int fd = perf_open(&attaching->attr, pid, set->cpus.items[i], flags);
+		auto_close int fd = open_event(set, i, tid, 0);
 		if (fd < 0)
 			return -fd;
-		if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, set->polls[i].fd))
-			return errno;
 		if (!array_append(&set->events, fd))
 			return ENOMEM;
 		take_fd(&fd);
 	}
 	return 0;
+}
+
+static int attach_cpu(struct ring_set *set, size_t index)
+{
+	struct perf_event_attr idle = perf_side_band_attr();
+	idle.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
+	auto_close int witness = perf_open(&idle, -1, set->cpus.items[index], 0);
+	if (witness < 0)
+		return -witness;
+	int fd = open_event(set, index, set->cgroup, set->cgroup < 0 ? 0 : PERF_FLAG_PID_CGROUP);
+	if (fd < 0)
+		return -fd;
+	set->has_fine_clock |= perf_time_runs(witness);
+	set->events.items[index] = fd;
+	set->witnesses.items[index] = take_fd(&witness);
+	return 0;
+}
+
+static int attach_cpus(struct ring_set *set, int cgroup)
+{
+	set->cgroup = cgroup;
+	set->checked_ns = monotonic_ns();
+	bool has_any = false;
+	for (size_t i = 0; i < set->cpus.count; i++) {
+		if (!array_append(&set->events, -1) || !array_append(&set->witnesses, -1))
+			return ENOMEM;
+		int errnum = attach_cpu(set, i);
+		if (errnum && errnum != ENODEV) /* it is offline */
+			return errnum;
+		has_any |= !errnum;
+	}
+	return has_any ? 0 : ENODEV;
 }
 
 static struct symv_error *attach_thread(void *context, uint32_t tid, const char *comm)
@@ -100,7 +143,7 @@ static struct symv_error *attach_thread(void *context, uint32_t tid, const char 
 	(void)comm;
 	if (map_get(&attaching->attached, tid) != MAP_ABSENT)
 		return NULL;
-	int errnum = attach(attaching, (pid_t)tid, 0);
+	int errnum = attach_task(attaching->set, (pid_t)tid);
 	if (errnum && errnum != ESRCH)
 		return error_context(perf_open_error(errnum, "record it"), "process %u", tid);
 	return map_put(&attaching->attached, tid, 0) ? NULL : error_no_memory();
@@ -135,30 +178,31 @@ static struct symv_error *cgroup_error(int errnum)
 static struct symv_error *attach_target(struct attaching *attaching, const struct ring_request *request)
 {
 	const struct record_target *target = request->target;
-	attaching->attr.disabled = 1;
-	attaching->attr.inherit = target->kind == TARGET_COMMAND || target->kind == TARGET_PIDS;
-	attaching->attr.enable_on_exec = target->kind == TARGET_COMMAND;
+	struct ring_set *set = attaching->set;
+	set->attr.disabled = 1;
+	set->attr.inherit = target->kind == TARGET_COMMAND || target->kind == TARGET_PIDS;
+	set->attr.enable_on_exec = target->kind == TARGET_COMMAND;
 	int errnum;
 	switch (target->kind) {
 	case TARGET_COMMAND:
-		errnum = attach(attaching, (pid_t)target->pids[0], 0);
+		errnum = attach_task(set, (pid_t)target->pids[0]);
 		return errnum ? perf_open_error(errnum, "record the command") : NULL;
 	case TARGET_PIDS:
 		return attach_processes(attaching, request);
 	case TARGET_CGROUP:
-		errnum = attach(attaching, target->cgroup, PERF_FLAG_PID_CGROUP);
+		errnum = attach_cpus(set, target->cgroup);
 		return errnum ? cgroup_error(errnum) : NULL;
 	default:
-		errnum = attach(attaching, -1, 0);
+		errnum = attach_cpus(set, -1);
 		return errnum ? perf_open_error(errnum, "record the whole machine") : NULL;
 	}
 }
 
 struct symv_error *ring_set_open(const struct ring_request *request, struct ring_set *ret)
 {
-	scoped(ring_set_release) struct ring_set set = { .layout = perf_layout_of(&request->attr) };
+	scoped(ring_set_release) struct ring_set set = { request->attr, perf_layout_of(&request->attr) };
 	TRY(create_rings(&set, request));
-	struct attaching attaching = { &set, request->attr };
+	struct attaching attaching = { &set };
 	struct symv_error *err = attach_target(&attaching, request);
 	map_release(&attaching.attached);
 	if (err)
@@ -178,6 +222,28 @@ void ring_set_disable(const struct ring_set *set)
 {
 	for (size_t i = 0; i < set->events.count; i++)
 		ioctl(set->events.items[i], PERF_EVENT_IOC_DISABLE, 0);
+}
+
+uint64_t ring_set_follow_cpus(struct ring_set *set, bool at_once)
+{
+	uint64_t now_ns = monotonic_ns(), since_ns = set->checked_ns;
+	if (!at_once && now_ns < since_ns + CPU_CHECK_INTERVAL_NS)
+		return 0;
+	set->checked_ns = now_ns;
+	bool has_missed = false;
+	for (size_t i = 0; i < set->witnesses.count; i++) {
+		int *witness = &set->witnesses.items[i];
+		if (*witness >= 0 && (!set->has_fine_clock || perf_time_runs(*witness)))
+			continue;
+		has_missed |= *witness >= 0;
+		auto_close int dead_witness = take_fd(witness);
+		auto_close int dead_event = take_fd(&set->events.items[i]);
+		int errnum = attach_cpu(set, i);
+		if (!errnum)
+			ioctl(set->events.items[i], PERF_EVENT_IOC_ENABLE, 0);
+		has_missed |= errnum != ENODEV;
+	}
+	return has_missed ? since_ns : 0;
 }
 
 void ring_set_wait(struct ring_set *set, int bell, int timeout_ms)

@@ -30,11 +30,18 @@ struct ring_request {
 
 /* All zeros is an empty set. */
 struct ring_set {
+	struct perf_event_attr attr;
 	struct perf_layout layout;
 	struct cpu_list cpus;
 	struct perf_ring *rings;
 	struct pollfd *polls; /* the rings', and then the one for ring_set_wait()'s bell */
 	ARRAY(int) events;
+
+	/* For a cgroup or the machine, each CPU has one event and one witness, or -1 while it is offline. */
+	ARRAY(int) witnesses; /* idle events, whose time stops with their CPU */
+	bool has_fine_clock;
+	int cgroup; /* -1 for the machine */
+	uint64_t checked_ns;
 };
 
 /* The events stay disabled. */
@@ -44,6 +51,12 @@ void ring_set_release(struct ring_set *set);
 /* A command's events enable themselves at its exec. */
 void ring_set_enable(const struct ring_set *set, const struct record_target *target);
 void ring_set_disable(const struct ring_set *set);
+
+/*
+ * Replaces the events of CPUs that have been offline, and gives the time since which records may be missing; or zero.
+ * Call it often while the set is enabled: unless it must look at once, it does so only now and then.
+ */
+uint64_t ring_set_follow_cpus(struct ring_set *set, bool at_once);
 
 /* Until a ring wakes its reader, the bell rings or the time is up. */
 void ring_set_wait(struct ring_set *set, int bell, int timeout_ms);

@@ -160,6 +160,10 @@ static void *run(void *context)
 		ring_set_wait(&sampler->set, sampler->wake, sampler->rests ? RESTING_STEP_MS : DRAIN_INTERVAL_MS);
 		bell_silence(sampler->wake);
 		last = sampler->stopping;
+		if (last)
+			ring_set_disable(&sampler->set);
+		else
+			ring_set_follow_cpus(&sampler->set, false);
 		uint64_t until_ns = last ? UINT64_MAX : monotonic_ns() - WRITE_DELAY_NS;
 		struct span bytes;
 		for (struct perf_ring *ring; (ring = ring_set_earliest(&sampler->set, until_ns, &bytes));) {
@@ -173,9 +177,9 @@ static void *run(void *context)
 
 struct symv_error *sampler_start(struct sampler *sampler)
 {
+	ring_set_enable(&sampler->set, &sampler->target);
 	TRY(thread_start("symv-sample", run, sampler, &sampler->thread));
 	sampler->has_thread = true;
-	ring_set_enable(&sampler->set, &sampler->target);
 	return NULL;
 }
 
@@ -183,7 +187,6 @@ void sampler_stop(struct sampler *sampler)
 {
 	if (!sampler->has_thread)
 		return;
-	ring_set_disable(&sampler->set);
 	sampler->stopping = true;
 	bell_ring(sampler->wake);
 	pthread_join(sampler->thread, NULL);

@@ -35,6 +35,7 @@ struct feed {
 	size_t listener_count;
 	bool is_urgent;
 	bool has_ends;
+	uint64_t unwatched_ns; /* since when a CPU may have been, until that has become a gap */
 	uint32_t last_jit_pid;
 	struct {
 		uint32_t pid;
@@ -86,9 +87,9 @@ static bool is_congested(const struct feed *feed)
 	return false;
 }
 
-static bool add_gap(struct feed *feed, const struct ring_state *state, uint64_t end_ns, uint64_t lost_count)
+static bool add_gap(struct feed *feed, uint64_t after_ns, uint64_t end_ns, uint64_t lost_count)
 {
-	struct event gap = { EVENT_GAP, .time_ns = state->last_ns + 1, .gap = { end_ns, lost_count, GAP_PROCESSES } };
+	struct event gap = { EVENT_GAP, .time_ns = after_ns + 1, .gap = { end_ns, lost_count, GAP_PROCESSES } };
 	feed->is_urgent = true;
 	return add(feed, change_create(&gap));
 }
@@ -113,7 +114,7 @@ static bool add_record(struct feed *feed, struct ring_state *state, const struct
 	if (record->header.type == PERF_RECORD_LOST) {
 		bool is_news = !state->loss_reported || state->full_ns;
 		state->loss_reported = false;
-		return !is_news || add_gap(feed, state, record->origin.time_ns, record->lost_count);
+		return !is_news || add_gap(feed, state->last_ns, record->origin.time_ns, record->lost_count);
 	}
 	state->loss_reported = false;
 	/* A task of another pid namespace has no number here, and one that has been reaped has none at all. */
@@ -146,7 +147,7 @@ static bool watch_for_overflow(struct feed *feed, struct perf_ring *ring, struct
 	uint64_t end_ns = state->full_ns;
 	state->full_ns = 0;
 	state->loss_reported = true;
-	return add_gap(feed, state, end_ns, 0);
+	return add_gap(feed, state->last_ns, end_ns, 0);
 }
 
 /* False if it had to leave records from before that time. */
@@ -191,7 +192,12 @@ static bool drain_and_publish(struct feed *feed, bool is_last)
 	hold_lock(&feed->lock);
 	/* Whatever caused a record was written before it, so taking the time first keeps the two in order. */
 	uint64_t now_ns = monotonic_ns();
+	feed->unwatched_ns = feed->unwatched_ns ?: ring_set_follow_cpus(&feed->set, is_last);
+	if (is_last)
+		ring_set_disable(&feed->set);
 	bool drained = drain(feed, is_last ? UINT64_MAX : now_ns);
+	if (feed->unwatched_ns && add_gap(feed, feed->unwatched_ns, monotonic_ns(), 0))
+		feed->unwatched_ns = 0;
 	for (size_t i = 0; i < feed->listener_count; i++)
 		publish(feed->listeners[i], feed, drained ? now_ns : 0);
 	feed->is_urgent = feed->has_ends = false;
@@ -248,16 +254,15 @@ static struct symv_error *open_feed(struct side_band *side_band)
 		return error_no_memory();
 	for (size_t i = 0; i < feed->set.cpus.count; i++)
 		feed->states[i].last_ns = monotonic_ns();
+	ring_set_enable(&feed->set, options->target);
 	TRY(thread_start("symv-drain", run, feed, &feed->thread));
 	feed->has_thread = true;
-	ring_set_enable(&feed->set, options->target);
 	return NULL;
 }
 
 static void close_feed(struct feed *feed)
 {
 	if (feed->has_thread) {
-		ring_set_disable(&feed->set);
 		feed->stopping = true;
 		bell_ring(feed->wake);
 		pthread_join(feed->thread, NULL);

@@ -91,6 +91,21 @@ step inner unshare -p -f sh -e /tmp/inside $outer
 echo >/tmp/go
 wait
 
+# One CPU is offline at the start, and goes away again after it has come.
+cat >/tmp/hotplug <<'END'
+for name in alpha bravo; do
+	echo 1 >/sys/devices/system/cpu/cpu1/online
+	sleep 1
+	taskset 2 /code/$name spin 60
+	sleep 1 # the gap reaches back to the last look at the CPUs
+	echo 0 >/sys/devices/system/cpu/cpu1/online
+done
+END
+echo 0 >/sys/devices/system/cpu/cpu1/online
+step hotplug symvault record -a -F 499 --call-graph fp -o hotplug.symv -- \
+	symvault record -F 499 --call-graph fp -o hotplug-command.symv -- sh -e /tmp/hotplug
+echo 1 >/sys/devices/system/cpu/cpu1/online
+
 modprobe fuse
 mkdir /serving /stalling
 serving=$(stalling_fuse /serving /code/alpha.so 100)

@@ -94,6 +94,12 @@ class Recording(GuestCase):
         pids = {line.split()[0] for line in maps if re.search(r"/code/(alpha|bravo)", line)}
         self.assertEqual(len(pids), STORM_EXECS + 2)
 
+    def test_a_cpu_that_comes_and_goes(self):
+        recording = self.guest.step("hotplug")
+        self.assertIn("events were lost", recording.stderr)
+        self.assert_names(recording.json, self.samples("hotplug-command.symv"), "alpha bravo")
+        self.assert_names(recording.json, self.samples("hotplug.symv"), "alpha bravo")
+
     def test_a_fuse_server_that_hangs_costs_only_its_own_file(self):
         recording = self.guest.step("fuse")
         stalled, *others = recording.json
