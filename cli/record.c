@@ -167,25 +167,25 @@ static int run(int argc, char **argv)
 	struct recorder_options *options = &request.options;
 	const struct cli_option table[] = {
 		{ 'o', "output", OPTION_STRING, &options->path, "FILE",
-		  "Write here, or to standard output for -; default " DEFAULT_CAPTURE_PATH },
-		{ 'F', "frequency", OPTION_COUNT, &options->frequency, "HZ", "Samples a second; default 999" },
+		  "write here, or to standard output for -; default " DEFAULT_CAPTURE_PATH },
+		{ 'F', "frequency", OPTION_COUNT, &options->frequency, "HZ", "samples a second; default 999" },
 		{ 0, "no-samples", OPTION_FLAG, &request.no_samples, NULL,
-		  "Only journal the changes, beside another tool" },
+		  "only journal the changes, beside another tool" },
 		{ 0, "call-graph", OPTION_STRING, &request.call_graph, "fp|dwarf[,BYTES]",
-		  "Follow frame pointers, or unwind so many bytes of stack; default dwarf,16384" },
-		{ 0, "kcore", OPTION_FLAG, &options->copy_kernel_code, NULL, "Also copy the kernel's code" },
-		{ 0, "thin", OPTION_FLAG, &options->thin, NULL, "Leave out the files that have a build ID" },
+		  "follow frame pointers, or unwind so many bytes of stack; default dwarf,16384" },
+		{ 0, "kcore", OPTION_FLAG, &options->copy_kernel_code, NULL, "also copy the kernel's code" },
+		{ 0, "thin", OPTION_FLAG, &options->thin, NULL, "leave out the files that have a build ID" },
 		{ 0, "freeze-kallsyms", OPTION_FLAG, &request.freeze, NULL,
-		  "Give the command a /proc/kallsyms that never changes" },
+		  "give the command a /proc/kallsyms that never changes" },
 		{ 0, "duration", OPTION_SECONDS, &request.duration_ns, "SECONDS",
-		  "Stop after this long, and end the command" },
+		  "stop after this long, and end the command" },
 		{ 0, "rotate", OPTION_SECONDS, &request.rotate_ns, "SECONDS",
-		  "Start a new capture this often: NAME.000001.symv, and so on" },
+		  "start a new capture this often: NAME.000001.symv, and so on" },
 		{ 0, "keep", OPTION_COUNT, &request.keep, "N",
-		  "Delete all but the newest N finished captures of the series" },
-		{ 'p', "pid", OPTION_PIDS, &request.pids, "PID[,PID...]", "Record these running processes" },
-		{ 'a', "all", OPTION_FLAG, &request.all, NULL, "Record the whole machine" },
-		{ 0, "cgroup", OPTION_STRING, &request.cgroup, "PATH", "Record this cgroup, and those below it" },
+		  "delete all but the newest N captures that were written with --keep" },
+		{ 'p', "pid", OPTION_PIDS, &request.pids, "PID[,PID...]", "record these running processes" },
+		{ 'a', "all", OPTION_FLAG, &request.all, NULL, "record the whole machine" },
+		{ 0, "cgroup", OPTION_STRING, &request.cgroup, "PATH", "record this cgroup, and those below it" },
 		{ 0 },
 	};
 	struct cli_arguments arguments = { .options = table, .operands_end_options = true };
@@ -201,7 +201,7 @@ const struct command record_command = {
 	.usage = "[OPTIONS] [-p PID[,PID...] | -a | --cgroup PATH] [-- COMMAND...]",
 	.details = "With -p, -a or --cgroup, a COMMAND only sets how long to record. An earlier capture is kept as "
 		   "FILE.old. "
-		   "The status is the command's, or 125 if the recording failed.",
+		   "With a COMMAND the status is its own, or 125 if the recording failed.",
 	.example = "symvault record -o app.symv -- ./app --its-option",
 	.run = run,
 };

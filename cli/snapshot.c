@@ -26,11 +26,11 @@ static int run(int argc, char **argv)
 	bool all = false;
 	const struct cli_option table[] = {
 		{ 'o', "output", OPTION_STRING, &options.path, "FILE",
-		  "Write here, or to standard output for -; default " DEFAULT_CAPTURE_PATH },
-		{ 0, "kcore", OPTION_FLAG, &options.copy_kernel_code, NULL, "Also copy the kernel's code" },
-		{ 0, "thin", OPTION_FLAG, &options.thin, NULL, "Leave out the files that have a build ID" },
-		{ 'p', "pid", OPTION_PIDS, &pids, "PID[,PID...]", "Take these processes" },
-		{ 'a', "all", OPTION_FLAG, &all, NULL, "Take every process" },
+		  "write here, or to standard output for -; default " DEFAULT_CAPTURE_PATH },
+		{ 0, "kcore", OPTION_FLAG, &options.copy_kernel_code, NULL, "also copy the kernel's code" },
+		{ 0, "thin", OPTION_FLAG, &options.thin, NULL, "leave out the files that have a build ID" },
+		{ 'p', "pid", OPTION_PIDS, &pids, "PID[,PID...]", "take these processes" },
+		{ 'a', "all", OPTION_FLAG, &all, NULL, "take every process" },
 		{ 0 },
 	};
 	struct cli_arguments arguments = { .options = table };

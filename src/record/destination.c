@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "archive/archive.h"
 #include "base/file.h"
 
 #define CAPTURE_MODE 0600
@@ -75,6 +76,20 @@ static char *follow_links(const char *path)
 	return current;
 }
 
+/* Whether there is nothing at the path, or nothing but a capture. */
+static bool may_replace(const char *path)
+{
+	auto_close int fd = -1;
+	uint8_t start[sizeof(uint32_t)];
+	size_t size;
+	auto_error struct symv_error *unread =
+		file_open_regular(AT_FDCWD, path, &fd) ?: file_read_at(fd, path, 0, start, sizeof(start), &size);
+	/* That of a recording under sudo cannot be read. */
+	if (unread)
+		return symv_error_errno(unread) == ENOENT || symv_error_errno(unread) == EACCES;
+	return size == 0 || archive_has_magic(span_of(start, size));
+}
+
 struct symv_error *destination_create(struct destination *destination)
 {
 	if (destination->fd >= 0)
@@ -87,6 +102,11 @@ struct symv_error *destination_create(struct destination *destination)
 		backup = NULL;
 		return error_no_memory();
 	}
+	if (exists && !may_replace(backup))
+		return error_new(
+			SYMV_ERROR_INVALID,
+			"%s: not a capture, and keeping %s would replace it; move it, or choose another name with -o",
+			backup, target);
 	if (exists && rename(target, backup))
 		return error_os(errno, "cannot keep %s as %s", target, backup);
 	destination->fd = open(target, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, CAPTURE_MODE);

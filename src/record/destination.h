@@ -25,7 +25,7 @@ struct destination {
  * standard descriptors that led there are pointed elsewhere, so that nothing else can get into the stream.
  */
 must_check struct symv_error *destination_prepare(const char *path, int interrupt, struct destination *ret);
-/* Makes the regular file, if it is one. An earlier one is kept as PATH.old. */
+/* Makes the regular file, if it is one. An earlier one is kept as PATH.old, where only a capture is replaced. */
 must_check struct symv_error *destination_create(struct destination *destination);
 /* Removes the new file, and puts the earlier one back. */
 void destination_undo(struct destination *destination);

@@ -56,6 +56,12 @@ static struct symv_error *create_sampler(struct recorder *recorder, uint16_t mac
 	return NULL;
 }
 
+/* Samples of user space alone have no use for it. */
+static bool takes_kernel(const struct recorder *recorder)
+{
+	return !recorder->sampling.lacks_kernel || recorder->options.copy_kernel_code;
+}
+
 static struct symv_error *create_outbox(struct recorder *recorder, uint16_t machine)
 {
 	const struct recorder_options *options = &recorder->options;
@@ -81,7 +87,7 @@ static struct symv_error *create_outbox(struct recorder *recorder, uint16_t mach
 		.command = options->command,
 		.is_snapshot = options->is_snapshot,
 		.all_processes = options->target.kind == TARGET_MACHINE,
-		.has_kernel_maps = true,
+		.has_kernel_maps = takes_kernel(recorder),
 		.sample_types = options->frequency ? &recorder->sampling.type : NULL,
 		.sample_type_count = options->frequency ? 1 : 0,
 	};
@@ -151,7 +157,7 @@ static struct symv_error *set_up(struct recorder *recorder, struct recorder *pre
 
 	struct event_sink *sink = outbox_sink(recorder->outbox);
 	struct kernel_watch_options kernel = { options->copy_kernel_code };
-	if (!options->is_snapshot)
+	if (!options->is_snapshot && takes_kernel(recorder))
 		TRY(kernel_watcher_start(&kernel, sink, &recorder->kernel));
 	struct watcher_options watching = {
 		.target = options->target,
@@ -279,10 +285,15 @@ static struct symv_error *pump(struct recorder *recorder, uint64_t *ret_complete
 	return recorder->sampler ? report_lost_samples(recorder) : NULL;
 }
 
+static uint64_t kernel_complete_ns(const struct recorder *recorder)
+{
+	return recorder->kernel ? kernel_watcher_complete_ns(recorder->kernel) : UINT64_MAX;
+}
+
 /* Lets the next flush say so, and returns the destination's failure, if there was one. */
 static struct symv_error *promise_complete(struct recorder *recorder, uint64_t complete_ns)
 {
-	uint64_t kernel_ns = kernel_watcher_complete_ns(recorder->kernel);
+	uint64_t kernel_ns = kernel_complete_ns(recorder);
 	outbox_set_complete(recorder->outbox, MIN(complete_ns, kernel_ns));
 	return outbox_has_failed(recorder->outbox) ? outbox_finish(recorder->outbox, complete_ns) : NULL;
 }
@@ -326,7 +337,7 @@ struct symv_error *recorder_follow(struct recorder *next, const struct recorder 
 
 bool recorder_hand_over(struct recorder *recorder, struct recorder *next, uint64_t due_ns)
 {
-	uint64_t ready_ns = MIN(watcher_reached(next->watcher), kernel_watcher_complete_ns(next->kernel));
+	uint64_t ready_ns = MIN(watcher_reached(next->watcher), kernel_complete_ns(next));
 	if (recorder->sent_ns < MAX(due_ns, next->set_up_ns) || ready_ns < next->set_up_ns)
 		return false;
 	next->sampler = take_ptr(recorder->sampler);

@@ -117,6 +117,8 @@ class Targets(RecordingCase):
         recording = self.command("./symvault", "record", "--", "./alpha", "spin", 60, "load-memfd", "bravo.so", 60,
                                  "sh", "rm alpha", user=NOBODY, group=NOBODY, extra_groups=[])
         self.assertIn("only user space was sampled", recording.stderr)
+        self.assertNotIn("BPF", recording.stderr)
+        self.symvault("check", "capture.symv")
         self.assert_names(recording.json, "alpha bravo")
 
     def test_thousands_of_execs(self):
@@ -180,7 +182,12 @@ class Destinations(RecordingCase):
     def test_an_earlier_capture_is_kept(self):
         (self.tmp / "capture.symv").write_text("earlier")
         self.record("--thin", "--", "true")
+        self.assert_error(self.record("--thin", "--", "true", status=125), "capture.symv.old", "not a capture")
         self.assertEqual((self.tmp / "capture.symv.old").read_text(), "earlier")
+        first = (self.tmp / "capture.symv").read_bytes()
+        (self.tmp / "capture.symv.old").write_bytes(first[:100])
+        self.record("--thin", "--", "true")
+        self.assertEqual((self.tmp / "capture.symv.old").read_bytes(), first)
 
     def test_a_folder_that_is_missing(self):
         self.assert_error(self.record("-o", "no/capture.symv", "--", "touch", "ran", status=125), "no/capture.symv")
