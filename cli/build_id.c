@@ -34,6 +34,11 @@ static int list(const struct request *request, char **paths)
 	return status | cli_status(writer_finish(writer));
 }
 
+static void say_ready(void)
+{
+	cli_say("watching execs and executable mappings; Ctrl-C ends it");
+}
+
 static struct symv_error *watch(const struct request *request)
 {
 	sigset_t endings;
@@ -50,7 +55,9 @@ static struct symv_error *watch(const struct request *request)
 						       .pin_dir = request->pin_dir,
 						       .stop_fd = stop,
 						       .writer = writer,
-						       .notices = cli_notices() }));
+						       .on_ready = say_ready }));
+	if (request->pin_dir)
+		cli_say("the table and its hooks stay until %s is removed", request->pin_dir);
 	return writer_finish(writer);
 }
 

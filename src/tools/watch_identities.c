@@ -190,7 +190,7 @@ static struct symv_error *follow(struct watcher *watcher, const struct identity_
 		TRY(watcher_collect(watcher));
 		TRY(watcher_advance(watcher, UINT64_MAX));
 		if (!announced && watcher_reached(watcher) >= started_ns) {
-			notice_warn(options->notices, "watching execs and executable mappings; Ctrl-C ends it");
+			options->on_ready();
 			announced = true;
 		}
 		TRY(writer_flush(options->writer));
@@ -213,10 +213,7 @@ static struct symv_error *run_watch(struct watch *watch, struct watcher **ret)
 		.is_prompt = true,
 	};
 	TRY(watcher_start(&watching, ret));
-	TRY(follow(*ret, options));
-	if (options->pin_dir)
-		notice_warn(options->notices, "the table and its hooks stay until %s is removed", options->pin_dir);
-	return NULL;
+	return follow(*ret, options);
 }
 
 struct symv_error *watch_identities(const struct identity_watch *options)
