@@ -68,7 +68,9 @@ struct symv_error *file_search_matches(const struct file_search *search, const s
 
 void store_warn_mismatch(struct store *store, const struct elf *file, const struct file_search *search)
 {
-	const char *wanted = search->path ?: "the code";
+	const char *wanted = !search->path                      ? "the code"
+			     : strcmp(search->path, file->name) ? search->path
+								: "the recorded file";
 	const char *outcome =
 		search->force ? "it is used because of --force" : "it is left unused, unless with --force";
 	if (!search->build_id.size)
