@@ -24,7 +24,8 @@ static struct symv_error *jit_name(struct namer *namer, const object_offset *off
 static struct symv_error *jit_find(struct namer *namer, struct span name, name_match_visitor *visit, void *context)
 {
 	const struct jit_namer *jit = container_of(namer, struct jit_namer, namer);
-	return jit->map ? perf_map_visit_named(jit->map, name, visit, context) : NULL;
+	return jit->map ? perf_map_visit_named(jit->map, name, visit, context)
+			: jitdump_visit_named(jit->dump, name, visit, context);
 }
 
 static void jit_destroy(struct namer *namer)
