@@ -14,8 +14,8 @@
 #define PARKING_DISTANCE ((size_t)4096)
 /* How often to list the modules while it is not known where the core's lines end. */
 #define CORE_BYTES_PER_LIST ((size_t)512 << 10)
-/* The core has few lines after this one. */
-#define NEAR_TAIL_MARK " _einittext\n"
+/* The core has few lines after _einittext. A search is quicker without the underscore, which is so common. */
+#define NEAR_TAIL_MARK "einittext\n"
 /* From there on, the modules are listed after reading for so many times as long as a listing takes. */
 #define READING_PER_LISTING 2
 
@@ -122,7 +122,7 @@ static void find_tail(struct reading *reading, size_t fresh)
 	const uint8_t *tab = memchr(added, '\t', fresh);
 	const uint8_t *newline = tab ? memrchr(text, '\n', (size_t)(tab - text)) : NULL;
 	reading->in_tail = tab != NULL;
-	reading->near_tail |= tab || memmem(added, fresh, NEAR_TAIL_MARK, strlen(NEAR_TAIL_MARK));
+	reading->near_tail |= tab || strstr((const char *)added, NEAR_TAIL_MARK);
 	reading->pass->tail = !tab ? reading->text.size : newline ? (size_t)(newline + 1 - text) : 0;
 }
 
@@ -139,13 +139,14 @@ static struct symv_error *read_to_end(int fd, struct reading *reading)
 {
 	TRY(list_modules(reading));
 	for (;;) {
-		uint8_t *room = buffer_room(&reading->text, READ_SIZE);
+		uint8_t *room = buffer_room(&reading->text, READ_SIZE + 1);
 		if (!room)
 			return error_no_memory();
 		size_t count;
 		TRY(read_some(fd, room, READ_SIZE, &count));
 		if (count == 0)
 			return list_modules(reading);
+		room[count] = 0;
 		reading->text.size += count;
 		if (!reading->in_tail)
 			find_tail(reading, count);

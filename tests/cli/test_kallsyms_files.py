@@ -122,6 +122,7 @@ class KallsymsFiles(TestCase):
     def test_zeroed_table_is_restricted_with_the_remedy(self):
         result = self.resolve("".join("0" * 16 + line[16:] for line in CLEAN.splitlines(keepends=True)), [TEXT, MODULE])
         self.assertEqual([place["reason"] for place in result.json], ["restricted"] * 2)
+        self.assertEqual([place for place in result.json if "offset" in place], [])
         self.assert_error(result, "kallsyms", "kptr_restrict", "root")
 
     def test_modules_with_a_zero_base_a_dash_or_a_plt(self):
