@@ -210,8 +210,12 @@ static struct symv_error *search_for_image(struct log_kernel *kernel, const stru
 	}
 	auto_found_file struct found_file found = { 0 };
 	TRY(kernel_files_find(kernel->files, search, &found));
+	/* The build ID may be that of the other sources, and not the log's. */
+	bool usable = true;
+	if (found.file.elf && search->build_id.size)
+		TRY(has_release(search->context, found.file.elf, &usable));
 	if (found.file.elf)
-		return open_image(kernel, &found.file, ret);
+		return usable ? open_image(kernel, &found.file, ret) : NULL;
 	const struct acceptance *acceptance = search->context;
 	if (found.reason != SYMV_REASON_NO_OBJECT || acceptance->refused)
 		return NULL;

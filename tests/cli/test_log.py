@@ -124,6 +124,8 @@ class KernelLogs(LogCase):
             self.assertEqual(self.notes(text, "--debug-dir", "."), ["", "", ""])
             self.assert_error(self.result, f"build {other}", f"build {own}")
             self.assertTrue(all(self.notes(text, "--debug-dir", ".", "--force")[1:]))
+        by_id = f"{CPU_LINE.replace('#1', '#12')} {build_id(self.vmlinux)}\n {self.frame}\n"
+        self.assertEqual(self.notes(by_id, "--debug-dir", "."), ["", ""])
 
     def test_build_id_in_the_log_is_checked(self):
         self.assertEqual(self.given(f"{CPU_LINE} {build_id(self.vmlinux)}\n {self.frame}\n"), ["", self.call])
