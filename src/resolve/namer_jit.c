@@ -21,13 +21,6 @@ static struct symv_error *jit_name(struct namer *namer, const object_offset *off
 	return NULL;
 }
 
-static struct symv_error *jit_find(struct namer *namer, struct span name, name_match_visitor *visit, void *context)
-{
-	const struct jit_namer *jit = container_of(namer, struct jit_namer, namer);
-	return jit->map ? perf_map_visit_named(jit->map, name, visit, context)
-			: jitdump_visit_named(jit->dump, name, visit, context);
-}
-
 static void jit_destroy(struct namer *namer)
 {
 	struct jit_namer *jit = container_of(namer, struct jit_namer, namer);
@@ -37,7 +30,7 @@ static void jit_destroy(struct namer *namer)
 	free(jit);
 }
 
-static const struct namer_ops jit_ops = { jit_name, jit_find, jit_destroy };
+static const struct namer_ops jit_ops = { .name = jit_name, .destroy = jit_destroy };
 
 struct symv_error *namer_open_jit(const struct symv_object *object, struct namer_or_reason *ret)
 {

@@ -291,15 +291,3 @@ struct symv_error *jitdump_name(const struct jitdump *dump, const object_offset 
 	}
 	return NULL;
 }
-
-struct symv_error *jitdump_visit_named(const struct jitdump *dump, struct span name, name_match_visitor *visit,
-				       void *context)
-{
-	for (size_t i = 0; i < dump->loads.count; i++) {
-		const struct load *load = &dump->loads.items[i];
-		if (span_is(name, load->name))
-			TRY(visit(context,
-				  &(struct name_match){ load->name, load->code.offset.value, load->code.size }));
-	}
-	return NULL;
-}

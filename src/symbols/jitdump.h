@@ -23,6 +23,3 @@ must_check struct symv_error *jitdump_create(struct span bytes, struct jitdump *
 void jitdump_destroy(struct jitdump *dump);
 must_check struct symv_error *jitdump_name(const struct jitdump *dump, const object_offset *offsets, size_t count,
 					   const struct naming_request *request, struct naming *ret);
-/* A match's position is the offset of its code in the file. */
-must_check struct symv_error *jitdump_visit_named(const struct jitdump *dump, struct span name,
-						  name_match_visitor *visit, void *context);

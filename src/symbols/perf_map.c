@@ -133,16 +133,3 @@ void perf_map_name(const struct perf_map *map, const object_offset *addresses, s
 		}
 	}
 }
-
-struct symv_error *perf_map_visit_named(const struct perf_map *map, struct span name, name_match_visitor *visit,
-					void *context)
-{
-	uint32_t number = intern_find(&map->names, name);
-	for (size_t i = 0; i < map->entries.count; i++) {
-		const struct entry *entry = &map->entries.items[i];
-		if (entry->name == number)
-			TRY(visit(context, &(struct name_match){ intern_string(&map->names, number), entry->start,
-								 entry->size }));
-	}
-	return NULL;
-}

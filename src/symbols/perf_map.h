@@ -12,5 +12,3 @@ void perf_map_destroy(struct perf_map *map);
 
 /* Where entries with different names overlap, the reason is "ambiguous". */
 void perf_map_name(const struct perf_map *map, const object_offset *addresses, size_t count, struct naming *ret);
-must_check struct symv_error *perf_map_visit_named(const struct perf_map *map, struct span name,
-						   name_match_visitor *visit, void *context);

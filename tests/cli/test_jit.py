@@ -34,9 +34,6 @@ class GeneratedCode(ElfCase):
         reused, moved = self.resolve("--with", "capture.symv", addresses["first"], addresses["moved"]).json
         self.assertEqual((reused["frames"], reused["reason"]), ([], "ambiguous"))
         self.assertEqual(chain_of(moved), [("second", 20)])
-        matches = self.symvault("lookup", "--with", "capture.symv", "--format", "jsonl", "second").json
-        starts = {int(match["address"], 16) for match in matches}
-        self.assertIn(int(moved["address"], 16) - moved["symbol_offset"], starts)
 
     def test_the_logs_are_taken_from_inside_a_container(self):
         """The program is process 1 there, and its /tmp goes with it."""
