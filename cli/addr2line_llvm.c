@@ -151,7 +151,7 @@ static struct symv_error *apply_option(struct llvm_symbolizer *self, int code, c
 		self->path = optarg + (optarg[0] == '=');
 		return NULL;
 	case OPTION_BUILD_ID:
-		self->path = arena_printf(&self->session.arena, BUILD_ID_PREFIX "%s", optarg);
+		self->path = arena_printf(&self->session.arena, "BUILDID:%s", optarg);
 		return self->path ? NULL : error_no_memory();
 	case OPTION_NO_DEBUGINFOD:
 		unsetenv("DEBUGINFOD_URLS");

@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "line_reader.h"
-#include "resolve/capture.h"
 
 enum {
 	THREAD_LIMIT = 1024
@@ -107,41 +106,14 @@ void session_release(struct session *session)
 	arena_release(&session->arena);
 }
 
-static struct symv_error *open_path(struct session *session, const char *path, struct symv_capture **ret)
-{
-	struct symv_capture_opts opts = { sizeof(opts), .elf = path, .flags = session->capture_flags };
-	return symv_capture_create(session->store, &opts, ret);
-}
-
-static struct symv_error *open_build_id(struct session *session, const char *hex, struct symv_capture **ret)
-{
-	struct span digits = span_of_string(hex);
-	uint8_t *bytes = arena_alloc(&session->arena, digits.size + 1);
-	if (!bytes)
-		return error_no_memory();
-	if (!text_parse_hex_bytes(digits, bytes))
-		return error_new(SYMV_ERROR_INVALID, "'%s' is not a build ID, which is pairs of hex digits", hex);
-	struct file_search search = { .build_id = span_of(bytes, digits.size / 2) };
-	auto_found_file struct found_file found = { 0 };
-	TRY(store_find_debug_file(session->store->files, &search, &found));
-	if (found.reason == SYMV_REASON_NO_OBJECT)
-		TRY(store_find_code_file(session->store->files, &search, &found));
-	if (!found.file.elf)
-		return error_new(SYMV_ERROR_INVALID, "no file is known for build ID %s; 'symvault store add' keeps one",
-				 hex);
-	return open_path(session, found.file.elf->name, ret);
-}
-
 static struct symv_error *open_file(struct session *session, const char *path)
 {
 	if (!array_reserve(&session->files, session->files.count + 1))
 		return error_no_memory();
 	struct open_file *file = &session->files.items[session->files.count++];
 	*file = (struct open_file){ 0 };
-	auto_error struct symv_error *err =
-		span_starts_with(span_of_string(path), BUILD_ID_PREFIX)
-			? open_build_id(session, path + strlen(BUILD_ID_PREFIX), &file->capture)
-			: open_path(session, path, &file->capture);
+	struct symv_capture_opts opts = { sizeof(opts), .elf = path, .flags = session->capture_flags };
+	auto_error struct symv_error *err = symv_capture_create(session->store, &opts, &file->capture);
 	if (!err)
 		return NULL;
 	cli_say("%s", symv_error_message(err));

@@ -72,8 +72,7 @@ void session_print_help(const struct command *command, const char *options);
 must_check struct symv_error *session_start(struct session *session);
 void session_release(struct session *session);
 
-/* Sets the request's module, and its file or failure. In place of a path can be this and a build ID in hex. */
-#define BUILD_ID_PREFIX "BUILDID:"
+/* Sets the request's module, and its file or failure. */
 must_check struct symv_error *session_open(struct session *session, struct span path, struct request *request);
 /* Reads a symbol's name with an optional +OFFSET. */
 must_check struct symv_error *session_find_symbol(const struct symv_capture *file, struct span text, uint64_t *ret);
