@@ -34,7 +34,7 @@ struct kernel_feed {
 	struct perf_layout layout;
 	struct tracepoint load, free;
 	bool follows_stubs;
-	bool has_fine_clock;         /* is_listening() can tell */
+	bool has_fine_clock;         /* perf_time_runs() can tell */
 	struct kernel_changes early; /* read from the rings, but not asked for yet */
 	size_t arrivals;
 };
@@ -73,16 +73,6 @@ static bool kernel_reports_stubs(int cpu)
 	return fd >= 0;
 }
 
-/* The kernel switches a CPU's events off for good when it goes offline. The only sign is that their time stops. */
-static bool is_listening(const struct listener *listener)
-{
-	struct {
-		uint64_t count, enabled_ns;
-	} first, second;
-	return read(listener->fd, &first, sizeof(first)) == sizeof(first) &&
-	       read(listener->fd, &second, sizeof(second)) == sizeof(second) && second.enabled_ns > first.enabled_ns;
-}
-
 struct symv_error *kernel_feed_create(struct kernel_feed **ret)
 {
 	auto_array struct cpu_list cpus = { 0 };
@@ -95,7 +85,7 @@ struct symv_error *kernel_feed_create(struct kernel_feed **ret)
 		feed->polled[i] = (struct pollfd){ feed->listeners.items[i].fd, POLLIN };
 	}
 	feed->follows_stubs = kernel_reports_stubs(cpus.items[0]);
-	feed->has_fine_clock = is_listening(&feed->listeners.items[0]);
+	feed->has_fine_clock = perf_time_runs(feed->listeners.items[0].fd);
 	*ret = take_ptr(feed);
 	return NULL;
 }
@@ -170,7 +160,7 @@ bool kernel_feed_misses_cpus(const struct kernel_feed *feed)
 	size_t heard = 0;
 	for (size_t i = 0; i < feed->listeners.count && heard < cpus.count; i++) {
 		const struct listener *listener = &feed->listeners.items[i];
-		heard += listener->cpu == cpus.items[heard] && (!feed->has_fine_clock || is_listening(listener));
+		heard += listener->cpu == cpus.items[heard] && (!feed->has_fine_clock || perf_time_runs(listener->fd));
 	}
 	return !unread && heard < cpus.count;
 }
