@@ -63,11 +63,6 @@ void buffer_fill(struct buffer *buffer, uint8_t byte, size_t count);
 /* The low `size` bytes of the value. */
 void buffer_uint(struct buffer *buffer, uint64_t value, size_t size, bool big_endian);
 
-static inline void buffer_u16(struct buffer *buffer, uint16_t value)
-{
-	buffer_uint(buffer, value, sizeof(value), false);
-}
-
 static inline void buffer_u32(struct buffer *buffer, uint32_t value)
 {
 	buffer_uint(buffer, value, sizeof(value), false);

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "base/scope.h"
+#include "base/search.h"
 
 struct keyed {
 	uint64_t key;
@@ -14,6 +15,12 @@ struct keyed {
 
 /* Stable. False without memory. */
 must_check bool sort_keyed(struct keyed *items, size_t count);
+
+/* How many of the sorted items have a key of at most `key`. */
+static inline size_t keyed_count_at_most(const struct keyed *items, size_t count, uint64_t key)
+{
+	return partition_point(i, 0, count, items[i].key <= key);
+}
 
 /* How many of the sorted keys are at most `key`. */
 static inline size_t count_at_most(const uint64_t *keys, size_t count, uint64_t key)

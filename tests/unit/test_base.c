@@ -83,6 +83,19 @@ static void sort_is_stable_and_agrees_with_qsort(void **state)
 	}
 }
 
+static void search_agrees_with_counting(void **state)
+{
+	const int items[] = { 1, 3, 3, 3, 5, 8, 8 };
+	for (size_t end = 0; end <= ARRAY_SIZE(items); end++)
+		for (size_t first = 0; first <= end; first++)
+			for (int key = 0; key < 10; key++) {
+				size_t expected = first;
+				while (expected < end && items[expected] <= key)
+					expected++;
+				assert_int_equal(partition_point(i, first, end, items[i] <= key), expected);
+			}
+}
+
 static void map_agrees_with_an_array(void **state)
 {
 	uint64_t expected[500];
@@ -178,6 +191,7 @@ int main(void)
 		cmocka_unit_test(cursor_failure_is_sticky),
 		cmocka_unit_test(leb128_matches_the_standard_and_round_trips),
 		cmocka_unit_test(sort_is_stable_and_agrees_with_qsort),
+		cmocka_unit_test(search_agrees_with_counting),
 		cmocka_unit_test(map_agrees_with_an_array),
 		cmocka_unit_test(intern_numbers_in_order_of_first_sight),
 		cmocka_unit_test(lines_end_in_any_way),
