@@ -1,6 +1,6 @@
 #include "dwarf/discarded.h"
 
-#include "base/keyed_search.h"
+#include "base/sort.h"
 #include "elf/symbols.h"
 
 enum {

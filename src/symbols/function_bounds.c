@@ -1,5 +1,7 @@
 #include "symbols/function_bounds.h"
 
+#include "base/search.h"
+
 enum {
 	/* A row is a function's address and its description's, both relative to the table. */
 	ROW_SIZE = 8,
@@ -38,27 +40,21 @@ static struct cursor row_at(const struct function_bounds *bounds, size_t index)
 	return elf_cursor(bounds->elf, span_after(bounds->rows, index * ROW_SIZE));
 }
 
+static uint64_t start_of(const struct function_bounds *bounds, size_t index)
+{
+	struct cursor row = row_at(bounds, index);
+	return read_relative(&row, bounds->base);
+}
+
 static size_t count_starts_at_most(const struct function_bounds *bounds, uint64_t address)
 {
-	size_t low = 0;
-	for (size_t high = bounds->rows.size / ROW_SIZE; low < high;) {
-		size_t middle = low + (high - low) / 2;
-		struct cursor row = row_at(bounds, middle);
-		if (read_relative(&row, bounds->base) <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return partition_point(i, 0, bounds->rows.size / ROW_SIZE, start_of(bounds, i) <= address);
 }
 
 uint64_t function_start_after(const struct function_bounds *bounds, uint64_t address)
 {
 	size_t index = count_starts_at_most(bounds, address);
-	if (index == bounds->rows.size / ROW_SIZE)
-		return UINT64_MAX;
-	struct cursor row = row_at(bounds, index);
-	return read_relative(&row, bounds->base);
+	return index < bounds->rows.size / ROW_SIZE ? start_of(bounds, index) : UINT64_MAX;
 }
 
 uint64_t function_size_at(const struct function_bounds *bounds, uint64_t address)

@@ -2,6 +2,7 @@
 #include <endian.h>
 
 #include "base/parallel.h"
+#include "base/search.h"
 #include "dwarf/place.h"
 #include "symbols/index_pages.h"
 
@@ -58,14 +59,7 @@ static size_t search(const struct index *index, const struct index_directory *di
 		low = high + 1;
 		high += step;
 	}
-	for (high = MIN(high, directory->count); low < high;) {
-		size_t middle = low + (high - low) / 2;
-		if (start_of(index, directory, middle) <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return partition_point(i, low, MIN(high, directory->count), start_of(index, directory, i) <= address);
 }
 
 /* True if it moved. The search reads unchecked pages: two checked neighbours around the address prove its result. */

@@ -1,5 +1,6 @@
 #include "symbols/symbol_table.h"
 
+#include "base/search.h"
 #include "base/sort.h"
 #include "elf/compression.h"
 #include "elf/symbols.h"
@@ -280,14 +281,7 @@ static size_t seek_range(const range_list *ranges, size_t low, uint64_t address)
 		low = high + 1;
 		high += step;
 	}
-	for (high = MIN(high, ranges->count); low < high;) {
-		size_t middle = low + (high - low) / 2;
-		if (ranges->items[middle].end <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return partition_point(i, low, MIN(high, ranges->count), ranges->items[i].end <= address);
 }
 
 static void name_from(const range_list *ranges, const elf_vaddr *addresses, size_t count, struct naming *ret)
