@@ -22,9 +22,9 @@ SCRIPT = """
 """
 
 
+@each_kernel
 @soak_only
 @needs_tools("trace-cmd")
-@each_kernel
 class TraceKinds(GuestCase):
     @classmethod
     def scenario(cls):

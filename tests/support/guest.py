@@ -27,7 +27,8 @@ _DISK_SIZE = 256 << 20
 _OUTPUT_DISK_SIZE = 2 << 30
 _BOOT_SECONDS = 90
 _KVM_BOOT_SECONDS = 15
-_LOCKUP = re.compile(r"soft lockup|hard LOCKUP|detected stall")
+# int3: one emulated CPU can run a breakpoint that another has already patched away.
+_EMULATION_FAULT = re.compile(r"soft lockup|hard LOCKUP|detected stall|int3: 0000")
 _PRELUDE = """\
 step() {
     local name=$1 status=0
@@ -76,8 +77,8 @@ class Guest:
                               (self.out / f"{name}.stdout").read_bytes(), self.text(f"{name}.stderr")).expect(status)
 
 
-class Lockup(AssertionError):
-    """The virtual machine stopped making progress, which QEMU's threaded emulation does now and then."""
+class MachineFault(AssertionError):
+    """The virtual machine itself hung or died, which QEMU's threaded emulation does now and then."""
 
 
 def _tool(name):
@@ -139,13 +140,15 @@ def _boot(scenario, kernel, work, accelerator, boot_seconds=_BOOT_SECONDS):
             log = console.read_text(errors="replace")
             allowed = boot_seconds + (scenario.timeout if "guest: started" in log else 0)
             if time.monotonic() - started > allowed:
-                raise Lockup(f"Linux {kernel} did not finish in {allowed} s\n{log[-4000:]}")
+                raise MachineFault(f"Linux {kernel} did not finish in {allowed} s\n{log[-4000:]}")
             time.sleep(0.1)
         log = console.read_text(errors="replace") + qemu.stderr.read().decode(errors="replace")
     finally:
         process.stop(qemu)
     if "guest: finished" not in log:
-        raise (Lockup if _LOCKUP.search(log) else AssertionError)(f"Linux {kernel} died\n{log[-6000:]}")
+        is_our_fault = "guest: started" in log and qemu.returncode == 0 and not _EMULATION_FAULT.search(log)
+        raise (AssertionError if is_our_fault else MachineFault)(
+            f"Linux {kernel} died, and QEMU ended with status {qemu.returncode}\n{log[-6000:]}")
 
 
 @functools.cache
@@ -183,8 +186,8 @@ def run_scenario(scenario, kernel, out):
             raise unittest.SkipTest(str(error)) from None
         try:
             _boot(scenario, kernel, work, accelerator())
-        except Lockup as lockup:
-            print(f"trying once more: {lockup}", file=sys.stderr)
+        except MachineFault as fault:
+            print(f"trying once more: {fault}", file=sys.stderr)
             _boot(scenario, kernel, work, accelerator())
         out.mkdir(parents=True, exist_ok=True)
         process.run("tar", "-xf", work / "out.img", "--no-same-owner", "--touch", "-C", out)
@@ -211,7 +214,7 @@ class GuestCase(TestCase):
 
 
 def each_kernel(case):
-    """Class decorator: replaces a GuestCase `Name` with `Name_6_1` and `Name_6_12`."""
+    """Outermost class decorator: replaces a GuestCase `Name` with `Name_6_1` and `Name_6_12`."""
     for kernel in KERNELS:
         name = f"{case.__name__}_{kernel.replace('.', '_')}"
         variant = type(name, (case,), {"kernel": kernel, "__module__": case.__module__})
