@@ -126,7 +126,7 @@ struct symv_error *writer_write(struct writer *writer, struct span bytes)
 	return file_write(writer->fd, writer->name, bytes);
 }
 
-struct symv_error *writer_finish(struct writer *writer)
+struct symv_error *writer_close(struct writer *writer)
 {
 	TRY(writer_flush(writer));
 	/* A link cannot replace a file, so it takes a rename too. */
@@ -138,6 +138,12 @@ struct symv_error *writer_finish(struct writer *writer)
 	/* NFS reports a full disk only here. */
 	if (close(take_fd(&writer->fd)) && errno != EINTR)
 		return error_os(errno, "write %s", writer->name);
+	return NULL;
+}
+
+struct symv_error *writer_finish(struct writer *writer)
+{
+	TRY(writer_close(writer));
 	if (writer->temporary && rename(writer->temporary, writer->target))
 		return error_os(errno, "create %s", writer->name);
 	writer->temporary_exists = false;

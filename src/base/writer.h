@@ -27,6 +27,8 @@ DEFINE_SCOPED(struct writer, writer_destroy)
 must_check struct symv_error *writer_flush(struct writer *writer);
 /* Flushes, and then writes large data without copying it. */
 must_check struct symv_error *writer_write(struct writer *writer, struct span bytes);
+/* All of writer_finish() but the rename, for a caller that moves `temporary` into place itself. */
+must_check struct symv_error *writer_close(struct writer *writer);
 must_check struct symv_error *writer_finish(struct writer *writer);
 
 /* Flushes once enough has gathered: few system calls, from a buffer that stays in the cache. */

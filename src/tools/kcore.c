@@ -94,8 +94,7 @@ static bool exchange(const char *a, const char *b)
 /* The file that is replaced gets the temporary name, and so lasts until the writer is destroyed. */
 static struct symv_error *install(struct writer *writer)
 {
-	if (close(take_fd(&writer->fd)) && errno != EINTR)
-		return error_os(errno, "write %s", writer->name);
+	TRY(writer_close(writer));
 	if (!writer->temporary || exchange(writer->temporary, writer->target) ||
 	    (errno == ENOENT && rename(writer->temporary, writer->target) == 0))
 		return NULL;
