@@ -1,6 +1,6 @@
 #include "input/perf_scan.h"
 
-#include "base/sort.h"
+#include "base/sort_by_member.h"
 
 struct scanner {
 	struct input *input;
@@ -176,25 +176,6 @@ static struct symv_error *scan_part(struct input *input, struct perf_file *file,
 	return NULL;
 }
 
-static struct symv_error *sort_changes(struct perf_scan *scan)
-{
-	size_t count = scan->changes.count;
-	auto_free struct keyed *order = calloc(count + 1, sizeof(*order));
-	auto_free struct perf_change *sorted = calloc(count + 1, sizeof(*sorted));
-	if (!order || !sorted)
-		return error_no_memory();
-	for (size_t i = 0; i < count; i++)
-		order[i] = (struct keyed){ scan->changes.items[i].record.origin.time_ns, i };
-	if (!sort_keyed(order, count))
-		return error_no_memory();
-	for (size_t i = 0; i < count; i++)
-		sorted[i] = scan->changes.items[order[i].value];
-	free(scan->changes.items);
-	scan->changes.items = take_ptr(sorted);
-	scan->changes.capacity = count;
-	return NULL;
-}
-
 struct symv_error *perf_scan_file(struct input *input, struct perf_file *file, struct perf_scan *ret)
 {
 	ret->blocks = arena_array(&ret->arena, file->parts.count, sizeof(*ret->blocks));
@@ -206,5 +187,5 @@ struct symv_error *perf_scan_file(struct input *input, struct perf_file *file, s
 		TRY(scan_part(input, file, i, ret));
 	if (file->attrs.count == 0)
 		return error_new(SYMV_ERROR_CORRUPT, "%s: cut short or damaged before its list of events", file->name);
-	return sort_changes(ret);
+	return array_sort_by_member(&ret->changes, record.origin.time_ns) ? NULL : error_no_memory();
 }

@@ -5,7 +5,7 @@
 #include "base/map.h"
 
 struct history_entry {
-	uint32_t key;
+	uint64_t key;
 	uint64_t time_ns;
 	const void *value;
 };

@@ -1,18 +1,12 @@
 /* Answers queries on a finished timeline. */
+#include "base/search.h"
 #include "timeline/internal.h"
 
 /* The first gap that lies between the two times. If none does, lowers `*until_ns` to where the next one starts. */
 static const struct interval *gap_between(const interval_list *gaps, uint64_t from_ns, uint64_t time_ns,
 					  uint64_t *until_ns)
 {
-	size_t low = 0;
-	for (size_t high = gaps->count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-		if (gaps->items[middle].last_ns < from_ns)
-			low = middle + 1;
-		else
-			high = middle;
-	}
+	size_t low = partition_point(i, 0, gaps->count, gaps->items[i].last_ns < from_ns);
 	if (low == gaps->count)
 		return NULL;
 	if (gaps->items[low].from_ns <= time_ns)
@@ -227,14 +221,7 @@ bool timeline_convert_time(const struct timeline *timeline, enum clock_kind cloc
 	size_t count = timeline->clocks[clock].count;
 	if (count == 0)
 		return false;
-	size_t next = 0;
-	for (size_t high = count; next < high;) {
-		size_t middle = next + (high - next) / 2;
-		if (readings[middle].reading_ns <= reading_ns)
-			next = middle + 1;
-		else
-			high = middle;
-	}
+	size_t next = partition_point(i, 0, count, readings[i].reading_ns <= reading_ns);
 	const struct clock_reading *before = &readings[next ? next - 1 : 0];
 	*ret = before->time_ns + (reading_ns - before->reading_ns);
 	/* Clocks drift, so between two comparisons move along the line that joins them. */

@@ -1,6 +1,6 @@
 #include "timeline/mapping_set.h"
 
-#include "base/sort.h"
+#include "base/sort_by_member.h"
 
 void mapping_set_release(struct mapping_set *set)
 {
@@ -12,22 +12,6 @@ bool mapping_set_add(struct mapping_set *set, const struct timeline_mapping *map
 	struct timeline_mapping clipped = *mapping;
 	clipped.range.size = MIN(clipped.range.size, UINT64_MAX - clipped.range.start);
 	return clipped.range.size == 0 || array_append(&set->mappings, clipped);
-}
-
-static bool sort_by_time(struct mapping_set *set, struct keyed *scratch)
-{
-	size_t count = set->mappings.count;
-	auto_free struct timeline_mapping *sorted = calloc(count, sizeof(*sorted));
-	for (size_t i = 0; i < count; i++)
-		scratch[i] = (struct keyed){ set->mappings.items[i].time_ns, i };
-	if (!sorted || !sort_keyed(scratch, count))
-		return false;
-	for (size_t i = 0; i < count; i++)
-		sorted[i] = set->mappings.items[scratch[i].value];
-	free(set->mappings.items);
-	set->mappings.items = take_ptr(sorted);
-	set->mappings.capacity = count;
-	return true;
 }
 
 static bool collect_bounds(struct mapping_set *set, struct keyed *scratch, struct arena *arena)
@@ -105,7 +89,8 @@ bool mapping_set_seal(struct mapping_set *set, struct arena *arena)
 	if (set->mappings.count == 0)
 		return true;
 	auto_free struct keyed *scratch = calloc(set->mappings.count, 2 * sizeof(*scratch));
-	return scratch && sort_by_time(set, scratch) && collect_bounds(set, scratch, arena) && fill_nodes(set, arena);
+	return scratch && array_sort_by_member(&set->mappings, time_ns) && collect_bounds(set, scratch, arena) &&
+	       fill_nodes(set, arena);
 }
 
 const struct timeline_mapping *mapping_set_find(const struct mapping_set *set, uint64_t address, uint64_t time_ns,
@@ -116,14 +101,8 @@ const struct timeline_mapping *mapping_set_find(const struct mapping_set *set, u
 	const struct timeline_mapping *mappings = set->mappings.items;
 	const struct timeline_mapping *latest = NULL;
 	for (size_t node = leaf_node(set, address); node; node /= 2) {
-		size_t low = set->node_starts[node];
-		for (size_t high = set->node_starts[node + 1]; low < high;) {
-			size_t middle = low + (high - low) / 2;
-			if (mappings[set->entries[middle]].time_ns <= time_ns)
-				low = middle + 1;
-			else
-				high = middle;
-		}
+		size_t low = partition_point(i, set->node_starts[node], set->node_starts[node + 1],
+					     mappings[set->entries[i]].time_ns <= time_ns);
 		if (low < set->node_starts[node + 1])
 			*until_ns = MIN(*until_ns, mappings[set->entries[low]].time_ns);
 		if (low > set->node_starts[node] && (!latest || &mappings[set->entries[low - 1]] > latest))

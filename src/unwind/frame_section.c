@@ -218,15 +218,8 @@ static struct keyed row_at(const struct frame_section *section, size_t row)
 
 enum frame_search frame_section_find(const struct frame_section *section, elf_vaddr address, struct frame_entry *ret)
 {
-	size_t low = 0;
-	size_t high = section->index ? section->index_count : section->search_table.size / SEARCH_ROW_SIZE;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (row_at(section, middle).key <= address.value)
-			low = middle + 1;
-		else
-			high = middle;
-	}
+	size_t count = section->index ? section->index_count : section->search_table.size / SEARCH_ROW_SIZE;
+	size_t low = partition_point(i, 0, count, row_at(section, i).key <= address.value);
 	if (low == 0)
 		return FRAME_ENTRY_ABSENT;
 	struct keyed row = row_at(section, low - 1);
