@@ -1,17 +1,11 @@
 #include "record/processes.h"
 
+#include "base/search.h"
+
 /* The index of the first range that ends after the address. */
 static size_t first_ending_after(const struct code_ranges *ranges, uint64_t address)
 {
-	size_t low = 0;
-	for (size_t high = ranges->count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-		if (ranges->items[middle].end <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return partition_point(i, 0, ranges->count, ranges->items[i].end <= address);
 }
 
 const struct code_range *code_ranges_find(const struct code_ranges *ranges, uint64_t address)
