@@ -200,6 +200,9 @@ const struct tracked_file *file_table_successor(struct file_table *table, const 
 			return NULL;
 		entry->successor->file.is_overwritten = true;
 		file_entry_end(entry->successor);
+		struct object_info unidentified = { OBJECT_ELF, entry->name };
+		first_error_keep(&table->failure,
+				 event_emit_object(table->options.sink, entry->successor->file.id, &unidentified));
 	}
 	return &entry->successor->file;
 }

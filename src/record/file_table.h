@@ -48,8 +48,8 @@ const struct tracked_file *file_table_miss(struct file_table *table, const struc
 					   const char *why);
 
 /*
- * What takes a file's place once it has been written to. Unmapping has no event, so mostly it is mapped no more, and
- * its object is described as missed only by file_table_note_use(). NULL without memory.
+ * What takes a file's place once it has been written to: an object with its path and no identity. Unmapping has no
+ * event, so mostly it is mapped no more, and only file_table_note_use() makes it a miss. NULL without memory.
  */
 const struct tracked_file *file_table_successor(struct file_table *table, const struct tracked_file *file);
 void file_table_note_use(struct file_table *table, const struct tracked_file *successor);

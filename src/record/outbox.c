@@ -64,7 +64,8 @@ static bool count_object(struct outbox *outbox, const struct object_info *info)
 {
 	struct capture_tally *tally = &outbox->tally;
 	if (!info->missed && !info->missed_detail) {
-		tally->files += !object_is_kernel_code(info->kind) && !info->same_contents_as;
+		bool is_only_a_path = info->kind == OBJECT_ELF && info->size == 0;
+		tally->files += !object_is_kernel_code(info->kind) && !info->same_contents_as && !is_only_a_path;
 		return true;
 	}
 	tally->missed_count++;

@@ -33,7 +33,6 @@ class Changes(RecordingCase):
             cat bravo.so >plugin.so; cat bravo >app
             rm alpha* bravo*""").json
         self.assertEqual([entry["name"][5] for entry in log], list("abbaaba"))
-        self.assertNotIn("overwritten", self.symvault("check", "capture.symv", status=None).stdout)
         samples = self.samples()
         for entry in log:
             self.assert_tally(spinner.Names([entry], samples), at_least=20)
@@ -89,6 +88,13 @@ class Changes(RecordingCase):
         self.assertEqual((set(names.reasons), names.total > MS), ({"no-object"}, True), str(names))
         for text in (recording.stderr, self.symvault("check", "capture.symv", status=3).stdout):
             self.assertRegex(text, "plugin.so.*overwritten while it was mapped")
+
+    def test_a_library_that_is_overwritten_after_it_was_unloaded_is_no_miss(self):
+        self.put(spinner.library("alpha"), "plugin.so")
+        log = self.record("--", spinner.program("delta"), "load", "./plugin.so", 2 * MS,
+                          "sh", f"cat {spinner.library('bravo')} >plugin.so").json
+        self.symvault("check", "capture.symv")
+        self.assert_names(log, "alpha")
 
 
 class Places(RecordingCase):
