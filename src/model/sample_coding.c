@@ -53,6 +53,7 @@ void sample_encoder_release(struct sample_encoder *encoder)
 	buffer_release(&encoder->scratch);
 	intern_release(&encoder->contexts);
 	intern_release(&encoder->frames);
+	free(encoder->last_stack.items);
 	*encoder = (struct sample_encoder){ 0 };
 }
 
@@ -71,6 +72,21 @@ static uint32_t put_context(struct sample_encoder *encoder, const struct sample 
 	return number;
 }
 
+/* A stack mostly shares its outer frames with the one before, and comparing them spares the table's cache misses. */
+static uint32_t index_of_frame(struct sample_encoder *encoder, size_t level, const struct frame_node *node)
+{
+	struct span key = span_of(node, sizeof(*node));
+	if (level < encoder->last_stack.count) {
+		uint32_t last = encoder->last_stack.items[level];
+		if (memcmp(encoder->frames.keys.items[last].data, node, sizeof(*node)) == 0)
+			return last;
+	}
+	encoder->last_stack.count = MIN(encoder->last_stack.count, level);
+	uint32_t index = intern(&encoder->frames, key);
+	encoder->out.failed |= index == INTERN_NONE || !array_append(&encoder->last_stack, index);
+	return index;
+}
+
 /* Gives the leaf's number. Below the first frame that is new, all are, and they go in one record. */
 static uint32_t put_frames(struct sample_encoder *encoder, const struct sample *sample)
 {
@@ -82,8 +98,7 @@ static uint32_t put_frames(struct sample_encoder *encoder, const struct sample *
 		node.address = sample->addresses[i];
 		node.flags = sample->frame_flags[i];
 		size_t known = encoder->frames.keys.count;
-		uint32_t index = intern(&encoder->frames, span_of(&node, sizeof(node)));
-		out->failed |= index == INTERN_NONE;
+		uint32_t index = index_of_frame(encoder, sample->depth - 1 - i, &node);
 		if (index == known && !mark) {
 			mark = wire_begin(out, TAG_FRAMES);
 			buffer_uleb(out, node.caller);

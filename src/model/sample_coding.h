@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/array.h"
 #include "base/buffer.h"
 #include "base/intern.h"
 #include "model/sample.h"
@@ -13,6 +14,7 @@ struct sample_encoder {
 	struct buffer out;
 	struct intern_table contexts;
 	struct intern_table frames;
+	ARRAY(uint32_t) last_stack; /* its indexes in `frames`, from the root */
 	struct buffer scratch;
 	uint64_t time_ns;
 	uint64_t period;

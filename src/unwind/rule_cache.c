@@ -46,12 +46,12 @@ const struct rule *rule_cache_find(struct rule_cache *cache, struct unwind_space
 		return rule_at_place(cache, &(struct code_place){ .kind = CODE_UNMAPPED }, is_return);
 	uint64_t key = key_of(address, is_return);
 	struct address_slot *slot = &cache->by_address[hash_pair(space->identity, key) % RULE_ADDRESS_SLOTS];
-	if (likely(slot->key == key && slot->space == space->identity && space->time_ns >= slot->from_ns &&
-		   space->time_ns < slot->until_ns))
+	if (space->identity && likely(slot->key == key && slot->space == space->identity &&
+				      space->time_ns >= slot->from_ns && space->time_ns < slot->until_ns))
 		return slot->rule;
 	struct code_place place = space->find(space, address - is_return);
 	const struct rule *rule = rule_at_place(cache, &place, is_return);
-	if (place.until_ns)
+	if (space->identity && place.until_ns)
 		*slot = (struct address_slot){ space->identity, key, space->time_ns, place.until_ns, rule };
 	return rule;
 }

@@ -53,8 +53,7 @@ struct code_place {
 /* A process at one time. Embed it in a struct of your own, and get back there with container_of(). */
 struct unwind_space {
 	struct code_place (*find)(struct unwind_space *space, uint64_t address);
-	/* These two matter only with `until_ns`. Two spaces may share an identity, such as a pid, only at different
-	 * times. */
+	/* Such as a pid, or zero if no answer can be cached. Two spaces may share one only at different times. */
 	uint64_t identity;
 	uint64_t time_ns;
 };
