@@ -128,7 +128,10 @@ enum symv_capture_flags {
 struct symv_capture_opts {
 	size_t size;
 	const char *path; /* a capture file, a perf.data or a trace.dat; "-" is standard input */
-	/* Alone: one ELF file, whose virtual addresses are queried. With a path: a file that was mapped. */
+	/*
+	 * Alone: one ELF file, whose virtual addresses are queried. With a path: a file that was mapped. "BUILDID:HEX"
+	 * is the file that the store finds for that ID.
+	 */
 	const char *elf;
 	const char *kallsyms; /* a saved /proc/kallsyms, or a System.map */
 	const char *modules;  /* a saved /proc/modules */
@@ -203,7 +206,8 @@ struct symv_frame {
 
 enum symv_result_flags {
 	SYMV_RESULT_HAS_OFFSET = 1 << 0,
-	SYMV_RESULT_KERNEL = 1 << 1, /* the kernel, a module, or code that the kernel generated */
+	SYMV_RESULT_KERNEL = 1 << 1,     /* the kernel, a module, or code that the kernel generated */
+	SYMV_RESULT_NO_ADDRESS = 1 << 2, /* it was located by build ID and offset */
 };
 
 /* Unknown fields are NULL or zero. Later versions add fields at the end. */

@@ -42,12 +42,19 @@ static void json_frame(struct buffer *out, const struct symv_frame *frame)
 	buffer_u8(out, '}');
 }
 
+static bool is_by_build_id(const struct symv_result *result)
+{
+	return (result->flags & SYMV_RESULT_NO_ADDRESS) && result->build_id_size;
+}
+
 void location_format_json(struct buffer *out, const struct symv_result *result)
 {
-	json_hex_field(out, "{\"address\":", result->address);
-	json_text_field(out, ",\"object\":", result->object);
+	bool has_address = !is_by_build_id(result);
+	if (has_address)
+		json_hex_field(out, "{\"address\":", result->address);
+	json_text_field(out, has_address ? ",\"object\":" : "{\"object\":", result->object);
 	if (result->build_id_size) {
-		buffer_text(out, ",\"build_id\":\"");
+		buffer_text(out, has_address || result->object ? ",\"build_id\":\"" : "{\"build_id\":\"");
 		format_hex_bytes(out, span_of(result->build_id, result->build_id_size));
 		buffer_u8(out, '"');
 	}
@@ -108,7 +115,7 @@ static void text_place(struct buffer *out, const struct symv_frame *frame)
 
 static void text_object(struct buffer *out, const struct symv_result *result)
 {
-	if (!result->object && !result->build_id_size)
+	if (!result->object && (!result->build_id_size || is_by_build_id(result)))
 		return;
 	buffer_text(out, " in ");
 	if (result->object)
@@ -124,8 +131,12 @@ static void text_object(struct buffer *out, const struct symv_result *result)
 void location_format_text(struct buffer *out, const struct symv_result *result)
 {
 	size_t count = result->frame_count;
+	if (is_by_build_id(result)) {
+		format_hex_bytes(out, span_of(result->build_id, result->build_id_size));
+		buffer_u8(out, '+');
+	}
 	buffer_text(out, "0x");
-	format_hex(out, result->address);
+	format_hex(out, is_by_build_id(result) ? result->offset : result->address);
 	buffer_u8(out, ' ');
 	if (count) {
 		location_format_function(out, result);

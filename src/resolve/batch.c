@@ -115,6 +115,8 @@ static struct symv_result describe(const struct symv_location *location)
 	result.offset = has_offset ? offset.value : 0;
 	result.flags = (has_offset ? SYMV_RESULT_HAS_OFFSET : 0U) |
 		       (object_is_kernel_code(info->kind) ? SYMV_RESULT_KERNEL : 0U);
+	if (!location->address && (info->kind == OBJECT_ELF || info->kind == OBJECT_VDSO))
+		result.flags |= SYMV_RESULT_NO_ADDRESS;
 	return result;
 }
 

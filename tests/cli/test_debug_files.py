@@ -118,7 +118,9 @@ class SeparateDebugFiles(ElfCase):
         self.symvault("store", "add", self.split(self.program))
         self.assertEqual(self.resolve(query).json[0]["reason"], "no-object")
         self.symvault("store", "add", self.program)
-        self.assertEqual(chain_of(self.resolve(query).json[0]), self.CHAIN)
+        [answer] = self.resolve(query).json
+        self.assertEqual((chain_of(answer), answer.get("address")), (self.CHAIN, None))
+        self.assertEqual(self.symvault("resolve", query).stdout.split()[:2], [query, "work+0x0"])
 
 
 @needs_tools("perf")
