@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 import tempfile
@@ -127,8 +128,16 @@ def parse_arguments():
     return options
 
 
+def stop_ignoring_signals():
+    """A background job or nohup ignores these, and the programs that tests interrupt would inherit that."""
+    for number in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
+
+
 def main():
     options = parse_arguments()
+    stop_ignoring_signals()
     if not options.patterns and options.build == ROOT / "build":
         for step in (["scripts/setup", "--test"], ["scripts/build"]):
             if subprocess.run(step, cwd=ROOT).returncode != 0:
