@@ -234,7 +234,7 @@ static void test_jitdump_lines_with_a_torn_file_name_are_dropped(void **state)
 }
 
 /* How many addresses at the entry point and in the stubs have a name; zero if the file is refused. */
-static size_t count_names(struct blob *blob)
+static size_t count_names(struct blob *blob, struct code_segment code)
 {
 	auto_elf struct elf *elf = NULL;
 	auto_error struct symv_error *refused = elf_create(blob, "damaged", &elf);
@@ -247,7 +247,7 @@ static size_t count_names(struct blob *blob)
 	elf_vaddr addresses[64];
 	struct naming namings[ARRAY_SIZE(addresses)] = { 0 };
 	for (size_t i = 0; i < ARRAY_SIZE(addresses); i++)
-		addresses[i].value = (elf->entry & 0xffffff) / 2 + i * 256;
+		addresses[i].value = code.address.value + i * code.size / ARRAY_SIZE(addresses);
 	scoped(arena_release) struct arena arena = { 0 };
 	struct naming_request request = { .threads = 1, .arena = &arena };
 	assert_null(names_lookup(names, addresses, ARRAY_SIZE(addresses), &request, namings));
@@ -263,7 +263,7 @@ static void test_damage_anywhere_in_the_tables_is_survived(void **state)
 	auto_elf struct elf *sound = NULL;
 	assert_null(blob_open("/proc/self/exe", BLOB_READ, &blob));
 	assert_null(elf_create(blob, "sound", &sound));
-	assert_true(count_names(blob) > 0);
+	assert_true(count_names(blob, sound->code_segments[0]) > 0);
 
 	uint8_t *bytes = (uint8_t *)sound->bytes.data;
 	size_t section_headers = sound->bytes.size - sound->section_count * sizeof(Elf64_Shdr);
@@ -278,7 +278,7 @@ static void test_damage_anywhere_in_the_tables_is_survived(void **state)
 		place = MIN(place, sound->bytes.size - sizeof(saved));
 		memcpy(saved, bytes + place, sizeof(saved));
 		memset(bytes + place, round % 2 ? 0xff : rand_r(&seed), 1 + rand_r(&seed) % sizeof(saved));
-		count_names(blob);
+		count_names(blob, sound->code_segments[0]);
 		memcpy(bytes + place, saved, sizeof(saved));
 	}
 }
