@@ -138,8 +138,10 @@ class FallingBehind(RecordingCase):
     def test_samples_are_marked_and_no_mapping_is_lost(self):
         """The recorder's first thread unwinds. It is held while a program starts, runs, and loads a library."""
         self.record("--", "true")
+        # The pointers fill it. The strings would not: a copy can end at the random gap below them.
+        fills_stack = {f"V{number}": "" for number in range(8192)}
         recorder = self.start(SYMVAULT, "record", "-F", "2000", "--call-graph", "dwarf,65528", "--", "sh", "-c",
-                              'echo; read go; "$@"; echo', "sh", *self.build(), "100", env={"FILLS_STACK": "x" * 65536})
+                              'echo; read go; "$@"; echo', "sh", *self.build(), "100", env=fills_stack)
         recorder.stdout.readline()
         with self.thread_held(recorder.pid):
             os.write(recorder.stdin.fileno(), b"\n")
