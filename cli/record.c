@@ -165,6 +165,7 @@ static int run(int argc, char **argv)
 {
 	struct request request = { .options.path = DEFAULT_CAPTURE_PATH, .duration_ns = NEVER, .rotate_ns = NEVER };
 	struct recorder_options *options = &request.options;
+	bool is_ignored = false;
 	const struct cli_option table[] = {
 		{ 'o', "output", OPTION_STRING, &options->path, "FILE",
 		  "write here, or to standard output for -; default " DEFAULT_CAPTURE_PATH },
@@ -173,6 +174,7 @@ static int run(int argc, char **argv)
 		  "only journal the changes, beside another tool" },
 		{ 0, "call-graph", OPTION_STRING, &request.call_graph, "fp|dwarf[,BYTES]",
 		  "follow frame pointers, or unwind so many bytes of stack; default dwarf,16384" },
+		{ 'g', "stacks", OPTION_FLAG, &is_ignored, NULL, "the default; accepted because perf needs it" },
 		{ 0, "kcore", OPTION_FLAG, &options->copy_kernel_code, NULL, "also copy the kernel's code" },
 		{ 0, "thin", OPTION_FLAG, &options->thin, NULL, "leave out the files that have a build ID" },
 		{ 0, "freeze-kallsyms", OPTION_FLAG, &request.freeze, NULL,

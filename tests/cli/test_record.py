@@ -135,7 +135,7 @@ class Endings(RecordingCase):
         return recorder, [self.next_entry(recorder.stdout)]
 
     def test_the_status_is_the_commands(self):
-        self.record("--", "sh", "-c", "exit 7", status=7)
+        self.record("-g", "--", "sh", "-c", "exit 7", status=7)
         self.assert_error(self.record("--", "./absent", status=127), "./absent")
         self.symvault("check", "capture.symv")
 
