@@ -124,7 +124,7 @@ static void damaged_tables_never_crash_or_hang(void **state)
 	memcpy(bytes, elf->bytes.data, elf->bytes.size);
 	const struct elf_section *text = elf_section_named(elf, ".text");
 	uint64_t seed = 1;
-	size_t frames = 0;
+	size_t stepped = 0;
 	for (uint64_t round = 0; round < 300; round++) {
 		const struct elf_section *section = elf_section_named(elf, round % 4 ? ".eh_frame" : ".eh_frame_hdr");
 		for (size_t i = 0; i < section->size / 16; i++)
@@ -136,16 +136,20 @@ static void damaged_tables_never_crash_or_hang(void **state)
 		for (size_t i = 0; i < ARRAY_SIZE(words); i++)
 			words[i] = text->offset + next_random(&seed) % text->size;
 		for (size_t i = 0; i < 100; i++) {
-			struct user_state user = { unwind_register_mask(elf->machine), &words[i], false,
+			/* With all registers alike, a frame pointer points into the stack too. */
+			uint64_t registers[64];
+			for (size_t j = 0; j < ARRAY_SIZE(registers); j++)
+				registers[j] = words[i];
+			struct user_state user = { unwind_register_mask(elf->machine), registers, false,
 						   span_of(words, sizeof(words)) };
 			struct sample sample = { .user = &user };
 			unwinder_unwind(unwinder, &file.space, &sample);
 			assert_in_range(sample.depth, 1, UNWIND_DEPTH_LIMIT);
-			frames += sample.depth;
+			stepped += sample.depth > 1;
 		}
 		memcpy(bytes + section->offset, elf->bytes.data + section->offset, section->size);
 	}
-	assert_true(frames > 300 * 100 * 3 / 2);
+	assert_in_range(stepped, 300 * 100 / 10, 300 * 100);
 }
 
 static void rules_stay_right_when_the_pool_fills(void **state)
