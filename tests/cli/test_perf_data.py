@@ -174,7 +174,8 @@ class RecordedFiles(TestCase):
     @classmethod
     def setUpClass(cls):
         cls.program = Path(shutil.copy(compile_program("call_tree.c", flags=cls.FLAGS), cls.tmp))
-        cls.path = cls.record(cls, cls.program, cls.tmp / "perf.data")
+        # Without its ID the loader's names would rest on its date, which any other perf's cache can change.
+        cls.path = cls.record(cls, cls.program, cls.tmp / "perf.data", "--buildid-all", "--no-buildid-cache")
         cls.samples = cls.symvault("report", cls.path, "--format", "jsonl", "--no-inlines").json
 
     def record(self, program, output, *options):
