@@ -81,7 +81,8 @@ def record_ours(bench: Bench, *options: str) -> Recording:
 
 
 def record_perf(bench: Bench, *options: str) -> Recording:
-    return record(bench, "perf record " + " ".join(options), ["perf", "record", "-F", "999", *options])
+    return record(bench, "perf record " + " ".join(options),
+                  ["perf", "record", "-o", "perf.data", "-F", "999", *options])
 
 
 def sample_bytes(bench: Bench) -> int:
@@ -102,7 +103,7 @@ def run(bench: Bench) -> None:
     bench.section("sampling it at 999 Hz, with frame pointers")
     ours, peer = record_ours(bench, "--call-graph", "fp"), record_perf(bench, "-g")
     bench.figure("CPU time, perf / symvault", peer.cpu / ours.cpu, "x", at_least=1)
-    [archive] = bench.measure(Command("perf archive", ["perf", "archive"]), runs=1, warm_up=False)
+    [archive] = bench.measure(Command("perf archive", ["perf", "archive", "perf.data"]), runs=1, warm_up=False)
     bench.figure("CPU time, perf record and archive / symvault", (peer.cpu + archive.cpu) / ours.cpu, "x")
     bench.figure("from the build's end to a file to move, perf record and archive / symvault",
                  (peer.tail + archive.wall) / ours.tail, "x", at_least=5)
