@@ -323,3 +323,16 @@ struct symv_error *kernel_listing_find(const struct recording *recording, const 
 		*ret = search.found;
 	return err;
 }
+
+struct symv_error *kernel_listing_find_perf_copy(const struct recording *recording, const struct object_info *kernel,
+						 enum blob_access access, struct kernel_listing **ret)
+{
+	struct search search = { .recording = recording, .kernel = kernel, .access = access };
+	struct symv_error *err = try_perf_cache(&search);
+	arena_release(&search.arena);
+	if (!err && is_same_boot(&search, search.found) && search.found->layout.landmarks.etext &&
+	    (!search.found->build_id.size || span_equal(search.found->build_id, kernel->build_id)))
+		*ret = take_ptr(search.found);
+	kernel_listing_destroy(search.found);
+	return err;
+}

@@ -42,3 +42,7 @@ uint64_t kernel_anchor_address(const struct kernel_landmarks *landmarks, const c
 must_check struct symv_error *kernel_listing_find(const struct recording *recording, const struct object_info *kernel,
 						  enum blob_access access, struct notices *notices,
 						  struct kernel_listing **ret);
+/* Only perf's copy, and only if it is whole and of the recorded boot. It may lack later modules. */
+must_check struct symv_error *kernel_listing_find_perf_copy(const struct recording *recording,
+							    const struct object_info *kernel, enum blob_access access,
+							    struct kernel_listing **ret);

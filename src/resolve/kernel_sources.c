@@ -1,6 +1,7 @@
 #include "resolve/kernel_sources.h"
 
 #include <inttypes.h>
+#include <sys/stat.h>
 
 #include "base/format.h"
 #include "kernel/aliases.h"
@@ -379,6 +380,33 @@ static void lend_core(const struct kernel_listing *table, const struct object_in
 	ret->evidence = table->build_id.size && kernel->build_id.size ? SYMV_EVIDENCE_BUILD_ID : table->evidence;
 }
 
+/* perf notes the build IDs of the modules that it has samples in. */
+static bool has_sampled_modules(const struct symv_capture *capture)
+{
+	for (size_t i = 1; i < capture->object_count; i++) {
+		if (capture->objects[i].info->kind == OBJECT_MODULE && capture->objects[i].info->build_id.size)
+			return true;
+	}
+	return false;
+}
+
+/* The running kernel takes ten times as long to list its symbols as perf's copy of them takes to read. */
+static struct symv_error *lend_core_from_perf(const struct kernel_sources *sources, const struct object_info *kernel,
+					      struct kernel_symbols *ret)
+{
+	const struct symv_capture *capture = sources->capture;
+	struct stat input;
+	/* A folder can have a kcore_dir of its own. */
+	if (sources->table_sought || !sources->recorded.base || capture->recording->format != RECORDING_PERF_DATA ||
+	    has_sampled_modules(capture) || (stat(capture->opts.path, &input) == 0 && S_ISDIR(input.st_mode)))
+		return NULL;
+	auto_kernel_listing struct kernel_listing *copy = NULL;
+	TRY(kernel_listing_find_perf_copy(capture->recording, &sources->recorded, capture->store->access, &copy));
+	if (copy && has_recorded_size(&copy->layout, &sources->recorded, sources->recorded.base))
+		lend_core(copy, kernel, ret);
+	return NULL;
+}
+
 static void lend_module(const struct kernel_listing *table, const struct object_info *wanted,
 			struct kernel_symbols *ret)
 {
@@ -409,6 +437,11 @@ struct symv_error *kernel_sources_symbols(struct kernel_sources *sources, const 
 		return NULL;
 	}
 	hold_lock(&sources->lock);
+	*ret = (struct kernel_symbols){ .reason = SYMV_REASON_NO_OBJECT };
+	if (info->kind == OBJECT_KERNEL)
+		TRY(lend_core_from_perf(sources, info, ret));
+	if (ret->lines)
+		return NULL;
 	TRY(seek_table(sources));
 	*ret = (struct kernel_symbols){ .reason = sources->table_fault ?: SYMV_REASON_NO_OBJECT };
 	bool forced = sources->table_fault == SYMV_REASON_ID_MISMATCH && is_forced(sources);
