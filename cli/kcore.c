@@ -80,6 +80,6 @@ const struct command kcore_command = {
 	.details = "Without a source it copies the running kernel, which needs root. The kcore holds code alone, and "
 		   "each\n"
 		   "entry trampoline shares the bytes of the text that it remaps.",
-	.example = "symvault kcore -o perf.data/kcore_dir",
+	.example = "symvault kcore -o kcore_dir",
 	.run = run,
 };

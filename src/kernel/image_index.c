@@ -1,6 +1,6 @@
 #include "kernel/image_index.h"
 
-#include "base/keyed_search.h"
+#include "base/sort.h"
 #include "kernel/kallsyms.h"
 
 void image_index_release(struct image_index *index)

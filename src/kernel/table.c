@@ -1,6 +1,6 @@
 #include "kernel/table.h"
 
-#include "base/keyed_search.h"
+#include "base/sort.h"
 #include "kernel/kallsyms.h"
 #include "kernel/layout.h"
 

@@ -240,6 +240,11 @@ static struct symv_error *emit_table_aliases(const struct kernel_sources *source
 static struct symv_error *add_to_recorded_kernel(struct kernel_sources *sources, struct event_sink *sink)
 {
 	const struct object_info *recorded = &sources->recorded;
+	const struct recording *recording = sources->capture->recording;
+	if (sources->capture->opts.kallsyms && recording && recording->format == RECORDING_CAPTURE)
+		notice_warn(sources->notices,
+			    "%s keeps the kernel's symbols as they were, so %s serves only where it lacks them",
+			    recording->name, sources->table->name);
 	if (sources->table) {
 		sources->table_fault = judge_table(sources);
 		uint64_t anchor = kernel_anchor_address(&sources->table->layout.landmarks, recorded->anchor);

@@ -106,6 +106,8 @@ class ThisMachine(TestCase):
         self.symvault("kallsyms", "--with", "kernel.symv", "-o", "table")
         self.assertTrue(self.core_lines((self.tmp / "table").read_text()) == expected)
         self.assertEqual((self.tmp / "table").stat().st_mode & 0o077, 0)
+        self.assertIn("only where it lacks them",
+                      self.symvault("resolve", "--with", "kernel.symv", "--kallsyms", "table", "0").stderr)
 
     def test_mistakes(self):
         self.assertIn("--with", self.symvault("kallsyms", "--time", "1", status=2).stderr)
