@@ -118,9 +118,9 @@ class TraceCase(TestCase):
         return name
 
     def theirs(self, path):
-        # trace-cmd reads an empty clock option from fresh memory, so have that filled with zeros.
-        zeroed_heap = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.perturb=255"}
-        return self.command("trace-cmd", "report", "-N", path, env=zeroed_heap).stdout
+        # trace-cmd reads an empty clock option from malloc(0), where these free lists would leave random bytes.
+        plain_heap = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0"}
+        return self.command("trace-cmd", "report", "-N", path, env=plain_heap).stdout
 
     def assert_same(self, ours, theirs):
         self.assertGreater(len(words(theirs)), 40)
