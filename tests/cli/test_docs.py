@@ -179,14 +179,14 @@ class Commands(RecordingCase):
     def can_run(self, text):
         if text.startswith("cc -static"):
             return "libasan" not in self.command("ldd", SYMVAULT).stdout
-        if text.startswith("./symvault-record"):
-            return (BUILD / "symvault-record").exists()
         return SOAK or "merge.py" not in text  # starting Dask takes longer than all the rest
 
     def run_command(self, text):
         if text.startswith("nginx"):
             return self.serve(text)
         text = text.replace(":8002", f":{self.port}")
+        if not (BUILD / "symvault-record").exists():  # a build with sanitizers has none
+            text = text.replace("./symvault-record", "symvault")
         if text.startswith("export"):
             return self.variables.update([text.split()[1].split("=")])
         if " -p 812" in text:
