@@ -56,7 +56,8 @@ static int run_command(const char *name, int argc, char **argv)
 	for (const struct command *const *other = this_program.commands; *other; other++)
 		suggestion_offer(&suggestion, (*other)->name);
 	if (suggestion.best)
-		cli_say("'%s' is not a command; did you mean '%s'?", name, suggestion.best);
+		cli_say("'%s' is not a command; did you mean '%s'? '%s --help' lists them", name, suggestion.best,
+			this_program.name);
 	else
 		cli_say("'%s' is not a command; '%s --help' lists them", name, this_program.name);
 	return STATUS_USAGE;
