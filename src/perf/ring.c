@@ -10,6 +10,8 @@
 #include "base/file.h"
 #include "base/text.h"
 
+/* Without a stable TSC, a CPU's clock can stand still until its next tick. */
+#define LONGER_THAN_A_TICK_MS 12
 #define CPU_LIMIT 65536
 
 int perf_open(struct perf_event_attr *attr, pid_t pid, int cpu, unsigned long flags)
@@ -54,14 +56,35 @@ struct perf_event_attr perf_side_band_attr(void)
 	};
 }
 
+static bool read_enabled_time(int fd, uint64_t *ret_ns)
+{
+	uint64_t count_and_time[2] = { 0 };
+	bool was_read = read(fd, count_and_time, sizeof(count_and_time)) == sizeof(count_and_time);
+	*ret_ns = count_and_time[1];
+	return was_read;
+}
+
+static bool time_runs(int fd, unsigned patience_ms)
+{
+	uint64_t first_ns, later_ns;
+	if (!read_enabled_time(fd, &first_ns))
+		return false;
+	for (unsigned waited_ms = 0; read_enabled_time(fd, &later_ns); waited_ms++) {
+		if (later_ns > first_ns || waited_ms == patience_ms)
+			return later_ns > first_ns;
+		usleep(1000);
+	}
+	return false;
+}
+
+bool perf_has_fine_clock(int fd)
+{
+	return time_runs(fd, 0);
+}
+
 bool perf_time_runs(int fd)
 {
-	struct {
-		uint64_t count;
-		uint64_t enabled_ns;
-	} first, second;
-	return read(fd, &first, sizeof(first)) == sizeof(first) &&
-	       read(fd, &second, sizeof(second)) == sizeof(second) && second.enabled_ns > first.enabled_ns;
+	return time_runs(fd, LONGER_THAN_A_TICK_MS);
 }
 
 struct symv_error *perf_list_cpus(const char *which, struct cpu_list *ret)

@@ -14,9 +14,11 @@ struct perf_event_attr perf_side_band_attr(void);
 
 /*
  * For an event with only PERF_FORMAT_TOTAL_TIME_ENABLED. The kernel switches a CPU's events off for good when it goes
- * offline, and the only sign is that their time stops. With a coarse clock it always seems to.
+ * offline, and the only sign is that their time stops.
  */
 bool perf_time_runs(int fd);
+/* For such an event that runs. With a coarse clock, each perf_time_runs() would wait for a tick. */
+bool perf_has_fine_clock(int fd);
 
 struct cpu_list {
 	int *items;

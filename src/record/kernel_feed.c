@@ -34,7 +34,7 @@ struct kernel_feed {
 	struct perf_layout layout;
 	struct tracepoint load, free;
 	bool follows_stubs;
-	bool has_fine_clock;         /* perf_time_runs() can tell */
+	bool has_fine_clock;         /* perf_time_runs() is quick */
 	struct kernel_changes early; /* read from the rings, but not asked for yet */
 	size_t arrivals;
 };
@@ -85,7 +85,7 @@ struct symv_error *kernel_feed_create(struct kernel_feed **ret)
 		feed->polled[i] = (struct pollfd){ feed->listeners.items[i].fd, POLLIN };
 	}
 	feed->follows_stubs = kernel_reports_stubs(cpus.items[0]);
-	feed->has_fine_clock = perf_time_runs(feed->listeners.items[0].fd);
+	feed->has_fine_clock = perf_has_fine_clock(feed->listeners.items[0].fd);
 	*ret = take_ptr(feed);
 	return NULL;
 }

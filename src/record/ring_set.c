@@ -115,7 +115,7 @@ static int attach_cpu(struct ring_set *set, size_t index)
 	int fd = open_event(set, index, set->cgroup, set->cgroup < 0 ? 0 : PERF_FLAG_PID_CGROUP);
 	if (fd < 0)
 		return -fd;
-	set->has_fine_clock |= perf_time_runs(witness);
+	set->has_fine_clock |= perf_has_fine_clock(witness);
 	set->events.items[index] = fd;
 	set->witnesses.items[index] = take_fd(&witness);
 	return 0;
