@@ -85,7 +85,9 @@ stubs_and_init() {
 	begin_recording stubs -a $sampling
 	kernel_churn fentry --run --life 300 --count 2 --prefix traced >stubs.truth
 	await is_parked
-	kernel_churn modules --life 20 --reads 1 --count 1 raid6_pq >>stubs.truth
+	# Its init code never yields, so a recorder on the same CPU would not see it run.
+	for thread in /proc/"$recorder"/task/*; do taskset -p 1 "${thread##*/}" >/dev/null; done
+	taskset 2 kernel_churn modules --life 20 --reads 1 --count 1 raid6_pq >>stubs.truth
 	# Past the call to ftrace, which follows an ENDBR on some kernels.
 	echo 'p:probe ksys_sync+5' 2>/dev/null >$tracing/kprobe_events || echo 'p:probe ksys_sync+9' >$tracing/kprobe_events
 	echo 1 >$tracing/events/kprobes/probe/enable
