@@ -63,9 +63,10 @@ class Rotation(GuestCase):
     def test_nothing_is_lost_and_no_sample_is_in_two_captures(self):
         self.assertGreaterEqual(len(self.captures), SECONDS // PERIOD // 2)
         self.assertNotIn(" lost", self.guest.text("summary"))
-        times = [spinner.nanoseconds(sample) for sample in self.samples]
-        self.assertEqual(times, sorted(times))
-        self.assertEqual(len({(sample["time"], sample["cpu"]) for sample in self.samples}), len(times))
+        # An emulated CPU can stall while it writes a sample, so the order is strict only for each CPU.
+        for cpu in {sample["cpu"] for sample in self.samples}:
+            times = [spinner.nanoseconds(sample) for sample in self.samples if sample["cpu"] == cpu]
+            self.assertEqual([pair for pair in zip(times, times[1:]) if pair[0] >= pair[1]], [])
 
     def test_every_process_is_in_a_capture(self):
         seen = {int(line.split()[0]) for capture in self.captures
