@@ -76,18 +76,22 @@ static char *follow_links(const char *path)
 	return current;
 }
 
-/* Whether there is nothing at the path, or nothing but a capture. */
-static bool may_replace(const char *path)
+/* Fails unless there is nothing at the backup's path, or nothing but a capture. */
+static struct symv_error *check_replaceable(const char *backup, const char *target)
 {
 	auto_close int fd = -1;
 	uint8_t start[sizeof(uint32_t)];
-	size_t size;
+	size_t size = 0;
 	auto_error struct symv_error *unread =
-		file_open_regular(AT_FDCWD, path, &fd) ?: file_read_at(fd, path, 0, start, sizeof(start), &size);
+		file_open_regular(AT_FDCWD, backup, &fd) ?: file_read_at(fd, backup, 0, start, sizeof(start), &size);
 	/* That of a recording under sudo cannot be read. */
-	if (unread)
-		return symv_error_errno(unread) == ENOENT || symv_error_errno(unread) == EACCES;
-	return size == 0 || archive_has_magic(span_of(start, size));
+	if (unread && symv_error_errno(unread) != ENOENT && symv_error_errno(unread) != EACCES)
+		return error_context(take_ptr(unread), "cannot keep %s", target);
+	if (size == 0 || archive_has_magic(span_of(start, size)))
+		return NULL;
+	return error_new(SYMV_ERROR_INVALID,
+			 "%s: not a capture, and keeping %s would replace it; move it, or choose another name with -o",
+			 backup, target);
 }
 
 struct symv_error *destination_create(struct destination *destination)
@@ -102,11 +106,8 @@ struct symv_error *destination_create(struct destination *destination)
 		backup = NULL;
 		return error_no_memory();
 	}
-	if (exists && !may_replace(backup))
-		return error_new(
-			SYMV_ERROR_INVALID,
-			"%s: not a capture, and keeping %s would replace it; move it, or choose another name with -o",
-			backup, target);
+	if (exists)
+		TRY(check_replaceable(backup, target));
 	if (exists && rename(target, backup))
 		return error_os(errno, "cannot keep %s as %s", target, backup);
 	destination->fd = open(target, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, CAPTURE_MODE);
