@@ -47,8 +47,6 @@ class Commands(GuestCase):
         for number, command in enumerate(COMMANDS):
             if number == 0 or command.page != COMMANDS[number - 1].page:
                 lines.append("new_page")
-            if " -o perf.data/" in command.text:
-                lines.append("mkdir -p perf.data")
             text = command.text
             for old, new in REPLACEMENTS.items():
                 text = text.replace(old, new)
