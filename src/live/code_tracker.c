@@ -2,6 +2,7 @@
 
 #include <elf.h>
 
+#include "base/search.h"
 #include "base/time.h"
 #include "kernel/trampoline.h"
 
@@ -11,15 +12,7 @@
 /* The first tenant that starts at the address or above. */
 static size_t position_of(const struct code_tracker *tracker, uint64_t address)
 {
-	size_t low = 0;
-	for (size_t high = tracker->tenants.count; low < high;) {
-		size_t middle = low + (high - low) / 2;
-		if (tracker->tenants.items[middle].start < address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return partition_point(i, 0, tracker->tenants.count, tracker->tenants.items[i].start < address);
 }
 
 static struct tenant *tenant_at(const struct code_tracker *tracker, uint64_t start)

@@ -1,4 +1,5 @@
 /* Code that the kernel generated: one symbol over the whole object, and for BPF its BTF name and lines. */
+#include "base/search.h"
 #include "kernel/contents.h"
 #include "resolve/capture.h"
 #include "resolve/kernel_sources.h"
@@ -13,15 +14,8 @@ struct generated_namer {
 
 static const struct bpf_line *row_at(const struct generated_namer *namer, uint64_t offset)
 {
-	size_t low = 0, high = namer->rows.count;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-		if (namer->rows.items[middle].offset <= offset)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low ? &namer->rows.items[low - 1] : NULL;
+	size_t end = partition_point(i, 0, namer->rows.count, namer->rows.items[i].offset <= offset);
+	return end ? &namer->rows.items[end - 1] : NULL;
 }
 
 static struct symv_error *generated_name(struct namer *base, const object_offset *offsets, size_t count,
