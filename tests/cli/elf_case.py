@@ -75,5 +75,10 @@ class ElfCase(TestCase):
         self.assertEqual(result.stderr, "")
         return result.json
 
+    def sampled_functions(self, *captures):
+        """Whole names: any kernel function may be in a stack, so a search for a word finds one in the end."""
+        samples = self.symvault("report", "--format", "jsonl", *captures).json
+        return {function_of(location) for sample in samples for location in sample["stack"]}
+
     def functions(self, path, addresses):
         return [function_of(answer) for answer in self.answers(path, addresses)]

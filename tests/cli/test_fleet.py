@@ -62,9 +62,9 @@ class Fleet(ElfCase):
                             **options)
 
     def check_report(self, url):
-        report = ["report", "--format", "folded", "--lines", *self.captures]
-        self.assertNotRegex(self.symvault(*report[:4], *self.captures[:3]).stdout, "|".join(RELEASES))
-        counts = counts_of(self.symvault(*report, env=self.new_machine(url), timeout=900))
+        self.assertEqual(self.sampled_functions(*self.captures[:3]) & RELEASES.keys(), set())
+        counts = counts_of(self.symvault("report", "--format", "folded", "--lines", *self.captures,
+                                         env=self.new_machine(url), timeout=900))
         leaves = Counter()
         for stack, count in counts.items():
             found = re.search(r";(whole|split) \(\S*busy\.c:14\);inner \(\S*busy\.c:[89]\)|;(exports)(;|$)", stack)

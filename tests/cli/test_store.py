@@ -108,10 +108,10 @@ class Adding(StoreCase):
         self.symvault("record", "--", program)
         self.symvault("record", "--thin", "-o", "thin.symv", "--", program)
         program.unlink()
-        self.assertNotIn("outer", self.symvault("report", "--format", "folded", "thin.symv").stdout)
+        self.assertNotIn("outer", self.sampled_functions("thin.symv"))
         self.symvault("store", "add", "capture.symv")
         self.assertEqual(function_of(self.resolve(query).json[0]), "outer")
-        self.assertIn("outer", self.symvault("report", "--format", "folded", "thin.symv").stdout)
+        self.assertIn("outer", self.sampled_functions("thin.symv"))
 
     def test_a_bad_operand_loses_no_other(self):
         (self.tmp / "empty").touch()
