@@ -49,7 +49,7 @@ static bool decode_x86(const struct plt *plt, struct cursor *c, struct plt_stub 
 		LONG_STUB = 16
 	};
 	bool tracked = skip_bytes(c, "\xf3\x0f\x1e\xfa") || skip_bytes(c, "\xf3\x0f\x1e\xfb"); /* endbr64, endbr32 */
-	if (skip_bytes(c, "\x41\xbb"))                                                         /* mov $index, %r11d */
+	if (skip_bytes(c, "\x41\xbb") || skip_bytes(c, "\xb9")) /* mov $index, %r11d or %ecx */
 		cursor_skip(c, sizeof(uint32_t));
 	skip_bytes(c, "\xf2");           /* bnd */
 	if (skip_bytes(c, "\xff\x25")) { /* jmp *slot(%rip), or jmp *slot */
@@ -157,13 +157,25 @@ static bool decode_all(const struct plt *plt, const struct machine *machine, stu
 	return true;
 }
 
-bool plt_decode(const struct elf *elf, const struct elf_section *section, stub_list *ret)
+/* mold keeps another address in %ebx, and its header gives the distance from there to the table's second word. */
+static uint64_t i386_got(const struct elf *elf)
 {
 	const struct elf_section *got = elf_section_named(elf, ".got.plt") ?: elf_section_named(elf, ".got");
+	if (!got)
+		return 0;
+	struct cursor header = cursor_over(elf_section_raw(elf, elf_section_named(elf, ".plt")));
+	skip_bytes(&header, "\xf3\x0f\x1e\xfb"); /* endbr32 */
+	if (skip_bytes(&header, "\x51\x8d\x8b")) /* push %ecx; lea distance(%ebx), %ecx */
+		return got->address + sizeof(uint32_t) - cursor_u32(&header);
+	return got->address;
+}
+
+bool plt_decode(const struct elf *elf, const struct elf_section *section, stub_list *ret)
+{
 	struct plt plt = {
 		.elf = elf,
 		.section = section,
-		.got = got ? got->address : 0,
+		.got = i386_got(elf),
 		.relocations = elf_section_named(elf, ".rela.plt") ?: elf_section_named(elf, ".rel.plt"),
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(machines); i++)

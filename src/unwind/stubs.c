@@ -5,6 +5,8 @@
 #define X86_PUSH_FROM_GOT "\xff\x35"
 #define X86_JUMP_THROUGH_GOT "\xff\x25"
 #define X86_PUSH_IMMEDIATE "\x68"
+#define X86_PUSH_R11 "\x41\x53"
+#define X86_MOVE_TO_R11 "\x41\xbb"
 
 enum {
 	X86_PLT_ENTRY_SIZE = 16,
@@ -30,7 +32,13 @@ static int x86_words_pushed(struct span plt, size_t offset)
 	size_t position = offset % X86_PLT_ENTRY_SIZE;
 	struct span entry = span_after(plt, offset - position);
 	struct span code = past(past(entry, X86_ENDBR64), X86_BND_PREFIX);
-	if (span_starts_with(code, X86_PUSH_FROM_GOT)) /* the header, which an entry reaches with one word pushed */
+	/* mold's entries pass their number in a register, which its header pushes. */
+	if (span_starts_with(code, X86_MOVE_TO_R11))
+		return 0;
+	if (span_starts_with(code, X86_PUSH_R11) && position <= entry.size - code.size)
+		return 0;
+	code = past(code, X86_PUSH_R11);
+	if (span_starts_with(code, X86_PUSH_FROM_GOT)) /* the header, with the entry's number pushed */
 		return 1 + (position >= entry.size - code.size + X86_GOT_INSTRUCTION_SIZE);
 	bool jumps = span_starts_with(code, X86_JUMP_THROUGH_GOT);
 	if (jumps)

@@ -84,7 +84,7 @@ class Ends(ElfCase):
 
 @needs_tools("clang", "ld.lld", "llvm-objdump-19")
 class Stubs(ElfCase):
-    def check(self, library):
+    def check(self, library, header=None):
         """Each caller's one call goes to the stub of the function that it imports."""
         listing = self.command("llvm-objdump-19", "-d", "--no-show-raw-insn", library).stdout
         stubs = {}
@@ -94,7 +94,7 @@ class Stubs(ElfCase):
         addresses = [address + offset for address in stubs.values() for offset in (0, 5)]
         self.assertEqual(self.functions(library, addresses), [f"{name}@plt" for name in stubs for _ in range(2)])
         everywhere = set(self.functions(library, section_of(library, ".plt")))
-        self.assertLessEqual(everywhere, {None, "__cxa_finalize@plt", *(f"{name}@plt" for name in stubs)})
+        self.assertLessEqual(everywhere, {header, "__cxa_finalize@plt", *(f"{name}@plt" for name in stubs)})
 
     def test_x86_linkers(self):
         ibt = ["-fcf-protection=full", "-nostdlib"]
@@ -110,6 +110,13 @@ class Stubs(ElfCase):
         ):
             with self.subTest(flags):
                 self.check(compile_program("symbols/imports.c", flags=[*LIBRARY, *flags]))
+
+    @needs_tools("ld.mold")
+    def test_mold(self):
+        for flags in ([], ["-Wl,-z,now"], ["-fcf-protection=full", "-nostdlib"], ["-m32", "-nostdlib"]):
+            with self.subTest(flags):
+                library = compile_program("symbols/imports.c", flags=[*LIBRARY, "-fuse-ld=mold", *flags])
+                self.check(library, header="_PROCEDURE_LINKAGE_TABLE_")
 
     def test_other_machines(self):
         for flags in (
