@@ -1,6 +1,6 @@
 /*
- * Gold relocates a section that it discards as if it were at zero, so a function far into a large one seems to lie in
- * live code. Only the symbol table tells the two apart.
+ * Gold, and lld before 11, relocate a section that they discard as if it were at zero, so a function far into a large
+ * one seems to lie in live code. Only the symbol table tells the two apart.
  */
 #pragma once
 

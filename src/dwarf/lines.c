@@ -79,7 +79,7 @@ static void end_sequence(struct line_run *run, uint64_t end)
 {
 	struct unit_table *table = run->table;
 	struct interval range = { run->sequence_start, end, (uint32_t)table->sequences.count };
-	if (run->in_sequence && run->worker->dwarf->from_gold && range.start == 0)
+	if (run->in_sequence && run->worker->dwarf->keeps_discarded_offsets && range.start == 0)
 		run->worker->discarded_end = MAX(run->worker->discarded_end, end);
 	run->sequence.end = end;
 	run->sequence.row_count = table->rows.count - run->sequence.first_row;

@@ -1,5 +1,10 @@
 #include "dwarf/worker.h"
 
+enum {
+	/* Below it are the tombstones of discarded code, which nothing tells from code that really is there. */
+	FIRST_LIVE_ADDRESS = 2
+};
+
 struct symv_error *dwarf_create(struct elf *elf, const struct dwarf_options *options, struct dwarf **ret)
 {
 	*ret = NULL;
@@ -9,7 +14,7 @@ struct symv_error *dwarf_create(struct elf *elf, const struct dwarf_options *opt
 	if (!dwarf)
 		return error_no_memory();
 	dwarf->elf = elf;
-	dwarf->from_gold = elf_is_from_gold(elf);
+	dwarf->keeps_discarded_offsets = elf_keeps_discarded_offsets(elf);
 	dwarf->full_allowance = BASE_ALLOWANCE;
 	dwarf->options = *options;
 	dwarf->options.name = strdup(options->name ? options->name : elf->name);
@@ -50,7 +55,7 @@ static struct symv_error *find_code(struct dwarf *dwarf)
 	auto_array interval_array sections = { 0 };
 	for (size_t i = 0; i < dwarf->elf->section_count; i++) {
 		const struct elf_section *section = &dwarf->elf->sections[i];
-		struct interval range = { section->address, section->address + section->size };
+		struct interval range = { MAX(section->address, FIRST_LIVE_ADDRESS), section->address + section->size };
 		if ((section->flags & SHF_ALLOC) && (section->flags & SHF_EXECINSTR) && !array_append(&sections, range))
 			return error_no_memory();
 	}

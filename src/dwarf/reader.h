@@ -45,7 +45,7 @@ struct dwarf {
 	struct linked_file supplement;
 	struct linked_file package;
 
-	bool from_gold;
+	bool keeps_discarded_offsets;
 	bool functions_listed;         /* under link_lock */
 	ARRAY(struct keyed) functions; /* the names of the function symbols, by address; see discarded.h */
 

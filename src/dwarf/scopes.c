@@ -190,7 +190,7 @@ static struct filter keep_wanted(struct walk *walk, interval_array *ranges, size
 	return (struct filter){ filter.addresses + lowest, highest > lowest ? highest - lowest : 0 };
 }
 
-/* Takes back the function's ranges, from `first` on, if they are those of one that gold discarded. */
+/* Takes back the function's ranges, from `first` on, if they are those of one that the linker discarded. */
 static struct symv_error *drop_if_discarded(struct walk *walk, const struct die *die, size_t first)
 {
 	interval_array *ranges = &walk->memory->function_ranges;

@@ -87,7 +87,7 @@ struct symv_error *worker_read_unit(struct worker *worker, struct code_unit *cod
 	if (err)
 		return note_unit_damage(dwarf, code_unit->offset, err);
 	worker->discarded_end = 0;
-	err = line_header_read(&worker->line_header, request->lines || dwarf->from_gold ? &unit : NULL);
+	err = line_header_read(&worker->line_header, request->lines || dwarf->keeps_discarded_offsets ? &unit : NULL);
 	TRY(note_unit_damage(dwarf, code_unit->offset, err));
 	widen(&worker->read_info, unit.header.bytes);
 	widen(&worker->read_lines, cursor_rest(&worker->line_header.program));

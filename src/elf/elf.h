@@ -107,6 +107,8 @@ bool elf_section_is_plt(const struct elf_section *section);
 bool elf_has_dwarf(const struct elf *elf);
 /* Whether the gold linker made it. */
 bool elf_is_from_gold(const struct elf *elf);
+/* Whether its linker relocated a discarded section as if it were at zero, so that code far into it looks live. */
+bool elf_keeps_discarded_offsets(const struct elf *elf);
 
 /* The bytes as they are in the file. Empty for NULL, for SHT_NOBITS, and if any of them are missing. */
 struct span elf_section_raw(const struct elf *elf, const struct elf_section *section);

@@ -74,6 +74,23 @@ bool elf_is_from_gold(const struct elf *elf)
 	return elf_section_named(elf, ".note.gnu.gold-version");
 }
 
+/* lld signs .comment, after any vendor's name. */
+static bool is_from_lld_before_11(const struct elf *elf)
+{
+	static const char mark[] = "LLD ";
+	struct span comment = elf_section_raw(elf, elf_section_named(elf, ".comment"));
+	const uint8_t *found = comment.size ? memmem(comment.data, comment.size, mark, strlen(mark)) : NULL;
+	if (!found)
+		return false;
+	struct span version = span_after(comment, (size_t)(found - comment.data) + strlen(mark));
+	return span_starts_with(version, "10.") || span_starts_with(span_after(version, 1), ".");
+}
+
+bool elf_keeps_discarded_offsets(const struct elf *elf)
+{
+	return elf_is_from_gold(elf) || is_from_lld_before_11(elf);
+}
+
 struct span elf_section_raw(const struct elf *elf, const struct elf_section *section)
 {
 	struct span bytes;

@@ -11,6 +11,7 @@ struct frame_section {
 	struct span bytes;
 	elf_vaddr address;
 	bool is_debug_frame;
+	bool keeps_discarded_offsets; /* see elf_keeps_discarded_offsets() */
 
 	/* Entries are found through the search table in .eh_frame_hdr, or else through an index of our own. */
 	struct span search_table;

@@ -139,6 +139,7 @@ static struct symv_error *load_debug_frame(struct unwind_tables *tables)
 	if (!elf)
 		return NULL;
 	tables->debug_frame.is_debug_frame = true;
+	tables->debug_frame.keeps_discarded_offsets = elf_keeps_discarded_offsets(elf);
 	TRY(elf_section_data(elf, debug_frame_section(elf), &tables->debug_frame.bytes));
 	return frame_section_index(&tables->debug_frame);
 }

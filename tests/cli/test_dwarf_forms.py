@@ -1,5 +1,6 @@
 """One program across compilers, linkers and forms of debug information. The plain build and LLVM are the truth."""
 
+import itertools
 import shutil
 
 from tests.support import PROGRAMS, TestCase, needs_tools
@@ -9,6 +10,7 @@ SOURCES = PROGRAMS / "forms"
 C = ("main.c", "ring.c")
 CXX = ("local.cc", "other.cc")
 PROGRAMS_BY_COMPILER = {"gcc": C, "clang": C, "g++": CXX, "clang++": CXX}
+LINKERS = ("bfd", "gold", "lld", "mold")
 START_UP = {"_start", "_dl_relocate_static_pie"}
 
 
@@ -172,6 +174,7 @@ class Forms(FormsCase):
             self.assert_same(program, truth)
 
 
+@needs_tools("ld.mold")
 class Linkers(FormsCase):
     def test_discarded_functions_never_match(self):
         for compiler in ("gcc", "clang"):
@@ -183,7 +186,7 @@ class Linkers(FormsCase):
                 whole = self.assert_agrees_with_llvm(folder / "whole")
                 self.assertIn(("unused", 0x2000), whole)
                 live = {key: chain for key, chain in whole.items() if key[0] != "unused"}
-                for linker in ("bfd", "gold", "lld"):
+                for linker in LINKERS:
                     with self.subTest(compiler=compiler, version=version, linker=linker):
                         self.command(compiler, f"-fuse-ld={linker}", "-Wl,--gc-sections", *objects, "-o", linker,
                                      cwd=folder)
@@ -191,14 +194,40 @@ class Linkers(FormsCase):
                         below_code = parse_chains(self.run_addr2line(folder / linker, range(64)).stdout)
                         self.assertEqual(set(below_code), {((None, None, 0),)})
 
-    def test_functions_that_gold_discards_do_not_hide_live_code(self):
+    def test_discarded_functions_never_match_code_at_address_zero(self):
+        """As in firmware. What starts at zero keeps its symbol's name, and every other function its lines too."""
+        for compiler, version, linker in itertools.product(("gcc", "clang"), (4, 5), ("bfd", "lld", "mold")):
+            with self.subTest(compiler=compiler, version=version, linker=linker):
+                flags = ("-ffunction-sections", "-DWITH_UNUSED", f"-gdwarf-{version}")
+                link = [f"-fuse-ld={linker}", "-static", "-nostdlib", "-Wl,-e,main,--gc-sections"]
+                truth = self.answers(self.build(compiler, *flags, link=link))
+                program = self.build(compiler, *flags, link=[*link, "-Wl,-Ttext=0"])
+                addresses = self.every_address(program)
+                [first] = [name for (name, _), address in addresses.items() if address == 0]
+                chains = parse_chains(self.run_addr2line(program, addresses.values()).stdout)
+                for key, chain in zip(addresses, chains, strict=True):
+                    if key[0] == first:
+                        self.assertEqual([(frame.function, frame.line) for frame in chain], [(first, 0)], key)
+                    else:
+                        self.assertEqual(chain, truth[key], key)
+
+    def as_from_old_lld(self, program):
+        """Before version 11, lld relocated what it discarded as gold does."""
+        (self.tmp / "comment").write_bytes(b"GCC: (GNU) 9.3.0\0Linker: LLD 10.0.1\0")
+        self.command("objcopy", "-R", ".note.gnu.gold-version", "--update-section", ".comment=comment", program)
+        return program
+
+    def test_functions_far_into_a_discarded_section_do_not_hide_live_code(self):
         whole = self.answers(self.build("gcc", sources=["dead_tail.c"]))
         live = {key: chain for key, chain in whole.items() if key[0] == "main"}
         self.assertIn(["step", "main"], [[frame.function for frame in chain] for chain in live.values()])
-        for flag in ("-gdwarf-4", "-gdwarf-5", "-gsplit-dwarf"):
-            with self.subTest(flag):
-                program = self.build("gcc", flag, link=["-fuse-ld=gold", "-Wl,--gc-sections"], sources=["dead_tail.c"])
+        for flag, linker in itertools.product(("-gdwarf-4", "-gdwarf-5", "-gsplit-dwarf"), LINKERS):
+            with self.subTest(flag=flag, linker=linker):
+                link = [f"-fuse-ld={linker}", "-Wl,--gc-sections"]
+                program = self.build("gcc", flag, link=link, sources=["dead_tail.c"])
                 self.assert_same(program, live)
+                if linker == "gold":
+                    self.assert_same(self.as_from_old_lld(program), live)
 
     def test_link_time_optimization(self):
         for compiler, flags in (("gcc", "-flto"), ("g++", "-flto"), ("clang", "-flto"), ("clang++", "-flto=thin")):

@@ -83,6 +83,10 @@ class EveryInstruction(SteppedCase):
     def test_lld_with_branch_tracking(self):
         self.check("-fuse-ld=lld", "-fcf-protection", "-Wl,-z,force-ibt")
 
+    @needs_tools("ld.mold")
+    def test_mold(self):
+        self.check("-fuse-ld=mold")
+
     def test_static_without_a_search_table(self):
         self.check("-static", "-Wl,--no-eh-frame-hdr")
 
@@ -90,6 +94,12 @@ class EveryInstruction(SteppedCase):
         self.step("-g", "-fno-asynchronous-unwind-tables")
         self.command("objcopy", "--only-keep-debug", self.program, "step.debug")
         self.command("objcopy", "--strip-debug", "--add-gnu-debuglink=step.debug", self.program)
+        self.assertEqual(self.whole_share(self.unwind()), 1)
+
+    def test_debug_frame_entries_of_discarded_functions_are_not_used(self):
+        dead = compile_program("forms/dead_tail.c", name="dead.o",
+                               flags=["-O2", "-g", "-fno-asynchronous-unwind-tables", "-Dmain=dead_main", "-c"])
+        self.step("-g", "-fno-asynchronous-unwind-tables", "-fuse-ld=gold", "-Wl,--gc-sections", dead)
         self.assertEqual(self.whole_share(self.unwind()), 1)
 
 
