@@ -27,6 +27,7 @@ enum option_kind {
 	OPTION_FLAG,    /* bool */
 	OPTION_STRING,  /* const char * */
 	OPTION_COUNT,   /* uint32_t, at least 1 */
+	OPTION_PID,     /* uint32_t, at least 1 */
 	OPTION_SECONDS, /* uint64_t, in nanoseconds */
 	OPTION_STRINGS, /* struct string_list; may be repeated */
 	OPTION_PIDS,    /* struct pid_list, from "1,2"; may be repeated */
@@ -73,6 +74,8 @@ struct cli_arguments {
 
 /* Exits after --help, and with STATUS_USAGE after a mistake. */
 void cli_parse(const struct command *command, int argc, char **argv, struct cli_arguments *arguments);
+/* Exits with STATUS_USAGE if there is a time but no capture. */
+void cli_check_time(const struct command *command, uint64_t time_ns, const char *capture_path);
 /* Prints the mistake and how to get help, and returns STATUS_USAGE. */
 printf_like(2, 3) int cli_usage_error(const struct command *command, const char *format, ...);
 

@@ -66,7 +66,6 @@ static int run(int argc, char **argv)
 	if (arguments.operand_count)
 		return cli_usage_error(&kallsyms_command, "unexpected '%s'; name a capture with --with",
 				       arguments.operands[0]);
-	if (time_ns != TIME_ANY && !with)
-		return cli_usage_error(&kallsyms_command, "--time needs --with");
+	cli_check_time(&kallsyms_command, time_ns, with);
 	return with ? print_captured(with, time_ns, output) : cli_status(print_live(output));
 }

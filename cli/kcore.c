@@ -65,8 +65,7 @@ static int run(int argc, char **argv)
 		return cli_usage_error(&kcore_command, "-o must name a folder");
 	if (job.from && job.with)
 		return cli_usage_error(&kcore_command, "--from and --with cannot be combined");
-	if (job.time_ns && !job.with)
-		return cli_usage_error(&kcore_command, "--time needs --with");
+	cli_check_time(&kcore_command, job.time_ns, job.with);
 	/* A limit on file sizes must fail the write, so that what was written is removed. */
 	signal(SIGXFSZ, SIG_IGN);
 	struct symv_error *err = make_copy(&job);

@@ -42,7 +42,7 @@ static int run(int argc, char **argv)
 	scoped(job_release) struct job job = { 0 };
 	struct cli_sources sources = { 0 };
 	const struct cli_option options[] = {
-		{ 'p', "pid", OPTION_COUNT, &job.options.pid, "PID",
+		{ 'p', "pid", OPTION_PID, &job.options.pid, "PID",
 		  "whose raw addresses they are: a process in the capture, or without --with a live one" },
 		{ 0 },
 	};

@@ -164,7 +164,7 @@ static int run(int argc, char **argv)
 	scoped(job_release) struct job job = { 0 };
 	struct cli_sources sources = { 0 };
 	const struct cli_option options[] = {
-		{ 'p', "pid", OPTION_COUNT, &job.lookup.pid, "PID",
+		{ 'p', "pid", OPTION_PID, &job.lookup.pid, "PID",
 		  "a process in the capture, or without --with a live one" },
 		{ 0, "time", OPTION_SECONDS, &job.lookup.time_ns, "SECONDS", "only what was mapped at this moment" },
 		{ 0, "variants", OPTION_FLAG, &job.variants, NULL, "show NAME.cold and NAME.isra.0 even beside NAME" },
@@ -177,8 +177,7 @@ static int run(int argc, char **argv)
 		sources.capture.live_pid = job.lookup.pid;
 	if (arguments.operand_count == 0)
 		return cli_usage_error(&lookup_command, "a name is needed");
-	if (job.lookup.time_ns != TIME_ANY && !sources.capture.path)
-		return cli_usage_error(&lookup_command, "--time needs --with");
+	cli_check_time(&lookup_command, job.lookup.time_ns, sources.capture.path);
 	if (!cli_sources_named(&sources))
 		return cli_usage_error(&lookup_command,
 				       "a name needs a source: -e FILE, --pid PID, --kernel, --kallsyms "

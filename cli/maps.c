@@ -19,7 +19,7 @@ static int run(int argc, char **argv)
 	struct cli_sources sources = { 0 };
 	int format = 0;
 	const struct cli_option options[] = {
-		{ 'p', "pid", OPTION_COUNT, &opts.pid, "PID",
+		{ 'p', "pid", OPTION_PID, &opts.pid, "PID",
 		  "one process of the capture, or without one a live process" },
 		{ 0, "time", OPTION_SECONDS, &opts.time_ns, "SECONDS",
 		  "only what was mapped then, on CLOCK_MONOTONIC" },
@@ -36,8 +36,7 @@ static int run(int argc, char **argv)
 		sources.capture.live_pid = opts.pid;
 	if (!cli_sources_named(&sources))
 		return cli_usage_error(&maps_command, "name a source, such as --with CAPTURE, --pid PID or --kernel");
-	if (opts.time_ns && !sources.capture.path)
-		return cli_usage_error(&maps_command, "--time needs a capture, since no other source has times");
+	cli_check_time(&maps_command, opts.time_ns, sources.capture.path);
 	opts.json = format == 1;
 
 	auto_symv_store struct symv_store *store = NULL;

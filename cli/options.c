@@ -92,6 +92,12 @@ bool cli_sources_named(const struct cli_sources *sources)
 	       capture->live_pid || (capture->flags & SYMV_CAPTURE_LIVE_KERNEL);
 }
 
+void cli_check_time(const struct command *command, uint64_t time_ns, const char *capture_path)
+{
+	if (time_ns && !capture_path)
+		exit(cli_usage_error(command, "--time needs --with CAPTURE, since no other source has times"));
+}
+
 /* Room for one more item and a terminating zero. The capacity doubles whenever the count is a power of two. */
 static void *extend_list(void *items, size_t count, size_t item_size)
 {
@@ -152,6 +158,8 @@ static const char *store_value(const struct cli_option *option, const char *valu
 	case OPTION_COUNT:
 		return parse_count(span_of_string(value), option->target) ? NULL
 									  : "a whole number from 1 to 2147483647";
+	case OPTION_PID:
+		return parse_count(span_of_string(value), option->target) ? NULL : "one process ID";
 	case OPTION_SECONDS:
 		return text_parse_seconds(text_trim(span_of_string(value)), option->target)
 			       ? NULL
@@ -173,8 +181,7 @@ static const char *store_value(const struct cli_option *option, const char *valu
 /* A later setting overrides an earlier one, but a second file, name or process would silently drop the first. */
 static bool takes_one(const struct cli_option *option)
 {
-	return option->kind == OPTION_STRING ||
-	       (option->kind == OPTION_COUNT && strcmp(option->value_name, "PID") == 0);
+	return option->kind == OPTION_STRING || option->kind == OPTION_PID;
 }
 
 static void apply_option(struct parser *parser, const struct cli_option *option, bool by_name, const char *value)

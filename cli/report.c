@@ -79,7 +79,7 @@ static int run(int argc, char **argv)
 		{ 0, "rows", OPTION_COUNT, &rows, "N", "rows of top; default 40 on a terminal, else all" },
 		{ 0, "base", OPTION_STRINGS, &base, "INPUT", "compare with this earlier profile" },
 		{ 0, "event", OPTION_STRING, &filter->type, "NAME", "only this event" },
-		{ 0, "pid", OPTION_COUNT, &filter->pid, "PID", "only this process" },
+		{ 0, "pid", OPTION_PID, &filter->pid, "PID", "only this process" },
 		{ 0, "comm", OPTION_STRING, &filter->comm, "NAME", "only threads with this name" },
 		{ 0, "cgroup", OPTION_STRING, &filter->cgroup, "TEXT", "only cgroups whose path holds TEXT" },
 		{ 0, "since", OPTION_SECONDS, &filter->since_ns, "SECONDS", "from this time, on the input's clock" },

@@ -173,7 +173,7 @@ static int run(int argc, char **argv)
 	scoped(resolver_release) struct resolver resolver = { 0 };
 	struct cli_sources sources = { 0 };
 	const struct cli_option options[] = {
-		{ 'p', "pid", OPTION_COUNT, &resolver.query.pid, "PID",
+		{ 'p', "pid", OPTION_PID, &resolver.query.pid, "PID",
 		  "a process in the capture, or without --with a live one" },
 		{ 0, "time", OPTION_SECONDS, &resolver.query.time_ns, "SECONDS",
 		  "the moment in the capture, on CLOCK_MONOTONIC" },
@@ -186,9 +186,7 @@ static int run(int argc, char **argv)
 	cli_parse(&resolve_command, argc, argv, &arguments);
 	if (resolver.stacks_path && arguments.operand_count)
 		return cli_usage_error(&resolve_command, "give either addresses or --bpf-stacks");
-	if (resolver.query.time_ns && !sources.capture.path)
-		return cli_usage_error(&resolve_command,
-				       "--time needs --with CAPTURE, since no other source has times");
+	cli_check_time(&resolve_command, resolver.query.time_ns, sources.capture.path);
 	bool input_is_taken =
 		resolver.stacks_path ? strcmp(resolver.stacks_path, "-") == 0 : reads_standard_input(&arguments);
 	if (!sources.capture.path)

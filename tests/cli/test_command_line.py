@@ -26,6 +26,11 @@ class Options(TestCase):
         self.assert_error(self.symvault("log", "--kallsyms", "a", "--kcore-dir", "b", status=2), "only one")
         self.assert_error(self.symvault("log", "--modules", "a", status=2), "needs --kallsyms")
 
+    def test_a_time_needs_a_capture(self):
+        for arguments in (["resolve", "--kernel", "0"], ["lookup", "--kernel", "f"], ["maps", "--kernel"], ["kallsyms"],
+                          ["kcore", "-o", "out"]):
+            self.assert_error(self.symvault(*arguments, "--time", "1", status=2), "--time needs --with")
+
     def test_help_is_filled_to_the_page(self):
         for command in "record", "kallsyms", "resolve", "store":
             text = self.symvault(command, "--help").stdout.partition("\nExample:")[0]

@@ -110,7 +110,6 @@ class ThisMachine(TestCase):
                       self.symvault("resolve", "--with", "kernel.symv", "--kallsyms", "table", "0").stderr)
 
     def test_mistakes(self):
-        self.assertIn("--with", self.symvault("kallsyms", "--time", "1", status=2).stderr)
         self.assertIn("--with", self.symvault("kallsyms", "capture.symv", status=2).stderr)
         self.assert_error(self.symvault("kallsyms", "--with", "missing.symv", status=1), "missing.symv")
 
