@@ -25,8 +25,14 @@ struct log_filter {
 	struct buffer plain_line;
 
 	bool in_stack;         /* the line before held a frame */
+	bool in_kernel_stack;  /* and that frame was the kernel's own, with a size */
 	bool stops_next;       /* the frame before was a signal's return or an interrupt's entry */
 	struct buffer last_pc; /* a call trace repeats the frame that the report began with */
+
+	/* The last frame of the core kernel that this report named. Only its symbol, address, offset and size are set.
+	 */
+	struct log_frame named;
+	struct buffer named_symbol;
 };
 
 struct symv_error *log_filter_create(struct symv_store *store, const struct log_options *options,
@@ -68,6 +74,7 @@ void log_filter_destroy(struct log_filter *filter)
 	buffer_release(&filter->question);
 	buffer_release(&filter->plain_line);
 	buffer_release(&filter->last_pc);
+	buffer_release(&filter->named_symbol);
 	free(filter);
 }
 
@@ -76,11 +83,27 @@ const char *log_filter_damage(const struct log_filter *filter)
 	return symv_capture_damage(filter->sources.capture);
 }
 
+static bool names_a_file(const struct log_frame *frame)
+{
+	return frame->object.size && memchr(frame->object.data, '/', frame->object.size);
+}
+
+/* Programs with fixed addresses all use the same ones, so an address alone does not pick one. */
+static bool can_be_in(const struct log_frame *frame, const struct symv_object *object)
+{
+	if (object->info->kind != OBJECT_ELF && object->info->kind != OBJECT_GIVEN_ELF)
+		return true;
+	/* The kernel's line on a crash, which alone gives a pid, would have named the file. */
+	return !frame->pid && (!names_a_file(frame) || log_is_name_of(frame->object, object));
+}
+
 static struct symv_error *answer_address(struct log_filter *filter, const struct log_context *context,
 					 const struct log_frame *frame, struct log_answer *answer)
 {
 	struct symv_location location = log_locate(&filter->sources, context, frame);
 	if (location.object && !object_is_kernel_code(location.object->info->kind)) {
+		if (!can_be_in(frame, location.object))
+			return NULL;
 		const struct symv_result *result;
 		TRY(log_symbolize(&filter->sources, &location, &result));
 		log_answer_add_result(answer, result);
@@ -88,7 +111,11 @@ static struct symv_error *answer_address(struct log_filter *filter, const struct
 			return NULL;
 		location.object = NULL;
 	}
-	return log_kernel_address(filter->kernel, context, &location, answer);
+	/* The kernel prints a raw address where no code is any longer, and other code soon takes such a place. */
+	if (location.evidence == SYMV_EVIDENCE_SNAPSHOT && location.object &&
+	    location.object->info->kind != OBJECT_KERNEL && (context->release || !frame->leads_stack))
+		answer->doubt = "if it held this address then";
+	return log_kernel_address(filter->kernel, context, &filter->named, &location, answer);
 }
 
 static struct symv_error *answer_frame(struct log_filter *filter, const struct log_context *context,
@@ -98,8 +125,7 @@ static struct symv_error *answer_frame(struct log_filter *filter, const struct l
 		return log_kernel_symbol(filter->kernel, context, frame, answer);
 	if (frame->kind == LOG_FRAME_ADDRESS)
 		return answer_address(filter, context, frame, answer);
-	bool names_a_file = frame->object.size && memchr(frame->object.data, '/', frame->object.size);
-	if (frame->kind == LOG_FRAME_SYMBOL && !names_a_file)
+	if (frame->kind == LOG_FRAME_SYMBOL && !names_a_file(frame))
 		return log_kernel_symbol(filter->kernel, context, frame, answer);
 	return log_user_frame(&filter->user, context, frame, answer);
 }
@@ -123,7 +149,8 @@ static void encode_question(struct buffer *out, const struct log_context *contex
 	encode_place(out, frame);
 	append_field(out, frame->build_id);
 	buffer_append(out, span_of(context, sizeof(*context)));
-	const uint64_t rest[] = { frame->kind, frame->exact, frame->address, frame->mapping_start, frame->pid };
+	const uint64_t rest[] = { frame->kind,    frame->exact,         frame->leads_stack,
+				  frame->address, frame->mapping_start, frame->pid };
 	for (size_t i = 0; i < ARRAY_SIZE(rest); i++)
 		buffer_uleb(out, rest[i]);
 }
@@ -156,6 +183,8 @@ static struct symv_error *recall(struct log_filter *filter, const struct log_con
 	}
 	filter->question.size = 0;
 	encode_question(&filter->question, context, frame);
+	if (frame->kind == LOG_FRAME_ADDRESS)
+		encode_question(&filter->question, context, &filter->named);
 	TRY(buffer_check(&filter->question));
 	uint32_t number = intern_find(&filter->questions, buffer_span(&filter->question));
 	if (number != INTERN_NONE) {
@@ -183,6 +212,17 @@ static void settle_exactness(struct log_filter *filter, struct log_frame *frame)
 	frame->exact |= span_equal(buffer_span(&filter->question), buffer_span(&filter->last_pc));
 }
 
+static struct symv_error *keep_named(struct log_filter *filter, const struct log_frame *frame)
+{
+	filter->named_symbol.size = 0;
+	buffer_append(&filter->named_symbol, frame->symbol);
+	filter->named = (struct log_frame){ .symbol = buffer_span(&filter->named_symbol),
+					    .address = frame->address,
+					    .offset = frame->offset,
+					    .size = frame->size };
+	return buffer_check(&filter->named_symbol);
+}
+
 static struct symv_error *annotate(struct log_filter *filter, const struct log_context *context, struct span line,
 				   struct buffer *out)
 {
@@ -190,8 +230,17 @@ static struct symv_error *annotate(struct log_filter *filter, const struct log_c
 	TRY(buffer_check(&filter->plain_line));
 	struct log_frames frames = { .rest = line };
 	const char *separator = "  # ";
-	bool has_frames = false;
+	bool has_frames = false, follows_kernel_frame = filter->in_kernel_stack;
+	filter->in_kernel_stack = false;
 	for (struct log_frame frame; log_next_frame(&frames, &frame); has_frames = true) {
+		/* The line was cut before the size, and so perhaps inside the offset. */
+		bool is_cut =
+			follows_kernel_frame && frame.kind == LOG_FRAME_SYMBOL && !frame.address && !frame.object.size;
+		filter->in_kernel_stack = frame.kind == LOG_FRAME_KERNEL || is_cut;
+		if (is_cut)
+			continue;
+		if (frame.kind == LOG_FRAME_KERNEL && !frame.object.size)
+			TRY(keep_named(filter, &frame));
 		settle_exactness(filter, &frame);
 		struct remembered answer = { 0 };
 		TRY(recall(filter, context, &frame, &answer));
@@ -214,8 +263,11 @@ struct symv_error *log_filter_lines(struct log_filter *filter, struct span lines
 	const struct log_stretch *stretch = filter->contexts.stretches.items;
 	const struct log_stretch *last = stretch + filter->contexts.stretches.count - 1;
 	for (struct span rest = lines, line; text_next_line(&lines, &line); rest = lines) {
-		while (stretch < last && stretch[1].start <= line.data)
+		while (stretch < last && stretch[1].start <= line.data) {
 			stretch++;
+			if (stretch->facts.starts_report || stretch->facts.starts_boot)
+				filter->named = (struct log_frame){ 0 };
+		}
 		buffer_append(&writer->out, line);
 		TRY(annotate(filter, &stretch->context, line, &writer->out));
 		buffer_append(&writer->out, span_after(span_head(rest, rest.size - lines.size), line.size));

@@ -34,13 +34,14 @@ static struct symv_error *carry_forward(struct log_contexts *contexts, const str
 	struct log_context *context = &contexts->carried;
 	if (facts->starts_boot)
 		*context = (struct log_context){ 0 };
+	bool starts_report = facts->starts_report || (facts->release.size && context->release);
 	if (facts->release.size) {
 		TRY(keep_string(contexts, facts->release, &context->release));
 		TRY(keep_build(contexts, log_build_in(facts->build), &context->build));
 		TRY(keep_string(contexts, facts->build_id, &context->build_id));
 	}
 	/* The offset is printed by a panic, so a report after it is from another boot. */
-	if (facts->has_slide || facts->starts_report) {
+	if (facts->has_slide || starts_report) {
 		context->slide = facts->slide;
 		context->has_slide = facts->has_slide;
 	}

@@ -274,16 +274,24 @@ static bool enters_interrupt(const char *symbol)
 	return kernel_role_of(symbol) == KERNEL_ROLE_INTERRUPT_ENTRY;
 }
 
-/* Higher is better, and zero rules the function out. */
+static bool holds(const struct image_function *function, const struct log_frame *frame)
+{
+	return frame->offset < function->reach || (frame->offset == function->reach && !frame->exact);
+}
+
+static bool has_address(const struct image_function *function, const struct log_frame *frame,
+			const struct log_context *context)
+{
+	return frame->address == function->start.value + frame->offset + context->slide;
+}
+
+/* Higher is better, and zero rules the function out. An address only decides between namesakes: it may be a hash. */
 static int fit(const struct image_function *function, const struct log_frame *frame, const struct log_context *context)
 {
-	if (frame->offset > function->reach || (frame->offset == function->reach && frame->exact))
+	if (!holds(function, frame))
 		return 0;
-	if (frame->address && context->has_slide &&
-	    frame->address == function->start.value + frame->offset + context->slide)
-		return 4;
 	if (frame->size == 0 || frame->size == function->reach)
-		return 3;
+		return context->has_slide && has_address(function, frame, context) ? 4 : 3;
 	return function->last && frame->size > function->reach ? 2 : frame->size == function->size;
 }
 
@@ -338,7 +346,7 @@ static struct symv_error *answer_from_image(struct log_kernel *kernel, struct im
 	size_t candidates = 0;
 	for (size_t i = 0; i < functions.count; i++) {
 		const struct image_function *function = &functions.items[i];
-		if (fit(function, frame, context) < best || frame->offset > function->reach)
+		if (fit(function, frame, context) < best || !holds(function, frame))
 			continue;
 		uint64_t address = function->start.value + frame->offset - (frame->offset && !frame->exact);
 		TRY(add_place(image, (elf_vaddr){ address }, name, answer));
@@ -397,27 +405,39 @@ static bool is_same_boot(const struct log_kernel *kernel, const struct log_conte
 	return core->base < X86_64_LINKED_TEXT || core->base - X86_64_LINKED_TEXT == context->slide;
 }
 
-struct symv_error *log_kernel_address(struct log_kernel *kernel, const struct log_context *context,
-				      const struct symv_location *location, struct log_answer *answer)
+/* A name that the sources lack proves nothing, since it may be that of generated code. */
+static struct symv_error *sources_contradict(struct log_sources *sources, const struct log_frame *named, bool *ret)
 {
-	struct log_sources *sources = kernel->sources;
-	struct image *vmlinux = NULL;
-	if (location->object || kernel->given || context->release)
-		TRY(vmlinux_for(kernel, context, &vmlinux));
-	answer->source_root = vmlinux ? vmlinux->source_root : NULL;
-	if (is_same_boot(kernel, context, vmlinux)) {
-		const struct symv_result *result;
-		TRY(log_symbolize(sources, location, &result));
-		log_answer_add_result(answer, result);
-		answer->stops_next = enters_interrupt(result->symbol);
-		return NULL;
+	TRY(lookup_run(&sources->lookup,
+		       &(struct lookup_query){ .name = named->symbol, .owner = span_of_string("kernel") }));
+	*ret = sources->lookup.matches.count > 0;
+	for (size_t i = 0; i < sources->lookup.matches.count; i++) {
+		const struct lookup_match *match = &sources->lookup.matches.items[i];
+		if (named->address ? match->location.address + named->offset == named->address
+				   : match->size == 0 || match->size == named->size)
+			*ret = false;
 	}
-	if (location->object)
-		log_warn(sources,
-			 "the log is from another kernel or boot than the symbols that were given, so they do not "
-			 "name its raw addresses");
-	if (!vmlinux)
-		return NULL;
+	return NULL;
+}
+
+static struct symv_error *image_contradicts(struct image *vmlinux, const struct log_context *context,
+					    const struct log_frame *named, bool *ret)
+{
+	auto_array image_functions functions = { 0 };
+	TRY(image_index_find(&vmlinux->index, named->symbol, &functions));
+	*ret = functions.count > 0;
+	for (size_t i = 0; i < functions.count; i++) {
+		const struct image_function *function = &functions.items[i];
+		if (fit(function, named, context) && (!named->address || has_address(function, named, context)))
+			*ret = false;
+	}
+	return NULL;
+}
+
+static struct symv_error *address_in_vmlinux(struct log_sources *sources, struct image *vmlinux,
+					     const struct log_context *context, const struct log_frame *named,
+					     const struct symv_location *location, struct log_answer *answer)
+{
 	elf_vaddr address = { location->address - context->slide - !!(location->flags & SYMV_QUERY_RETURN_ADDRESS) };
 	const struct elf_section *section = elf_section_at(vmlinux->file.elf, address);
 	if (!section || !(section->flags & SHF_EXECINSTR))
@@ -428,6 +448,42 @@ struct symv_error *log_kernel_address(struct log_kernel *kernel, const struct lo
 			 "that boot's --kallsyms, or --force if KASLR was off");
 		return NULL;
 	}
+	bool contradicted = false;
+	if (named->symbol.size && !sources->force)
+		TRY(image_contradicts(vmlinux, context, named, &contradicted));
+	if (contradicted) {
+		log_warn(sources,
+			 "%s and the log's Kernel Offset do not fit the frames that the log names, so raw addresses "
+			 "are left alone, unless with --force",
+			 vmlinux->file.elf->name);
+		return NULL;
+	}
 	answer->doubt = context->has_slide ? NULL : "if KASLR was off";
 	return add_place(vmlinux, address, NULL, answer);
+}
+
+struct symv_error *log_kernel_address(struct log_kernel *kernel, const struct log_context *context,
+				      const struct log_frame *named, const struct symv_location *location,
+				      struct log_answer *answer)
+{
+	struct log_sources *sources = kernel->sources;
+	struct image *vmlinux = NULL;
+	if (location->object || kernel->given || context->release)
+		TRY(vmlinux_for(kernel, context, &vmlinux));
+	answer->source_root = vmlinux ? vmlinux->source_root : NULL;
+	bool is_other_boot = !is_same_boot(kernel, context, vmlinux);
+	if (!is_other_boot && location->object && named->symbol.size && !sources->force)
+		TRY(sources_contradict(sources, named, &is_other_boot));
+	if (!is_other_boot) {
+		const struct symv_result *result;
+		TRY(log_symbolize(sources, location, &result));
+		log_answer_add_result(answer, result);
+		answer->stops_next = enters_interrupt(result->symbol);
+		return NULL;
+	}
+	if (location->object)
+		log_warn(sources,
+			 "the log is from another kernel or boot than the symbols that were given, so they do not "
+			 "name its raw addresses");
+	return vmlinux ? address_in_vmlinux(sources, vmlinux, context, named, location, answer) : NULL;
 }

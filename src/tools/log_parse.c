@@ -12,6 +12,7 @@ enum {
 	SHORTEST_BARE_ADDRESS = 8,
 	SHORTEST_BUILD_ID = 16,
 	LONGEST_MODULE_NAME = 64,
+	LONGEST_MODULE_TAG = 128, /* with a build ID */
 	LOWEST_CODE_ADDRESS = 0x8000,
 };
 
@@ -110,6 +111,14 @@ static void take_module(struct span *rest, struct log_frame *ret)
 	*rest = after;
 }
 
+/* The line ends inside "[module]". */
+static bool is_cut_module(struct span rest)
+{
+	take_blanks(&rest);
+	return take_text(&rest, "[") && !span_starts_with(rest, "<") && rest.size < LONGEST_MODULE_TAG &&
+	       !contains(rest, "]");
+}
+
 static bool is_address_punctuation(uint8_t byte)
 {
 	return byte == ' ' || byte == '>' || byte == ']' || byte == '(' || byte == '?';
@@ -138,10 +147,26 @@ static bool next_kernel_frame(struct span *line, struct log_frame *ret)
 		ret->unreliable = span_ends_with(text_trim(before), "?");
 		ret->address = address_before(before);
 		take_module(&rest, ret);
+		if (!ret->object.size && is_cut_module(rest))
+			return false;
+		/* arm64 marks a PC that it took from saved registers. */
+		ret->exact |= take_text(&rest, " (P)");
 		*line = rest;
 		return true;
 	}
 	return false;
+}
+
+/* What is left of "name+0x10/0x40" on a line that was cut, or ARM's "(name)", but not the label of another field. */
+static bool starts_with_name(struct span rest)
+{
+	take_text(&rest, "? ");
+	struct span name = take_while(&rest, is_symbol_byte);
+	if (name.size == 0)
+		return span_starts_with(rest, "(");
+	take_blanks(&rest);
+	return rest.size == 0 || rest.data[0] == '+' || rest.data[0] == '>' ||
+	       (rest.data[0] == '[' && !span_starts_with(rest, "[<"));
 }
 
 /* "[<ffffffff81000000>]", from a kernel without kallsyms. */
@@ -157,7 +182,7 @@ static bool next_bracketed_address(struct span *line, struct log_frame *ret)
 		/* /proc/PID/stack hides the first and, where it has no symbol, prints the address again. */
 		if (span_starts_with(rest, "0x"))
 			take_hex(&rest, &ret->address);
-		if (ret->address == 0 || span_starts_with(rest, "("))
+		if (ret->address == 0 || starts_with_name(rest))
 			continue;
 		ret->exact = announces_pc(before);
 		*line = rest;
@@ -182,7 +207,7 @@ static bool read_glibc_place(struct span before, struct log_frame *ret)
 	}
 	ret->object = trailing(before, is_path_byte);
 	if (ret->object.size == 0 || span_ends_with(ret->object, ":"))
-		ret->kind = LOG_FRAME_ADDRESS;
+		*ret = (struct log_frame){ .kind = LOG_FRAME_ADDRESS, .address = ret->address };
 	else if (!ret->symbol.size && !ret->offset)
 		ret->offset = ret->address; /* it was not relocated */
 	return true;
@@ -291,6 +316,9 @@ static struct span take_last_word(struct span *line)
 static bool is_only_prefix(struct span before)
 {
 	before = text_trim(before);
+	/* After "[<address>]" the kernel prints a size too, so a frame without one was cut. */
+	if (span_ends_with(before, ">]"))
+		return false;
 	return before.size == 0 || span_ends_with(before, ">") || span_ends_with(before, "]") ||
 	       span_ends_with(before, "]:") || span_ends_with(before, "kernel:") || span_is(before, "-");
 }
@@ -339,8 +367,11 @@ static bool read_tracer_frame(struct span line, struct log_frame *ret)
 		return text_parse_hex(word, &ret->offset) && is_only_prefix(earlier);
 	}
 	ret->kind = LOG_FRAME_ADDRESS;
-	bool repeated = parse_address(previous, &ret->address);
-	return parse_address(word, &ret->address) && is_only_prefix(repeated ? earlier : line);
+	if (!parse_address(word, &ret->address))
+		return false;
+	uint64_t first;
+	bool repeated = text_parse_hex(previous, &first) && first == ret->address;
+	return is_only_prefix(repeated ? earlier : line);
 }
 
 /* "RIP: 0010:0xffffffffc0170c48", from code that has no symbol. */
@@ -349,7 +380,7 @@ static bool read_bare_pc(struct span line, struct log_frame *ret)
 	*ret = (struct log_frame){ .kind = LOG_FRAME_ADDRESS, .exact = true };
 	struct span before;
 	return take_through(&line, "0x", &before) && announces_pc(before) && !contains(before, "WARNING:") &&
-	       take_hex(&line, &ret->address) && text_trim(line).size == 0;
+	       !span_ends_with(before, "+") && take_hex(&line, &ret->address) && text_trim(line).size == 0;
 }
 
 bool log_next_frame(struct log_frames *frames, struct log_frame *ret)

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "store/store.h"
+#include "tools/log_scan.h"
 
 enum {
 	SMALLEST_PAGE = 4096,
@@ -37,6 +38,29 @@ struct symv_location log_locate(const struct log_sources *sources, const struct 
 		symv_locate(sources->capture, &query, 1, &location);
 	}
 	return location;
+}
+
+static struct span file_name_of(struct span path)
+{
+	const uint8_t *slash = path.size ? memrchr(path.data, '/', path.size) : NULL;
+	return span_after(path, slash ? (size_t)(slash - path.data) + 1 : 0);
+}
+
+/* A log has the name of a link, such as libc.so.6, and a capture that of its target, such as libc-2.28.so. */
+static struct span without_version(struct span name)
+{
+	for (size_t i = 1; i < name.size; i++) {
+		bool before_digit = i + 1 < name.size && is_decimal_digit(name.data[i + 1]);
+		if (name.data[i] == '.' || name.data[i] == ' ' || (name.data[i] == '-' && before_digit))
+			return span_head(name, i);
+	}
+	return name;
+}
+
+bool log_is_name_of(struct span path, const struct symv_object *object)
+{
+	return span_equal(without_version(file_name_of(path)),
+			  without_version(file_name_of(span_of_string(object->label))));
 }
 
 static struct symv_error *open_file(struct log_sources *sources, const char *path, struct log_file *ret)
@@ -183,9 +207,7 @@ static struct symv_error *given_file(struct log_user *user, const struct log_fra
 		return NULL;
 	TRY(file_at(user, given, ret));
 	struct log_build_id id = log_build_id_parse(frame->build_id);
-	const uint8_t *slash = frame->object.size ? memrchr(frame->object.data, '/', frame->object.size) : NULL;
-	struct span name = span_after(frame->object, slash ? (size_t)(slash - frame->object.data) + 1 : 0);
-	bool same_name = span_is(name, path_basename(given));
+	bool same_name = span_is(file_name_of(frame->object), path_basename(given));
 	bool same_id = *ret && span_equal(span_of(id.bytes, id.size), (*ret)->elf->build_id);
 	if (id.size ? !same_id && !(same_name && user->sources->force) : !same_name)
 		*ret = NULL;
@@ -248,22 +270,50 @@ static struct symv_error *file_by_path(struct log_user *user, const struct log_f
 	return NULL;
 }
 
+struct symbol_search {
+	uint64_t position;
+	bool found;
+};
+
+static struct symv_error *note_position(void *context, const struct name_match *match)
+{
+	struct symbol_search *search = context;
+	search->found |= match->position == search->position;
+	return NULL;
+}
+
+/* Whether the capture has at the frame's address what the log says was there, and not another process's code. */
+static struct symv_error *confirms(const struct symv_location *location, const struct log_frame *frame,
+				   struct span build_id, bool *ret)
+{
+	const struct object_info *info = location->object && !location->reason ? location->object->info : NULL;
+	*ret = false;
+	if (!info || info->kind == OBJECT_GIVEN_ELF)
+		return NULL;
+	if (frame->symbol.size) {
+		struct symbol_search search = { location->offset - frame->offset };
+		TRY(object_find(location->object, frame->symbol, note_position, &search));
+		*ret = search.found;
+		return NULL;
+	}
+	if (build_id.size ? !span_equal(build_id, info->build_id)
+			  : info->kind == OBJECT_ELF && !log_is_name_of(frame->object, location->object))
+		return NULL;
+	elf_vaddr address;
+	*ret = frame->kind == LOG_FRAME_FAULT || info->segment_count == 0 ||
+	       (segments_address_of(info->segments, info->segment_count, (file_offset){ location->offset }, &address) &&
+		address.value == frame->offset);
+	return NULL;
+}
+
 /* A frame's offset is an address in its file, and a capture knows the file offset for that. */
-static bool locate_in_capture(const struct log_sources *sources, const struct log_context *context,
-			      const struct log_frame *frame, struct span build_id, struct symv_location *ret)
+static bool locate_by_build_id(const struct log_sources *sources, const struct log_frame *frame, struct span build_id,
+			       struct symv_location *ret)
 {
 	const struct symv_capture *capture = sources->capture;
-	*ret = log_locate(sources, context, frame);
-	const struct object_info *info = ret->object && !ret->reason ? ret->object->info : NULL;
-	elf_vaddr address;
-	if (info && info->kind != OBJECT_GIVEN_ELF && (build_id.size == 0 || span_equal(build_id, info->build_id)) &&
-	    (frame->kind == LOG_FRAME_FAULT || frame->symbol.size || info->segment_count == 0 ||
-	     (segments_address_of(info->segments, info->segment_count, (file_offset){ ret->offset }, &address) &&
-	      address.value == frame->offset)))
-		return true;
 	for (size_t i = 1; build_id.size && i < capture->object_count; i++) {
 		file_offset offset;
-		info = capture->objects[i].info;
+		const struct object_info *info = capture->objects[i].info;
 		if (info->kind == OBJECT_ELF && !info->missed && span_equal(build_id, info->build_id) &&
 		    segments_offset_of(info->segments, info->segment_count, (elf_vaddr){ frame->offset }, &offset)) {
 			auto_error struct symv_error *err =
@@ -289,7 +339,10 @@ struct symv_error *log_user_frame(struct log_user *user, const struct log_contex
 					 &location));
 		return add_location(sources, &location, answer);
 	}
-	if (locate_in_capture(sources, context, frame, build_id, &location))
+	location = log_locate(sources, context, frame);
+	bool confirmed;
+	TRY(confirms(&location, frame, build_id, &confirmed));
+	if (confirmed || locate_by_build_id(sources, frame, build_id, &location))
 		return add_location(sources, &location, answer);
 
 	struct log_file *file = NULL;

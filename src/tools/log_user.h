@@ -10,7 +10,7 @@ struct log_file {
 	struct lookup lookup;
 };
 
-/* Set the first two, and zero the rest. */
+/* Set the first, and zero the rest. */
 struct log_user {
 	struct log_sources *sources;
 
@@ -23,6 +23,9 @@ void log_user_release(struct log_user *user);
 /* For LOG_FRAME_FILE, LOG_FRAME_FAULT and LOG_FRAME_BUILD_ID. */
 must_check struct symv_error *log_user_frame(struct log_user *user, const struct log_context *context,
 					     const struct log_frame *frame, struct log_answer *answer);
+
+/* Whether a path in the log has the name of the object's file, apart from a version. */
+bool log_is_name_of(struct span path, const struct symv_object *object);
 
 /* In the process that the frame or the log names if the sources have it, and otherwise in any. */
 struct symv_location log_locate(const struct log_sources *sources, const struct log_context *context,

@@ -7,6 +7,8 @@ from tests.support import SYMVAULT, TestCase, build_id, compile_program, run, sm
 from tests.support.small_kernel import RELEASE, SLIDE, line_of, x86_64_only
 
 CPU_LINE = f"CPU: 0 PID: 1 Comm: my app Tainted: G        W  O       {RELEASE} #1  Debian 6.1.1-1"
+OFFSET_LINE = (f"Kernel Offset: {SLIDE:#x} from 0xffffffff81000000 "
+               "(relocation range: 0xffffffff80000000-0xffffffffbfffffff)\n")
 
 
 class LogCase(TestCase):
@@ -93,6 +95,45 @@ class KernelLogs(LogCase):
     def test_call_trace_that_repeats_the_pc_is_not_adjusted(self):
         self.assertEqual(self.given(f"pc : {self.frame}\nCall trace:\n {self.frame}\n"), [self.pc, "", self.pc])
 
+    def test_arm64_marks_an_interrupted_pc(self):
+        self.assertEqual(self.given(f" {self.frame} (L)\n {self.frame} (P)\n"), [self.call, self.pc])
+
+    def test_address_decides_between_namesakes_but_does_not_excuse_a_size(self):
+        start, size = small_kernel.functions(self.vmlinux, "name_show")[2]
+        text = "".join(f"[<{start + SLIDE + 0x12:x}>] name_show+0x12/{logged:#x}\n" for logged in (size, 0x999))
+        notes = self.given(text + OFFSET_LINE)
+        self.assertEqual([re.findall(r"attribute.c:(\d+)", note) for note in notes], [["300"], [], []])
+
+    def test_frame_that_was_cut_is_left_alone(self):
+        (self.tmp / "kallsyms").write_text(small_kernel.kallsyms(self.vmlinux))
+        old = f"[<{self.address:x}>]"
+        for cut in (f"{old} start_kernel", f"{old} ? start_kernel+0x1/", f"{old} start_kernel+0x1", f"{old} start_k>",
+                    f"{old} netdrv_poll [net_drv]", f"{self.frame} [net_d", f"{self.frame}\n queue_push+0x1"):
+            self.assertEqual(self.given(f"[ 1.0] {cut}\n", "--kallsyms", "kallsyms")[-1], "", cut)
+        self.assertEqual(self.given(f"pc : {old}    lr : {old}    psr: 60000013\n", "--kallsyms", "kallsyms"),
+                         [f"{self.pc}; {self.call}"])
+
+    def test_raw_address_needs_symbols_that_fit_the_frames_with_names(self):
+        (self.tmp / "kallsyms").write_text(small_kernel.kallsyms(self.vmlinux))
+        raw = f"pc : [<{self.address:x}>]\n"
+        fitting = [f"IP: [<{self.address:x}>] {self.frame}", f"PC is at {self.frame}", "bpf_prog_0123_f+0x1/0x2"]
+        (_, size), = small_kernel.functions(self.vmlinux, "queue_wake")
+        contrary = [f"IP: [<{self.address:x}>] queue_wake+0x1/{size:#x}", "PC is at queue_wake+0x1/0x999"]
+        for sources, offset in (["--kallsyms", "kallsyms"], ""), ([], OFFSET_LINE):
+            text = "".join(f"{named}\n{raw}" for named in fitting + contrary) + f"BUG: again\n{raw}{offset}"
+            self.assertEqual(self.given(text, *sources)[1::2], [self.pc] * 3 + ["", "", self.pc])
+            self.assertIn("raw addresses", self.result.stderr)
+
+    def test_offset_of_a_panic_does_not_place_the_next_report(self):
+        report = f"{CPU_LINE}\n [<{self.address:x}>]\n"
+        self.assertEqual(self.given(report + OFFSET_LINE + report)[1::3], [self.call, ""])
+
+    def test_address_that_the_kernel_could_not_name_is_doubted_in_a_saved_table(self):
+        (self.tmp / "kallsyms").write_text(small_kernel.kallsyms(self.vmlinux))
+        address = small_kernel.MODULE_SECTIONS[".text"] + 4
+        self.assertEqual(self.notes(f"  {address:#x}\nRIP: 0010:{address:#x}\n", "--kallsyms", "kallsyms"),
+                         ["netdrv_poll+0x4", "netdrv_poll+0x4 (if it held this address then)"])
+
     def test_size_tells_namesakes_apart_or_all_are_shown(self):
         sizes = [size for _, size in small_kernel.functions(self.vmlinux, "name_show")]
         notes = self.given("".join(f"name_show+0x12/{size:#x}\n" for size in (sizes[0], sizes[1], 0x999)))
@@ -157,9 +198,7 @@ class KernelLogs(LogCase):
 
     def test_raw_addresses_use_the_kernel_offset_that_follows_them(self):
         text = f"RIP: 0010:{self.address:#x}\n [<{self.address:x}>]\n"
-        offset = (f"Kernel Offset: {SLIDE:#x} from 0xffffffff81000000 "
-                  "(relocation range: 0xffffffff80000000-0xffffffffbfffffff)\n")
-        self.assertEqual(self.given(text + offset), [self.pc, self.call, ""])
+        self.assertEqual(self.given(text + OFFSET_LINE), [self.pc, self.call, ""])
         self.assertEqual(self.given(text), ["", ""])
 
     def test_raw_address_without_a_kernel_offset_takes_force(self):
@@ -256,6 +295,21 @@ class ProcessLogs(LogCase):
         raw = "".join(f"    {address}\n" for address in re.findall(r"\[(0x\w+)\]", printed))
         for text in (printed, raw):
             self.assert_lines(self.notes(text, "--with", "capture.symv")[1], "inlined-call", "outer-call")
+
+    def test_another_programs_frame_at_the_same_address_is_left_alone(self):
+        program = self.install("-no-pie", "-rdynamic")
+        self.symvault("record", "--no-samples", "--", "./app")
+        (start, _), = small_kernel.functions(program, "main")
+        at, fault = start + 1, "app[812]: segfault at 0 ip {:016x} sp 00007ffc0 error 6"
+        shapes = [f"./{{}}[{at:#x}]", f"  {at:x} {at:#x} (/opt/{{}})", fault.format(at) + " in {}[401000+1000]"]
+        for sources in ["--with", "capture.symv"], ["-e", "app"]:
+            own = [shape.format("app") for shape in shapes] + [f"./app(main+0x1)[{at:#x}]"]
+            others = [shape.format("tool") for shape in shapes]
+            others += [f"./app(serve+0x1)[{at:#x}]", fault.format(at), f"  ffff880012345678 {at:016x}"]
+            notes = self.notes("".join(line + "\n" for line in own + others), *sources)
+            self.assertEqual([note.partition(" ")[0] for note in notes], ["main"] * len(own) + [""] * len(others))
+        for link in f"./app-1.2[{at:#x}]\n", f"./link(main+0x1)[{at:#x}]\n":
+            self.assertRegex(self.notes(link, "--with", "capture.symv")[0], "^main ")
 
     def test_sanitizer_report_finds_the_old_build_or_nothing(self):
         program = self.install("-fsanitize=address")
