@@ -29,6 +29,7 @@ enum option_kind {
 	OPTION_COUNT,   /* uint32_t, at least 1 */
 	OPTION_PID,     /* uint32_t, at least 1 */
 	OPTION_SECONDS, /* uint64_t, in nanoseconds */
+	OPTION_MOMENT,  /* likewise, but at least 1, since the library takes zero for any time */
 	OPTION_STRINGS, /* struct string_list; may be repeated */
 	OPTION_PIDS,    /* struct pid_list, from "1,2"; may be repeated */
 	OPTION_CHOICE,  /* int: the index among the words of `value_name`, such as "text|jsonl" */

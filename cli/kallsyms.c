@@ -1,8 +1,12 @@
+#include "kernel/kallsyms.h"
 #include "base/writer.h"
 #include "cli.h"
+#include "kernel/describe.h"
+#include "live/kernel.h"
 #include "record/kernel_survey.h"
 #include "resolve/capture.h"
 #include "tools/kallsyms_at.h"
+#include "tools/overwrite.h"
 
 static int run(int argc, char **argv);
 
@@ -17,8 +21,20 @@ const struct command kallsyms_command = {
 	.run = run,
 };
 
-static struct symv_error *print(const char *output, struct span table)
+/* BPF programs may have come from the kernel's list of them, and not from kallsyms. */
+static bool shows_addresses(struct span table)
 {
+	struct kallsyms_reader reader = { .rest = table };
+	for (struct kallsyms_line line; kallsyms_next(&reader, &line);)
+		if (line.address && !kallsyms_owner_is_generated(line.owner))
+			return true;
+	return false;
+}
+
+static struct symv_error *print(const char *source, struct span table, const char *output)
+{
+	if (!shows_addresses(table))
+		return error_new(SYMV_ERROR_INVALID, "%s: %s", source, KERNEL_RESTRICTED_ADVICE);
 	auto_writer struct writer *writer = NULL;
 	/* It shows where the kernel is in memory. */
 	TRY(writer_create(output, 0600, &writer));
@@ -30,7 +46,7 @@ static struct symv_error *print_live(const char *output)
 {
 	auto_blob struct blob *table = NULL;
 	TRY(kernel_survey_table(cli_notices(), &table));
-	return print(output, blob_bytes(table));
+	return print(LIVE_KALLSYMS_PATH, blob_bytes(table), output);
 }
 
 static int print_captured(const char *path, uint64_t time_ns, const char *output)
@@ -47,7 +63,7 @@ static int print_captured(const char *path, uint64_t time_ns, const char *output
 		err = kallsyms_at(capture, time_ns, &table);
 	if (err)
 		return cli_status(err);
-	return cli_status_with_damage(print(output, buffer_span(&table)), symv_capture_damage(capture));
+	return cli_status_with_damage(print(path, buffer_span(&table), output), symv_capture_damage(capture));
 }
 
 static int run(int argc, char **argv)
@@ -57,7 +73,7 @@ static int run(int argc, char **argv)
 	uint64_t time_ns = TIME_ANY;
 	const struct cli_option options[] = {
 		{ 0, "with", OPTION_STRING, &with, "CAPTURE", "take the table from this capture" },
-		{ 0, "time", OPTION_SECONDS, &time_ns, "SECONDS", "on CLOCK_MONOTONIC; default the capture's end" },
+		{ 0, "time", OPTION_MOMENT, &time_ns, "SECONDS", "on CLOCK_MONOTONIC; default the capture's end" },
 		{ 'o', "output", OPTION_STRING, &output, "FILE", "write here instead of to standard output" },
 		{ 0 },
 	};
@@ -67,5 +83,8 @@ static int run(int argc, char **argv)
 		return cli_usage_error(&kallsyms_command, "unexpected '%s'; name a capture with --with",
 				       arguments.operands[0]);
 	cli_check_time(&kallsyms_command, time_ns, with);
+	struct symv_error *refusal = refuse_to_overwrite_recording(output, RECORDING_NONE);
+	if (refusal)
+		return cli_status(refusal);
 	return with ? print_captured(with, time_ns, output) : cli_status(print_live(output));
 }

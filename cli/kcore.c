@@ -53,7 +53,7 @@ static int run(int argc, char **argv)
 		{ 'o', "output", OPTION_STRING, &job.output, "DIR", "the folder to write" },
 		{ 0, "from", OPTION_STRING, &job.from, "DIR", "copy from a folder with kallsyms, modules and kcore" },
 		{ 0, "with", OPTION_STRING, &job.with, "CAPTURE", "copy from a capture that was made with --kcore" },
-		{ 0, "time", OPTION_SECONDS, &job.time_ns, "SECONDS", "only the code of this moment in the capture" },
+		{ 0, "time", OPTION_MOMENT, &job.time_ns, "SECONDS", "only the code of this moment in the capture" },
 		{ 0 },
 	};
 	struct cli_arguments arguments = { options };

@@ -166,7 +166,7 @@ static int run(int argc, char **argv)
 	const struct cli_option options[] = {
 		{ 'p', "pid", OPTION_PID, &job.lookup.pid, "PID",
 		  "a process in the capture, or without --with a live one" },
-		{ 0, "time", OPTION_SECONDS, &job.lookup.time_ns, "SECONDS", "only what was mapped at this moment" },
+		{ 0, "time", OPTION_MOMENT, &job.lookup.time_ns, "SECONDS", "only what was mapped at this moment" },
 		{ 0, "variants", OPTION_FLAG, &job.variants, NULL, "show NAME.cold and NAME.isra.0 even beside NAME" },
 		{ 0, "format", OPTION_CHOICE, &job.format, "text|jsonl", "default text" },
 		{ 0 },

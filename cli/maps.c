@@ -21,8 +21,7 @@ static int run(int argc, char **argv)
 	const struct cli_option options[] = {
 		{ 'p', "pid", OPTION_PID, &opts.pid, "PID",
 		  "one process of the capture, or without one a live process" },
-		{ 0, "time", OPTION_SECONDS, &opts.time_ns, "SECONDS",
-		  "only what was mapped then, on CLOCK_MONOTONIC" },
+		{ 0, "time", OPTION_MOMENT, &opts.time_ns, "SECONDS", "only what was mapped then, on CLOCK_MONOTONIC" },
 		{ 0, "format", OPTION_CHOICE, &format, "text|jsonl", "default text" },
 		{ 0 },
 	};

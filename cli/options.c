@@ -161,9 +161,14 @@ static const char *store_value(const struct cli_option *option, const char *valu
 	case OPTION_PID:
 		return parse_count(span_of_string(value), option->target) ? NULL : "one process ID";
 	case OPTION_SECONDS:
-		return text_parse_seconds(text_trim(span_of_string(value)), option->target)
-			       ? NULL
-			       : "seconds, such as 812.337";
+	case OPTION_MOMENT: {
+		uint64_t *time_ns = option->target;
+		if (!text_parse_seconds(text_trim(span_of_string(value)), time_ns))
+			return "seconds, such as 812.337";
+		if (option->kind == OPTION_MOMENT)
+			*time_ns = MAX(*time_ns, 1);
+		return NULL;
+	}
 	case OPTION_STRINGS: {
 		struct string_list *list = option->target;
 		list->items = extend_list(list->items, list->count, sizeof(*list->items));

@@ -175,7 +175,7 @@ static int run(int argc, char **argv)
 	const struct cli_option options[] = {
 		{ 'p', "pid", OPTION_PID, &resolver.query.pid, "PID",
 		  "a process in the capture, or without --with a live one" },
-		{ 0, "time", OPTION_SECONDS, &resolver.query.time_ns, "SECONDS",
+		{ 0, "time", OPTION_MOMENT, &resolver.query.time_ns, "SECONDS",
 		  "the moment in the capture, on CLOCK_MONOTONIC" },
 		{ 0, "format", OPTION_CHOICE, &resolver.format, "text|jsonl", "default text" },
 		{ 0, "bpf-stacks", OPTION_STRING, &resolver.stacks_path, "FILE",

@@ -2,7 +2,6 @@
 
 #include "base/time.h"
 #include "live/kernel.h"
-#include "live/kernel_output.h"
 
 static struct symv_error *add_changes(struct kernel_survey *survey)
 {
@@ -71,20 +70,9 @@ void kernel_survey_release(struct kernel_survey *survey)
 	bpf_reader_release(&survey->bpf);
 }
 
-static bool shows_addresses(struct span lines)
-{
-	struct kallsyms_reader reader = { .rest = lines };
-	for (struct kallsyms_line line; kallsyms_next(&reader, &line);)
-		if (line.address)
-			return true;
-	return false;
-}
-
 static void warn_of_limits(struct kernel_survey *survey, struct notices *notices)
 {
-	if (!shows_addresses(blob_bytes(survey->tables.core_lines)))
-		notice_warn(notices, KERNEL_RESTRICTED_ADVICE);
-	else if (!survey->census.listed && live_kallsyms_hides_bpf())
+	if (!survey->census.listed && live_kallsyms_hides_bpf())
 		notice_warn(notices, LIVE_HIDDEN_BPF_ADVICE);
 	if (survey->unsure.size)
 		notice_warn(notices, KERNEL_SURVEY_UNSURE, buffer_string(&survey->unsure));

@@ -69,7 +69,7 @@ static struct symv_error *append_owner(const struct symv_capture *capture, const
 	if (!lines && info->kind == OBJECT_MODULE)
 		notice_warn(&capture->store->notices, "the symbols of [%s] were not captured",
 			    info->name ? info->name : "");
-	if (info->missed_detail)
+	if (info->missed_detail && info->missed != SYMV_REASON_RESTRICTED)
 		notice_warn(&capture->store->notices, "%s", info->missed_detail);
 	buffer_append(out, blob_bytes(lines));
 	return NULL;

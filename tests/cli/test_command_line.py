@@ -29,7 +29,8 @@ class Options(TestCase):
     def test_a_time_needs_a_capture(self):
         for arguments in (["resolve", "--kernel", "0"], ["lookup", "--kernel", "f"], ["maps", "--kernel"], ["kallsyms"],
                           ["kcore", "-o", "out"]):
-            self.assert_error(self.symvault(*arguments, "--time", "1", status=2), "--time needs --with")
+            for time in "0", "1":
+                self.assert_error(self.symvault(*arguments, "--time", time, status=2), "--time needs --with")
 
     def test_help_is_filled_to_the_page(self):
         for command in "record", "kallsyms", "resolve", "store":
@@ -62,6 +63,11 @@ class Outputs(TestCase):
         self.shell('ulimit -c 0 -f 1; exec "$0" report capture.symv --format html -o out', -signal.SIGXFSZ)
         self.assertEqual(sorted(path.name for path in self.tmp.iterdir()), ["capture.symv", "out"])
         self.assertEqual((self.tmp / "out").read_text(), "earlier\n")
+
+    def test_a_kernel_table_does_not_replace_a_capture(self):
+        for source in [], ["--with", "capture.symv"]:
+            self.assert_error(self.symvault("kallsyms", *source, "-o", "capture.symv", status=1), "holds a recording")
+        self.symvault("info", "capture.symv")
 
     def test_a_descriptor_that_appends_is_not_replaced(self):
         for path, fd in ("/dev/stdout", 1), ("/dev/stderr", 2), ("/dev/fd/1", 1), ("/proc/self/fd/5", 5):

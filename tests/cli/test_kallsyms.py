@@ -6,6 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 from tests.support import SYMVAULT, TestCase, compile_program, shared_data
+from tests.support.capture_format import KERNEL_MAP, MadeCapture
 
 CORE = ["ffffffff81000000 T _text", "ffffffff81000000 T _stext",
         *(f"{0xffffffff81000000 + 16 * i:x} t function_{i}" for i in range(1, 400)), "ffffffff81100000 T _etext"]
@@ -31,15 +32,16 @@ class RacedReads(TestCase):
     def data(self, name):
         return (shared_data("kernel/kallsyms-race") / name).read_text().splitlines()
 
-    def replay(self, raced, quiet, race_line, **env):
+    def replay(self, raced, quiet, race_line, *arguments, core=CORE, status=0, **env):
         """The result of `kallsyms` when the kernel changes just before line `race_line` of the first read's tail."""
-        for name, text in {"kallsyms.raced": as_text(CORE + raced), "kallsyms.quiet": as_text(CORE + quiet),
+        for name, text in {"kallsyms.raced": as_text(core + raced), "kallsyms.quiet": as_text(core + quiet),
                            "modules.before": module_list(raced), "modules.after": module_list(quiet)}.items():
             (self.tmp / name).write_text(text)
         library = compile_program("replay_kallsyms.c", flags=["-shared", "-fPIC"], name="replay_kallsyms.so")
         options = os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
-        return self.symvault("kallsyms", env={"LD_PRELOAD": library, "ASAN_OPTIONS": options,
-                                              "RACE_OFFSET": len(as_text(CORE + raced[:race_line])), **env})
+        return self.symvault("kallsyms", *arguments, status=status,
+                             env={"LD_PRELOAD": library, "ASAN_OPTIONS": options,
+                                  "RACE_OFFSET": len(as_text(core + raced[:race_line])), **env})
 
     def assert_once_each(self, result, stable, existed):
         # This machine's own BPF programs are added from the kernel's list.
@@ -85,6 +87,20 @@ class RacedReads(TestCase):
         counts = Counter(self.replay(hidden, hidden, len(hidden)).lines)
         self.assertEqual({line: counts[line] for line in hidden}, Counter(hidden))
 
+    def test_a_table_of_zeros_fails_and_replaces_no_file(self):
+        zeros = ["0" * 16 + line[16:] for line in CORE]
+        made = MadeCapture(1)
+        made.object(1, 3, None, {15: 0x1000, 17: 0x1000}, symbols=as_text(zeros).encode())
+        made.map(KERNEL_MAP, 0, 0, 0x1000, 0x1000, 1, flags=1)
+        made.flush(1000)
+        made.write(self.tmp / "capture.symv")
+        (self.tmp / "table").write_text("earlier\n")
+        for source in [], ["--with", "capture.symv"]:
+            for output in [], ["-o", "table"]:
+                result = self.replay([], [], 0, *source, *output, core=zeros, status=1)
+                self.assert_error(result, "kptr_restrict", "root")
+                self.assertEqual((result.stdout, (self.tmp / "table").read_text()), ("", "earlier\n"))
+
 
 class ThisMachine(TestCase):
     def core_lines(self, text):
@@ -92,8 +108,8 @@ class ThisMachine(TestCase):
 
     def live_core_lines(self):
         lines = self.core_lines(Path("/proc/kallsyms").read_text()) if os.path.exists("/proc/kallsyms") else []
-        if not lines:
-            self.skipTest("needs /proc/kallsyms")
+        if not any(int(line.split()[0], 16) for line in lines):
+            self.skipTest("needs the addresses in /proc/kallsyms")
         return lines
 
     def test_the_core_is_the_kernels_own_table(self):
