@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tests.support import SYMVAULT, TestCase, build_id, compile_program, needs_tools
 from tests.support.perf_file import FEATURE_BUILD_ID, FEATURE_HOSTNAME, SAMPLE, PerfFile, kind_of, record
+from tests.support.symbolizers import functions
 
 TEXT, MODULE, BPF = 0xffffffff81000000, 0xffffffffc0000000, 0xffffffffc0100000
 KERNEL, USER, GUEST_KERNEL, GUEST_USER = 1, 2, 4, 5
@@ -201,6 +202,8 @@ class RecordedFiles(TestCase):
         return Path(shutil.copy(compile_program("call_tree.c", flags=[*self.FLAGS, *flags]), self.tmp))
 
     def test_compressed_piped_and_threaded_recordings_are_what_perf_reads(self):
+        # perf stretches a symbol without a size, such as _init, over the PLT.
+        sized = {function.name for function in functions(self.program)}
         for name, options in ("z.data", ["-z"]), ("folder", ["--threads"]), ("-", []):
             with self.subTest(name):
                 recorded = self.record(self.program, name, *options)
@@ -210,7 +213,8 @@ class RecordedFiles(TestCase):
                 ours = {(sample["tid"], sample["time"] + ":"): sample["stack"][0]
                         for sample in self.report(name, input=stream).json}
                 self.assertEqual(len(ours), len(lines))
-                own = [line.split() for line in lines if line.endswith("/call_tree)") and "plt" not in line]
+                own = [words for words in map(str.split, lines)
+                       if words[-1].endswith("/call_tree)") and words[3] in sized]
                 self.assertGreater(len(own), 10)
                 for tid, time, _, symbol, _ in own:
                     self.assertEqual(ours[int(tid), time].get("symbol", "[unknown]"), symbol)
