@@ -19,6 +19,7 @@
 struct sampler {
 	struct record_target target;
 	struct sampler_facts facts;
+	struct ring_request request;
 	struct ring_set set;
 	struct sample_queue queue;
 	_Atomic uint64_t lost;
@@ -83,6 +84,12 @@ static void settle_attr(struct perf_event_attr *attr)
 	}
 }
 
+/* A running process can fork at any time, and a child must not inherit samples without the records of its mappings. */
+static bool attaches_late(const struct sampler *sampler)
+{
+	return sampler->target.kind == TARGET_PIDS;
+}
+
 static struct symv_error *open_events(struct sampler *sampler, const struct sampler_options *options)
 {
 	struct sampler_facts *facts = &sampler->facts;
@@ -93,12 +100,14 @@ static struct symv_error *open_events(struct sampler *sampler, const struct samp
 	facts->depth_limit =
 		live_read_sysctl("kernel/perf_event_max_stack", &limit) ? (uint32_t)limit : DEFAULT_DEPTH_LIMIT;
 
-	struct ring_request request = { best_attr(options, facts->frequency), options->target, options->procfs,
+	struct ring_request request = { best_attr(options, facts->frequency), &sampler->target, options->procfs,
 					options->register_mask ? STACK_RING_SIZE : CHAIN_RING_SIZE };
 	settle_attr(&request.attr);
-	for (struct symv_error *err; (err = ring_set_open(&request, &sampler->set)); symv_error_destroy(err))
+	for (struct symv_error *err; !attaches_late(sampler) && (err = ring_set_open(&request, &sampler->set));
+	     symv_error_destroy(err))
 		if (!ask_for_less(&request.attr, symv_error_errno(err)))
 			return err;
+	sampler->request = request;
 
 	bool is_clock = request.attr.type == PERF_TYPE_SOFTWARE;
 	facts->type = (struct sample_type){ is_clock ? "cpu-clock" : "cycles",
@@ -177,6 +186,8 @@ static void *run(void *context)
 
 struct symv_error *sampler_start(struct sampler *sampler)
 {
+	if (attaches_late(sampler))
+		TRY(ring_set_open(&sampler->request, &sampler->set));
 	ring_set_enable(&sampler->set, &sampler->target);
 	TRY(thread_start("symv-sample", run, sampler, &sampler->thread));
 	sampler->has_thread = true;

@@ -32,6 +32,7 @@ must_check struct symv_error *sampler_create(const struct sampler_options *optio
 void sampler_destroy(struct sampler *sampler);
 const struct sampler_facts *sampler_facts(const struct sampler *sampler);
 
+/* Only once the target's mappings are being watched. */
 must_check struct symv_error *sampler_start(struct sampler *sampler);
 /* Leaves the last samples in the queue. */
 void sampler_stop(struct sampler *sampler);
