@@ -12,6 +12,7 @@ struct debug_search {
 	int root;
 	uint32_t crc;
 	struct buffer path;
+	bool has_timed_out; /* once is enough, as the object itself is waiting */
 };
 
 static struct symv_error *add_to_crc(void *context, struct span piece)
@@ -43,12 +44,15 @@ static struct symv_error *check_match(const struct debug_search *search, const s
 /* Uses up the path. */
 static bool try_path(struct debug_search *search, struct live_file *ret)
 {
+	if (search->has_timed_out)
+		return false;
 	const char *path = buffer_string(&search->path);
 	bool matches = false;
 	auto_error struct symv_error *err = live_file_in_root(search->root, path, ret);
 	search->path.size = 0;
 	if (!err)
 		err = check_match(search, ret, &matches);
+	search->has_timed_out = err && symv_error_code(err) == SYMV_ERROR_LIMIT;
 	if (!matches)
 		live_file_release(ret);
 	return matches;

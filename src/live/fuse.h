@@ -5,7 +5,16 @@
 
 #include "base/error.h"
 
-/* By the mount tables of the process, which may be negative, and of the caller. The server is not asked. */
+/*
+ * In any mount namespace, and without asking the server. NFS passes for FUSE unless the mount table of the caller, or
+ * of the process, which may be negative, has it.
+ */
 bool fuse_serves(uint64_t device, int process);
 /* A temporary copy of the file with this O_PATH handle. Gives up when the server is silent for two seconds. */
 must_check struct symv_error *fuse_fetch(int handle, uint64_t size, int *ret);
+
+/* Gives an O_PATH handle, or -1 and errno. It runs after a fork, so it must neither allocate nor lock. */
+typedef int fuse_path_opener(int folder, const char *path);
+
+/* What the opener gives, or ETIMEDOUT after two seconds. */
+int fuse_look_up(fuse_path_opener *opener, int folder, const char *path);

@@ -76,32 +76,12 @@ static bool examine(int dir, const char *path, struct candidate *ret)
 	return true;
 }
 
-int live_open_in_root(int root, const char *path)
-{
-	struct open_how how = { .flags = HANDLE_FLAGS, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
-	int fd = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
-	if (fd >= 0 || (errno != ENOSYS && errno != EPERM && errno != EAGAIN))
-		return fd;
-	/* Without openat2(), only a path with no link and no ".." in it is sure to stay inside. */
-	char copy[PATH_MAX], *rest;
-	snprintf(copy, sizeof(copy), "%s", path);
-	fd = fcntl(root, F_DUPFD_CLOEXEC, 0);
-	for (char *part = strtok_r(copy, "/", &rest); part && fd >= 0; part = strtok_r(NULL, "/", &rest)) {
-		auto_close int parent = fd;
-		fd = strcmp(part, "..") == 0 ? -1 : openat(parent, part, HANDLE_FLAGS | O_NOFOLLOW);
-	}
-	return fd;
-}
-
-int live_root_open(int task)
-{
-	return task < 0 ? -1 : openat(task, "root", HANDLE_FLAGS | O_DIRECTORY);
-}
-
 struct symv_error *live_file_in_root(int root, const char *path, struct live_file *ret)
 {
 	auto_close int handle = live_open_in_root(root, path);
 	struct candidate found;
+	if (handle < 0 && errno == ETIMEDOUT)
+		return error_new(SYMV_ERROR_LIMIT, "%s: its FUSE server did not answer", path);
 	if (handle < 0 || !examine(handle, "", &found))
 		return error_os(errno, "%s", path);
 	if (!found.is_regular)
@@ -124,7 +104,8 @@ static int reopen(int handle)
  */
 static bool kernel_shows_key(int handle, const struct file_key *key, enum route route)
 {
-	auto_close int fd = reopen(handle);
+	/* On FUSE the numbers agree, so there is nothing to gain by asking its server. */
+	auto_close int fd = live_is_on_fuse(handle) ? -1 : reopen(handle);
 	struct statfs filesystem;
 	if (fd < 0 || fstatfs(fd, &filesystem))
 		return false;
@@ -159,6 +140,12 @@ static bool try_root(int task, const struct live_mapping *mapping, enum route ro
 {
 	auto_close int root = live_root_open(task);
 	return root >= 0 && try_handle(live_open_in_root(root, mapping->path), &mapping->key, route, ret);
+}
+
+static bool try_our_root(const struct live_mapping *mapping, struct candidate *ret)
+{
+	auto_close int root = mapping->path[0] == '/' ? open("/", HANDLE_FLAGS) : -1;
+	return root >= 0 && try_handle(live_open_in_root(root, mapping->path), &mapping->key, ROUTE_OUTSIDE, ret);
 }
 
 /* Without privilege, a memfd or a deleted file can be reached only while the process keeps it open. */
@@ -207,8 +194,7 @@ static bool search_everywhere(const struct live_file_search *search, struct cand
 	     try_root(process, mapping, ROUTE_PROCESS, ret) ||
 	     try_handle(openat(process, "exe", HANDLE_FLAGS), key, ROUTE_PROCESS, ret)))
 		return true;
-	return (mapping->path[0] == '/' && try_handle(open(mapping->path, HANDLE_FLAGS), key, ROUTE_OUTSIDE, ret)) ||
-	       try_root(search->relative, mapping, ROUTE_OUTSIDE, ret) ||
+	return try_our_root(mapping, ret) || try_root(search->relative, mapping, ROUTE_OUTSIDE, ret) ||
 	       (process >= 0 && try_descriptors(process, key, ret));
 }
 

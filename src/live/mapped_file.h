@@ -1,6 +1,7 @@
 /* Getting at the file behind a mapping, and never at one that merely has its path. */
 #pragma once
 
+#include "live/lookup.h"
 #include "live/procfs.h"
 
 /* File times come from the kernel's tick, so one can be this much earlier than the write that it stands for. */
@@ -41,12 +42,8 @@ must_check struct symv_error *live_file_find(const struct live_file_search *sear
  * its path, and it has not changed since well before it was mapped.
  */
 bool live_file_glance(const struct live_mapping *mapping, uint64_t mapped_ns, struct file_version *ret);
-/* An O_PATH handle, or -1, for a path that stays inside the folder `root`, symbolic links included. */
-int live_open_in_root(int root, const char *path);
-/* The same, for a regular file. */
+/* The regular file at a path that stays inside the folder `root`. */
 must_check struct symv_error *live_file_in_root(int root, const char *path, struct live_file *ret);
-/* The root folder of a task, or -1. */
-int live_root_open(int task);
 
 /*
  * For reading. A FUSE server that never answers leaves its reader unkillable, so such a file is fetched by a child

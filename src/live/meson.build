@@ -13,6 +13,7 @@ sources += files(
   'kernel.c',
   'kernel_change.c',
   'kernel_output.c',
+  'lookup.c',
   'loose_lines.c',
   'mapped_file.c',
   'maps.c',

@@ -244,7 +244,7 @@ void file_intake_start(struct file_table *table, struct file_entry *entry, const
 		return;
 	intake->mapping = *search->mapping;
 	intake->mapping.path = entry->name;
-	/* Only a filesystem without a device of its own can be FUSE, which the process's mount table tells. */
+	/* Among the filesystems without a device of their own, the process's mount table tells FUSE from NFS. */
 	if (search->mapping->key.major == 0)
 		intake->process = fcntl(search->process, F_DUPFD_CLOEXEC, 0);
 	int task = search->process >= 0 ? search->process : search->relative;

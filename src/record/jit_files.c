@@ -40,15 +40,21 @@ struct symv_error *jit_files_add_dump(struct process *process, struct change *ch
 	return NULL;
 }
 
-void jit_files_look(struct process *process)
+static void find_perf_map(struct jit_files *jit)
 {
-	struct jit_files *jit = process->jit;
 	struct live_file found = LIVE_FILE_NONE;
 	/* The one that we hold stays good after the JIT has deleted it. */
 	if (perf_map_find(&jit->place, &found)) {
 		live_file_release(&jit->perf_map);
 		jit->perf_map = found;
 	}
+}
+
+void jit_files_look(struct process *process)
+{
+	/* On FUSE each look would take a child process, and could hold up the journal. */
+	if (!live_is_on_fuse(process->jit->place.folder))
+		find_perf_map(process->jit);
 }
 
 static struct symv_error *capture_one(const struct process *process, const struct object_info *info,
@@ -67,7 +73,7 @@ struct symv_error *jit_files_capture(struct process *process, uint64_t ended_ns,
 				     struct event_sink *sink)
 {
 	struct jit_files *jit = process->jit;
-	jit_files_look(process);
+	find_perf_map(jit);
 	struct perf_map_path path = perf_map_path(&jit->place);
 	TRY(capture_one(process, &(struct object_info){ OBJECT_PERF_MAP, path.text }, &jit->perf_map, ended_ns, files,
 			sink));

@@ -1,10 +1,12 @@
 /*
- * stalling_fuse FOLDER FILE OPENS: mounts a FUSE file system in which every name is FILE, and goes into the background,
- * printing its pid. After OPENS opens it never answers another. For guests only.
+ * stalling_fuse FOLDER FILE OPENS [LOOKUPS]: mounts a FUSE file system in which every name is FILE, and goes into the
+ * background, printing its pid. After that many opens or lookups it never answers another. Run it only in a guest or
+ * in a mount namespace of its own.
  */
 #define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/fuse.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,7 +21,7 @@ enum {
 	VALID_SECONDS = 3600
 };
 
-static int device, source, opens_left;
+static int device, source, opens_left, lookups_left;
 
 static void reply(const struct fuse_in_header *request, int errnum, const void *body, size_t size)
 {
@@ -32,8 +34,12 @@ static void reply(const struct fuse_in_header *request, int errnum, const void *
 
 static struct fuse_attr attributes(uint64_t node)
 {
+	struct stat status = { 0 };
+	fstat(source, &status);
 	return (struct fuse_attr){ .ino = node,
-				   .size = (uint64_t)lseek(source, 0, SEEK_END),
+				   .size = (uint64_t)status.st_size,
+				   .mtime = (uint64_t)status.st_mtim.tv_sec,
+				   .mtimensec = (uint32_t)status.st_mtim.tv_nsec,
 				   .mode = (node == FILE_NODE ? S_IFREG : S_IFDIR) | 0755,
 				   .nlink = 1 };
 }
@@ -47,8 +53,9 @@ static void answer(const struct fuse_in_header *request)
 		REPLY(request, fuse_init_out, .major = FUSE_KERNEL_VERSION, .minor = FUSE_KERNEL_MINOR_VERSION);
 		break;
 	case FUSE_LOOKUP:
-		REPLY(request, fuse_entry_out, .nodeid = FILE_NODE, .entry_valid = VALID_SECONDS,
-		      .attr_valid = VALID_SECONDS, .attr = attributes(FILE_NODE));
+		if (lookups_left-- > 0)
+			REPLY(request, fuse_entry_out, .nodeid = FILE_NODE, .entry_valid = VALID_SECONDS,
+			      .attr_valid = VALID_SECONDS, .attr = attributes(FILE_NODE));
 		break;
 	case FUSE_GETATTR:
 		REPLY(request, fuse_attr_out, .attr_valid = VALID_SECONDS, .attr = attributes(request->nodeid));
@@ -71,12 +78,13 @@ static void answer(const struct fuse_in_header *request)
 
 int main(int argc, char **argv)
 {
-	if (argc != 4)
+	if (argc != 4 && argc != 5)
 		return 2;
 	char options[128];
 	device = open("/dev/fuse", O_RDWR);
 	source = open(argv[2], O_RDONLY);
 	opens_left = atoi(argv[3]);
+	lookups_left = argv[4] ? atoi(argv[4]) : INT_MAX;
 	snprintf(options, sizeof(options), "fd=%d,rootmode=40000,user_id=0,group_id=0", device);
 	if (source < 0 || mount("stalling", argv[1], "fuse", 0, options)) {
 		perror(argv[1]);
