@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/kcmp.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -197,6 +198,13 @@ bool live_shares_our_root(int task)
 	return statx(AT_FDCWD, "/", AT_STATX_DONT_SYNC, wanted, &ours) == 0 &&
 	       statx(task, "root", AT_STATX_DONT_SYNC, wanted, &theirs) == 0 && (ours.stx_mask & STATX_MNT_ID) &&
 	       ours.stx_mnt_id == theirs.stx_mnt_id && ours.stx_ino == theirs.stx_ino;
+}
+
+bool live_shares_memory(int task, uint32_t tid, uint32_t other_tid)
+{
+	/* Two tasks that have no memory, as after their exits, are equal too. */
+	char first;
+	return syscall(SYS_kcmp, tid, other_tid, KCMP_VM, 0, 0) == 0 && readlinkat(task, "exe", &first, 1) > 0;
 }
 
 /* Zero for one of another namespace, which can be as deep as ours and use the same numbers. */

@@ -37,6 +37,8 @@ void live_read_cgroup(int task, struct buffer *ret);
 uint64_t live_start_time(int task);
 /* Whether its root folder is known to be ours, in the same mount. */
 bool live_shares_our_root(int task);
+/* Whether the task, whose folder and number these are, is known to have the same address space as the other one. */
+bool live_shares_memory(int task, uint32_t tid, uint32_t other_tid);
 
 struct id_list {
 	uint32_t *items;

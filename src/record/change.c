@@ -123,10 +123,12 @@ static void fetch_file(struct change *change)
 		change->file = file_table_miss(change->fetcher->files, &change->mapping, symv_error_message(miss));
 }
 
-static void fetch_container(struct change *change)
+static void fetch_surroundings(struct change *change)
 {
 	const struct live_procfs *procfs = &change->fetcher->procfs;
 	auto_close int process = live_task_open(procfs, change->event.pid);
+	if (change->event.kind == EVENT_FORK)
+		change->shares_memory = live_shares_memory(process, change->event.pid, change->event.parent.tid);
 	struct live_status status;
 	if (process < 0 || !live_read_status(procfs, process, &status))
 		return;
@@ -140,7 +142,7 @@ static void run_fetch(struct job *job)
 	if (change->event.kind == EVENT_MAP)
 		fetch_file(change);
 	else
-		fetch_container(change);
+		fetch_surroundings(change);
 	change->fetched = true;
 	change_unref(change);
 }

@@ -20,13 +20,14 @@ struct change {
 	uint64_t submitted_ns;
 	int overwritten; /* the watch of a file that was written to; the event then has only a time */
 
-	_Atomic bool fetched; /* the next three may be read */
+	_Atomic bool fetched; /* the next four may be read */
 	const struct tracked_file *file;
 	struct live_file jitdump;
 	struct {
 		struct buffer cgroup;
 		uint32_t inner_pid;
 	} container;
+	bool shares_memory; /* a new process with its parent, as after CLONE_VM */
 
 	struct job job;
 	struct fetcher *fetcher;
@@ -56,5 +57,5 @@ struct change *change_create_mapping(uint32_t pid, uint32_t tid, uint64_t time_n
 struct change *change_copy(const struct change *change);
 void change_unref(struct change *change);
 
-/* Starts fetching what it needs, if anything: a mapping's file, or a new process's container. */
+/* Starts fetching what it needs, if anything: a mapping's file, or a new process's surroundings. */
 void change_fetch(struct change *change, struct fetcher *fetcher);

@@ -51,14 +51,17 @@ static struct symv_error *send_container(struct journal *journal, struct process
 	return event_emit(journal->sink, &event);
 }
 
-static struct symv_error *inherit(struct journal *journal, struct process *child, const struct event *fork)
+static struct symv_error *inherit(struct journal *journal, struct process *child, const struct change *change)
 {
-	const struct process *parent = process_table_find(&journal->processes, fork->parent.pid);
+	const struct event *fork = &change->event;
+	struct process *parent = process_table_find(&journal->processes, fork->parent.pid);
 	child->cgroup = child->inner_pid = 0;
 	if (!parent || parent == child)
 		return NULL;
 	if (!process_inherit(child, parent))
 		return error_no_memory();
+	if (change->fetched && change->shares_memory)
+		child->sharing = parent->sharing = parent->sharing ?: child->serial;
 	return parent->jit ? begin_jit(journal, child, fork->time_ns) : NULL;
 }
 
@@ -76,7 +79,7 @@ static struct symv_error *start_space(struct journal *journal, const struct chan
 	if (event->kind == EVENT_EXEC)
 		process->exec_phase = EXEC_MAPPING;
 	if (event->kind == EVENT_FORK)
-		TRY(inherit(journal, process, event));
+		TRY(inherit(journal, process, change));
 	TRY(event_emit(journal->sink, event));
 	return send_container(journal, process, change);
 }
@@ -94,6 +97,26 @@ static struct symv_error *file_of(struct journal *journal, struct change *change
 	return NULL;
 }
 
+/* The kernel reports a mapping only for the process that made it. */
+static struct symv_error *share_mapping(struct journal *journal, struct process *maker, struct code_range range,
+					struct event event)
+{
+	bool is_alone = true;
+	for (size_t i = 0; i < journal->processes.process_of_pid.capacity; i++) {
+		struct process *other = process_table_slot(&journal->processes, i);
+		if (!other || other == maker || other->exited_ns || other->sharing != maker->sharing)
+			continue;
+		is_alone = false;
+		if (!code_ranges_add(&other->ranges, range))
+			return error_no_memory();
+		event.pid = event.tid = other->pid;
+		TRY(event_emit(journal->sink, &event));
+	}
+	if (is_alone)
+		maker->sharing = 0;
+	return NULL;
+}
+
 static struct symv_error *add_mapping(struct journal *journal, struct process *process, struct change *change)
 {
 	const struct tracked_file *file;
@@ -103,6 +126,8 @@ static struct symv_error *add_mapping(struct journal *journal, struct process *p
 	struct code_range range = { mapping->start, mapping->start + mapping->size, mapping->offset.value, file };
 	if (!code_ranges_add(&process->ranges, range))
 		return error_no_memory();
+	if (process->sharing)
+		TRY(share_mapping(journal, process, range, change->event));
 
 	enum live_mapping_kind kind = live_mapping_kind(&change->mapping);
 	if (process->exec_phase == EXEC_ENDING)

@@ -88,6 +88,7 @@ struct process *process_table_renew(struct process_table *table, uint32_t pid, u
 	process->serial = ++table->last_serial;
 	process->started_ns = time_ns;
 	process->exited_ns = 0;
+	process->sharing = 0;
 	process->exec_phase = EXEC_DONE;
 	return process;
 }

@@ -36,6 +36,7 @@ struct process {
 	uint64_t serial;     /* of its address space */
 	uint64_t started_ns; /* of that too; zero if it was there before we looked */
 	uint64_t exited_ns;  /* zero while it lives */
+	uint64_t sharing;    /* the same number in all processes that have this memory; zero if it has it alone */
 	struct code_ranges ranges;
 	bool has_overwritten_code; /* perhaps */
 	enum exec_phase exec_phase;

@@ -6,6 +6,8 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -176,6 +178,42 @@ static void start_children(char **words)
 	}
 }
 
+static void fork_when(char **words)
+{
+	while (access(words[0], F_OK) != 0)
+		continue;
+	pid_t child = fork();
+	if (child)
+		exit(waitpid(child, NULL, 0) != child);
+}
+
+struct replacement {
+	void *library;
+	const char *path;
+	sem_t is_done;
+};
+
+static int replace_library(void *context)
+{
+	struct replacement *replacement = context;
+	dlclose(replacement->library);
+	replacement->library = dlopen(replacement->path, RTLD_NOW);
+	sem_post(&replacement->is_done);
+	return pause();
+}
+
+static void load_through_sharer(char **words)
+{
+	static char stack[1 << 18] __attribute__((aligned(16)));
+	struct replacement replacement = { .library = dlopen(words[0], RTLD_NOW), .path = words[1] };
+	require(replacement.library && sem_init(&replacement.is_done, 0, 0) == 0, words[0]);
+	run_code(dlsym(replacement.library, "spin_code"), words[2]);
+	pid_t sharer = clone(replace_library, stack + sizeof(stack), CLONE_VM | SIGCHLD, &replacement);
+	require(sharer > 0 && sem_wait(&replacement.is_done) == 0 && replacement.library, words[1]);
+	run_code(dlsym(replacement.library, "spin_code"), words[2]);
+	kill(sharer, SIGKILL);
+}
+
 static void shell(char **words)
 {
 	require(system(words[0]) == 0, words[0]);
@@ -205,6 +243,8 @@ static const struct step {
 	{ "jit", 1, jit },                      /* MS */
 	{ "thread", 0, leave_to_thread },       /* the leader exits, and a thread takes the steps that follow */
 	{ "children", 1, start_children },      /* COUNT, each of which execs and exits */
+	{ "fork-when", 1, fork_when },          /* FILE exists, and the child takes the steps that follow */
+	{ "share", 3, load_through_sharer },    /* LIBRARY NEXT MS: a process with our memory loads NEXT */
 	{ "sh", 1, shell },                     /* COMMAND */
 	{ "wait", 0, wait_for_line },           /* for a line on standard input */
 	{ NULL, 0, NULL },
