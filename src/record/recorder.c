@@ -114,8 +114,8 @@ static struct symv_error *start_sampling(struct recorder *recorder)
 	const struct sampler_facts *facts = &recorder->sampling;
 	if (facts->lacks_kernel)
 		TRY(add_note(recorder,
-			     "only user space was sampled; for the kernel, run as root or with CAP_PERFMON, or "
-			     "set kernel.perf_event_paranoid to 1"));
+			     "only user space was sampled; for the kernel, run as root or with CAP_PERFMON and "
+			     "CAP_SYSLOG, or set kernel.perf_event_paranoid to 1"));
 	if (facts->frequency < recorder->options.frequency) {
 		char note[NOTE_SIZE];
 		snprintf(note, sizeof(note),

@@ -108,6 +108,28 @@ class Targets(RecordingCase):
         self.assertEqual(location["symbol"], "work_alpha")
 
     @needs_root
+    @needs_tools("setpriv")
+    def test_with_the_capabilities_that_the_manual_names(self):
+        self.tmp.chmod(0o777)
+        self.put(SYMVAULT, "symvault")
+        child = self.start("env", "LD_PRELOAD=" + str(self.put(spinner.library("bravo"), "gone.so")),
+                           spinner.program("alpha"), "spin", 0, "wait", bufsize=0)
+        entry = self.next_entry(child.stdout)
+        (self.tmp / "gone.so").unlink()
+        held = "+perfmon,+syslog,+sys_ptrace,+dac_read_search,+checkpoint_restore"
+        user = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups", f"--inh-caps={held}",
+                f"--ambient-caps={held}"]
+        if self.command(*user, "true", status=None).status:
+            self.skipTest("needs those capabilities")
+        summary = self.command(*user, "./symvault", "record", "--duration", 0.05, "-p", child.pid).stderr
+        self.assertNotRegex(summary, "only user space|could not be read|gone.so")
+        if Path("/proc/sys/kernel/kptr_restrict").read_text().strip() != "2":
+            self.assertNotIn("every address as zero", summary)
+        [location] = self.symvault("resolve", "--with", "capture.symv", "--pid", child.pid, "--format", "jsonl",
+                                   hex(entry["start"])).json
+        self.assertEqual(location["symbol"], "work_alpha")
+
+    @needs_root
     def test_without_privilege(self):
         if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) != 2:
             self.skipTest("needs kernel.perf_event_paranoid at 2")
