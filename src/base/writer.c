@@ -11,6 +11,9 @@
 #include "base/text.h"
 #include "base/time.h"
 
+#define TEMPORARY_PREFIX ".symvault-"
+#define TEMPORARY_SUFFIX ".tmp"
+
 struct descriptor_path {
 	char text[32];
 };
@@ -35,8 +38,8 @@ static struct symv_error *open_temporary(struct writer *writer, mode_t mode)
 	static atomic_uint serial;
 	int folder_length = (int)(path_basename(writer->target) - writer->target);
 	char *temporary;
-	if (asprintf(&temporary, "%.*s.symvault-%d-%u-%" PRIx64 ".tmp", folder_length, writer->target, getpid(),
-		     atomic_fetch_add(&serial, 1), monotonic_ns()) < 0)
+	if (asprintf(&temporary, "%.*s" TEMPORARY_PREFIX "%d-%u-%" PRIx64 TEMPORARY_SUFFIX, folder_length,
+		     writer->target, getpid(), atomic_fetch_add(&serial, 1), monotonic_ns()) < 0)
 		return error_no_memory();
 	writer->temporary = temporary;
 	writer->fd = open_nameless(temporary, mode);
@@ -45,6 +48,11 @@ static struct symv_error *open_temporary(struct writer *writer, mode_t mode)
 	writer->fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
 	writer->temporary_exists = writer->fd >= 0;
 	return writer->fd < 0 ? error_os(errno, "create %s", writer->name) : NULL;
+}
+
+bool writer_is_temporary_name(struct span name)
+{
+	return span_starts_with(name, TEMPORARY_PREFIX) && span_ends_with(name, TEMPORARY_SUFFIX);
 }
 
 /* The open descriptor that a path stands for, or -1. Replacing the file behind it would undo a shell's ">>". */

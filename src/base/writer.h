@@ -31,6 +31,9 @@ must_check struct symv_error *writer_write(struct writer *writer, struct span by
 must_check struct symv_error *writer_close(struct writer *writer);
 must_check struct symv_error *writer_finish(struct writer *writer);
 
+/* Whether a file's name is that of an unfinished one, which a killed writer can leave behind. */
+bool writer_is_temporary_name(struct span name);
+
 /* Flushes once enough has gathered: few system calls, from a buffer that stays in the cache. */
 static inline must_check struct symv_error *writer_pace(struct writer *writer)
 {

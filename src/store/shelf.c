@@ -68,8 +68,7 @@ bool shelf_owns_name(const char *name)
 {
 	struct span text = span_of_string(name);
 	return parse_name(text, &(struct shelf_entry){ 0 }) || span_is(text, ORIGIN_FILE) ||
-	       span_is(span_after(text, 2 * sizeof(struct digest)), INDEX_SUFFIX) ||
-	       (span_starts_with(text, ".symvault-") && span_ends_with(text, ".tmp"));
+	       span_is(span_after(text, 2 * sizeof(struct digest)), INDEX_SUFFIX) || writer_is_temporary_name(text);
 }
 
 static int compare_entries(const void *left, const void *right)
