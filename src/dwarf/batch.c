@@ -105,8 +105,8 @@ static struct symv_error *name_in_unit(const struct batch *batch, struct worker 
 	request.arena = &worker->results;
 	struct table_position position = { 0 };
 	for (size_t i = 0; i < count; i++) {
-		unit_table_advance(table, filter.addresses[i], &position);
-		struct dwarf_place place = table_position_place(&position);
+		uint64_t end;
+		struct dwarf_place place = unit_table_advance(table, filter.addresses[i], &position, &end);
 		if (!dwarf_place_frames(&place, table->scopes.items, &request,
 					&batch->namings[batch->order.items[first + i].value]))
 			return error_no_memory();

@@ -36,6 +36,7 @@ enum {
 	DW_AT_language = 0x13,
 	DW_AT_comp_dir = 0x1b,
 	DW_AT_abstract_origin = 0x31,
+	DW_AT_decl_file = 0x3a,
 	DW_AT_decl_line = 0x3b,
 	DW_AT_specification = 0x47,
 	DW_AT_ranges = 0x55,
@@ -111,6 +112,7 @@ enum {
 	DW_LANG_C99 = 0x0c,
 	DW_LANG_C11 = 0x1d,
 	DW_LANG_C17 = 0x2c,
+	DW_LANG_Mips_Assembler = 0x8001, /* of any machine */
 };
 
 enum {

@@ -53,11 +53,14 @@ static void want_from(struct line_run *run, uint64_t address)
 	run->threshold = address + (address != UINT64_MAX);
 }
 
-static void start_sequence(struct line_run *run, uint64_t address, uint32_t line)
+static void start_sequence(struct line_run *run, uint64_t address)
 {
 	run->in_sequence = true;
 	run->sequence_start = address;
-	run->sequence = (struct sequence){ .first_row = run->table->rows.count, .first_line = line, .twin = NO_TWIN };
+	run->sequence = (struct sequence){ .first_row = run->table->rows.count,
+					   .first_file = (uint32_t)(run->now.file_and_column >> FILE_SHIFT),
+					   .first_line = run->now.line,
+					   .twin = NO_TWIN };
 	run->next_wanted = filter_rank(run->filter, address);
 	if (is_code(run->worker->dwarf, address))
 		want_from(run, address);
@@ -79,8 +82,10 @@ static void end_sequence(struct line_run *run, uint64_t end)
 {
 	struct unit_table *table = run->table;
 	struct interval range = { run->sequence_start, end, (uint32_t)table->sequences.count };
-	if (run->in_sequence && run->worker->dwarf->keeps_discarded_offsets && range.start == 0)
+	if (run->in_sequence && is_discarded(run->worker->dwarf, range)) {
 		run->worker->discarded_end = MAX(run->worker->discarded_end, end);
+		table->rows.count = run->sequence.first_row;
+	}
 	run->sequence.end = end;
 	run->sequence.row_count = table->rows.count - run->sequence.first_row;
 	if (run->in_sequence && run->sequence.row_count && !run->err &&
@@ -94,7 +99,7 @@ static void emit_row(struct line_run *run)
 {
 	uint64_t address = run->now.address;
 	if (!run->in_sequence) {
-		start_sequence(run, address, run->now.line);
+		start_sequence(run, address);
 	} else if (address >= run->threshold && address != UINT64_MAX && !run->err) {
 		keep_row(run, &run->previous);
 		want_from(run, address);
@@ -244,7 +249,9 @@ struct symv_error *read_lines(struct worker *worker, struct filter filter, struc
 		return error_no_memory();
 	const struct keyed *by_start = worker->flattener.order.items;
 	for (size_t i = 1; i < ranges->count; i++)
-		if (by_start[i - 1].key == by_start[i].key)
+		if (by_start[i - 1].key == by_start[i].key) {
 			table->sequences.items[by_start[i - 1].value].twin = (uint32_t)by_start[i].value;
+			table->has_twins = true;
+		}
 	return NULL;
 }

@@ -1,7 +1,6 @@
 sources += files(
   'abbrev.c',
   'batch.c',
-  'discarded.c',
   'file.c',
   'form.c',
   'intervals.c',

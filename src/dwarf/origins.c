@@ -74,12 +74,17 @@ struct target {
 	uint64_t offset;
 };
 
+static enum slot link_of(const struct die *die)
+{
+	return die_has(die, SLOT_ORIGIN) ? SLOT_ORIGIN : SLOT_SPECIFICATION;
+}
+
 /* Where the entry's declaration or abstract origin is. */
 static struct symv_error *follow(struct origins *origins, const struct unit *unit, const struct die *die,
 				 struct target *ret)
 {
 	*ret = (struct target){ 0 };
-	enum slot slot = die_has(die, SLOT_ORIGIN) ? SLOT_ORIGIN : SLOT_SPECIFICATION;
+	enum slot slot = link_of(die);
 	if (!die_has(die, slot))
 		return NULL;
 	struct value reference = die->values[slot];
@@ -158,4 +163,19 @@ struct symv_error *origins_name(struct origins *origins, const struct unit *unit
 	}
 	inherit(ret, &memo->function);
 	return NULL;
+}
+
+uint32_t origins_file(const struct unit *unit, const struct die *die)
+{
+	struct die origin;
+	for (size_t length = 0; !die_has(die, SLOT_DECL_FILE); length++, die = &origin) {
+		enum slot slot = link_of(die);
+		if (length == REFERENCE_CHAIN_LIMIT || !die_has(die, slot) ||
+		    die->values[slot].kind != VALUE_UNIT_REFERENCE)
+			return UNKNOWN_FILE;
+		struct cursor c = unit_cursor(unit, die->values[slot].number);
+		if (!die_read(&c, unit->abbrevs, &origin))
+			return UNKNOWN_FILE;
+	}
+	return (uint32_t)die_number(die, SLOT_DECL_FILE);
 }

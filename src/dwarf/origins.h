@@ -3,6 +3,8 @@
 
 #include "dwarf/unit.h"
 
+#define UNKNOWN_FILE UINT32_MAX
+
 enum {
 	ORIGIN_MEMO_SIZE = 1024
 };
@@ -31,3 +33,5 @@ struct origins {
 void origins_release(struct origins *origins);
 must_check struct symv_error *origins_name(struct origins *origins, const struct unit *unit, const struct die *die,
 					   struct function_name *ret);
+/* The number of the function's file in the unit's line table, or UNKNOWN_FILE. */
+uint32_t origins_file(const struct unit *unit, const struct die *die);

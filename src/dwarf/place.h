@@ -15,6 +15,7 @@ struct dwarf_scope {
 	struct symv_frame frame; /* the function, with the file and line from which its parent calls it */
 	uint32_t parent;         /* an earlier scope, or DWARF_NO_SCOPE for a real function */
 	uint32_t depth;          /* 1 for a real function */
+	uint32_t function_file;  /* its number in the line table; read only where functions were folded */
 };
 
 struct dwarf_place {

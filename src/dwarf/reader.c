@@ -45,7 +45,7 @@ void dwarf_destroy(struct dwarf *dwarf)
 	free(dwarf->units.items);
 	free(dwarf->unit_map.items);
 	free(dwarf->code.items);
-	free(dwarf->functions.items);
+	function_symbols_release(&dwarf->functions);
 	free((char *)dwarf->options.name);
 	free(dwarf);
 }
@@ -64,6 +64,23 @@ static struct symv_error *find_code(struct dwarf *dwarf)
 	return intervals_flatten(&flattener, sections.items, sections.count, &dwarf->code) ? NULL : error_no_memory();
 }
 
+struct symv_error *dwarf_list_functions(struct dwarf *dwarf)
+{
+	hold_lock(&dwarf->link_lock);
+	if (!dwarf->functions_listed)
+		TRY(function_symbols_read(dwarf->elf, &dwarf->functions));
+	dwarf->functions_listed = true;
+	return NULL;
+}
+
+bool is_discarded(const struct dwarf *dwarf, struct interval range)
+{
+	if (!dwarf->keeps_discarded_offsets || range.start >= range.end)
+		return false;
+	return !is_code(dwarf, range.start) || !is_code(dwarf, range.end - 1) ||
+	       function_symbols_straddle(&dwarf->functions, range.end);
+}
+
 void dwarf_allow_for(struct dwarf *dwarf, const struct debug_file *file)
 {
 	int64_t more = 0;
@@ -76,6 +93,8 @@ void dwarf_allow_for(struct dwarf *dwarf, const struct debug_file *file)
 static struct symv_error *load(struct dwarf *dwarf, unsigned int threads)
 {
 	TRY(find_code(dwarf));
+	if (dwarf->keeps_discarded_offsets)
+		TRY(dwarf_list_functions(dwarf));
 	TRY(debug_file_create(dwarf->elf, false, threads, &dwarf->losses, &dwarf->file));
 	dwarf_allow_for(dwarf, dwarf->file);
 	struct symv_error *err = map_listed_units(dwarf);

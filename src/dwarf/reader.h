@@ -6,6 +6,7 @@
 #include "dwarf/dwarf.h"
 #include "dwarf/file.h"
 #include "dwarf/intervals.h"
+#include "elf/function_symbols.h"
 
 enum {
 	BASE_ALLOWANCE = 64 << 20,
@@ -46,18 +47,26 @@ struct dwarf {
 	struct linked_file package;
 
 	bool keeps_discarded_offsets;
-	bool functions_listed;         /* under link_lock */
-	ARRAY(struct keyed) functions; /* the names of the function symbols, by address; see discarded.h */
+	bool functions_listed; /* under link_lock */
+	struct function_symbols functions;
 
 	ARRAY(struct worker *) workers;
 };
 
-/* A linker leaves the ranges of what it discards at zero or at a tombstone; but see discarded.h. */
+/* A linker leaves the ranges of what it discards at zero or at a tombstone; but see is_discarded(). */
 static inline bool is_code(const struct dwarf *dwarf, uint64_t address)
 {
 	size_t index = intervals_seek(dwarf->code.items, dwarf->code.count, address);
 	return index < dwarf->code.count && dwarf->code.items[index].start <= address;
 }
+
+/*
+ * Gold, and lld before 11, relocate a section that they discard as if it were at zero, so code far into a large one
+ * seems to lie in live code. Only the symbol table tells the two apart. The range must end with a function.
+ */
+bool is_discarded(const struct dwarf *dwarf, struct interval range);
+/* Fills `functions`, which a file that keeps discarded offsets has from the start. */
+must_check struct symv_error *dwarf_list_functions(struct dwarf *dwarf);
 
 /* Starts a call. The first loads the sections, and maps the units in .debug_aranges. */
 must_check struct symv_error *dwarf_prepare(struct dwarf *dwarf, unsigned int threads);

@@ -6,7 +6,6 @@
  * A function that the quick walk can see always beats a hidden one, and an earlier one beats a later one: that makes an
  * answer independent of the other addresses in its batch.
  */
-#include "dwarf/discarded.h"
 #include "dwarf/worker.h"
 
 #define HIDDEN_FUNCTION (UINT32_C(1) << 31)
@@ -72,6 +71,8 @@ static struct symv_error *add_scope(struct walk *walk, const struct die *die, ui
 		scope.frame.column = (uint32_t)die_number(die, SLOT_CALL_COLUMN);
 		scope.frame.discriminator = (uint32_t)die_number(die, SLOT_DISCRIMINATOR);
 		scope.depth = table->scopes.items[parent].depth + 1;
+	} else if (table->has_twins) {
+		scope.function_file = origins_file(walk->unit, die);
 	}
 	*ret = (uint32_t)table->scopes.count;
 	return *ret < HIDDEN_FUNCTION && array_append(&table->scopes, scope) ? NULL : error_no_memory();
@@ -197,10 +198,9 @@ static struct symv_error *drop_if_discarded(struct walk *walk, const struct die 
 	if (ranges->count == first || ranges->items[first].end > walk->worker->discarded_end)
 		return NULL;
 	struct function_name function;
-	bool live;
 	TRY(origins_name(&walk->worker->origins, walk->unit, die, &function));
-	TRY(symbol_confirms(walk->worker->dwarf, ranges->items[first].start, function.name, &live));
-	if (!live)
+	if (!function.name ||
+	    !function_symbols_have_name(&walk->worker->dwarf->functions, ranges->items[first].start, function.name))
 		ranges->count = first;
 	return NULL;
 }
@@ -407,6 +407,11 @@ struct symv_error *read_scopes(struct worker *worker, const struct unit *unit, s
 	struct symv_error *err = walk_unit(&walk);
 	worker->dwarf->allowance -= (int64_t)(budget - walk.range_budget);
 	TRY(err);
+	/* An assembler's macro can make many functions from one line. */
+	if (walk.thorough && die_number(&unit->root, SLOT_LANGUAGE) != DW_LANG_Mips_Assembler) {
+		TRY(dwarf_list_functions(worker->dwarf));
+		table->symbols = &worker->dwarf->functions;
+	}
 	for (size_t i = 0; i < memory->function_map.count; i++)
 		if (!map_stretch(memory, memory->function_map.items[i], &table->scope_map))
 			return error_no_memory();

@@ -53,11 +53,10 @@ static bool order_by_unit(struct survey *survey)
 static bool add_stretches(struct worker *worker, struct interval range, struct table_position *position)
 {
 	for (uint64_t address = range.start, end; address < range.end; address = end) {
-		unit_table_advance(&worker->table, address, position);
-		end = MIN(range.end, MIN(position->scope_end, position->row_end));
-		if ((position->row || position->scope != DWARF_NO_SCOPE) &&
-		    !array_append(&worker->stretches,
-				  (struct dwarf_stretch){ address, end, table_position_place(position) }))
+		struct dwarf_place place = unit_table_advance(&worker->table, address, position, &end);
+		end = MIN(end, range.end);
+		if ((place.has_line || place.scope != DWARF_NO_SCOPE) &&
+		    !array_append(&worker->stretches, (struct dwarf_stretch){ address, end, place }))
 			return false;
 	}
 	return true;

@@ -16,11 +16,13 @@ void unit_table_release(struct unit_table *table)
 void unit_table_clear_scopes(struct unit_table *table)
 {
 	table->scopes.count = table->scope_map.count = 0;
+	table->symbols = NULL;
 }
 
 void unit_table_clear_lines(struct unit_table *table)
 {
 	table->rows.count = table->sequences.count = table->sequence_map.count = 0;
+	table->has_twins = false;
 }
 
 size_t unit_table_size(const struct unit_table *table)
@@ -43,9 +45,12 @@ static const struct interval *find(const interval_array *map, uint64_t address, 
 	return interval->start <= address ? interval : NULL;
 }
 
-static uint32_t distance(uint32_t a, uint32_t b)
+/* A function's lines start in its own file, at its declaration or soon after. */
+static uint64_t misfit(const struct sequence *sequence, const struct dwarf_scope *function)
 {
-	return a > b ? a - b : b - a;
+	uint32_t first = sequence->first_line, declared = function->frame.function_line;
+	uint64_t faults = 2U * (sequence->first_file != function->function_file) + (first < declared);
+	return faults << 32 | (first < declared ? declared - first : first - declared);
 }
 
 /* Of the lines of functions that were folded into one, those that belong to the function that was chosen. */
@@ -55,12 +60,12 @@ static const struct sequence *choose_twin(const struct unit_table *table, const 
 		return first;
 	while (table->scopes.items[scope].parent != DWARF_NO_SCOPE)
 		scope = table->scopes.items[scope].parent;
-	uint32_t line = table->scopes.items[scope].frame.function_line;
+	const struct dwarf_scope *function = &table->scopes.items[scope];
 	const struct sequence *best = first;
 	const struct sequence *twin = first;
 	for (size_t i = 0; i < TWIN_LIMIT && twin->twin != NO_TWIN; i++) {
 		twin = &table->sequences.items[twin->twin];
-		if (twin->end == first->end && distance(twin->first_line, line) < distance(best->first_line, line))
+		if (twin->end == first->end && misfit(twin, function) < misfit(best, function))
 			best = twin;
 	}
 	return best;
@@ -92,7 +97,7 @@ static const struct row *seek_row(const struct row *row, const struct row *last,
 	return row;
 }
 
-void unit_table_advance(const struct unit_table *table, uint64_t address, struct table_position *position)
+static void advance(const struct unit_table *table, uint64_t address, struct table_position *position)
 {
 	if (address >= position->scope_end) {
 		const struct interval *interval = find(&table->scope_map, address, &position->scope_end);
@@ -110,9 +115,20 @@ void unit_table_advance(const struct unit_table *table, uint64_t address, struct
 		position->row_end = MIN(position->row_end, position->row[1].address);
 }
 
-struct dwarf_place table_position_place(const struct table_position *position)
+struct dwarf_place unit_table_advance(const struct unit_table *table, uint64_t address, struct table_position *position,
+				      uint64_t *ret_end)
 {
+	advance(table, address, position);
+	*ret_end = MIN(position->scope_end, position->row_end);
 	const struct row *row = position->row;
+	/* A row lasts until the next, so it would run on into a function that has none, as one in top-level asm. */
+	if (position->scope == DWARF_NO_SCOPE && row && table->symbols) {
+		uint64_t next_function = function_symbols_next(table->symbols, row->address);
+		if (address < next_function)
+			*ret_end = MIN(*ret_end, next_function);
+		else
+			row = NULL;
+	}
 	if (!row)
 		return (struct dwarf_place){ .scope = position->scope };
 	return (struct dwarf_place){ { NULL, row->file, row->line, row->column, row->discriminator },

@@ -3,6 +3,7 @@
 
 #include "dwarf/intervals.h"
 #include "dwarf/place.h"
+#include "elf/function_symbols.h"
 
 #define NO_TWIN UINT32_MAX
 
@@ -19,6 +20,7 @@ struct sequence {
 	uint64_t end;
 	size_t first_row;
 	size_t row_count;
+	uint32_t first_file;
 	uint32_t first_line;
 	uint32_t twin; /* the next one with the same start, as when a linker folds functions */
 };
@@ -30,6 +32,8 @@ struct unit_table {
 	ARRAY(struct row) rows;
 	ARRAY(struct sequence) sequences;
 	interval_array sequence_map;
+	bool has_twins;
+	const struct function_symbols *symbols; /* if set, they end the rows that lie outside every scope */
 };
 
 void unit_table_release(struct unit_table *table);
@@ -47,5 +51,6 @@ struct table_position {
 	uint64_t sequence_end;
 };
 
-void unit_table_advance(const struct unit_table *table, uint64_t address, struct table_position *position);
-struct dwarf_place table_position_place(const struct table_position *position);
+/* Gives the answer for the address, and how far that stays the same. */
+struct dwarf_place unit_table_advance(const struct unit_table *table, uint64_t address, struct table_position *position,
+				      uint64_t *ret_end);

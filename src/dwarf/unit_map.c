@@ -1,8 +1,19 @@
 /* Which unit answers for an address: the first to claim it in .debug_aranges, else by its own ranges. */
 #include "dwarf/worker.h"
 
-static struct symv_error *add_unit(struct dwarf *dwarf, uint64_t offset)
+/* If any of its ranges, from `first` on, is live; the others go. Unlike its lines, they also start with a function. */
+static struct symv_error *add_unit(struct dwarf *dwarf, uint64_t offset, interval_array *ranges, size_t first)
 {
+	if (dwarf->keeps_discarded_offsets) {
+		size_t kept = first;
+		for (size_t i = first; i < ranges->count; i++)
+			if (!is_discarded(dwarf, ranges->items[i]) &&
+			    !function_symbols_straddle(&dwarf->functions, ranges->items[i].start))
+				ranges->items[kept++] = ranges->items[i];
+		ranges->count = kept;
+	}
+	if (ranges->count == first)
+		return NULL;
 	if (dwarf->units.count >= UINT32_MAX)
 		return error_no_memory();
 	return array_append(&dwarf->units, (struct code_unit){ offset }) ? NULL : error_no_memory();
@@ -30,7 +41,7 @@ static struct symv_error *read_set(struct dwarf *dwarf, struct cursor c, uint8_t
 	}
 	if (cursor_failed(&c))
 		ranges->count = before;
-	return ranges->count > before ? add_unit(dwarf, offset) : NULL;
+	return add_unit(dwarf, offset, ranges, before);
 }
 
 static struct symv_error *replace_map(struct dwarf *dwarf, const interval_array *ranges)
@@ -62,8 +73,8 @@ static struct symv_error *add_unlisted(struct dwarf *dwarf, uint64_t offset, uin
 	TRY(unit_open(dwarf, dwarf->file, offset, UNIT_ROOT_ONLY, &dwarf->workers.items[0]->abbrevs, &unit));
 	size_t before = ranges->count;
 	struct symv_error *err = die_ranges(&unit, &unit.root, (uint32_t)dwarf->units.count, budget, ranges);
-	if (!err && ranges->count > before)
-		err = add_unit(dwarf, offset);
+	if (!err)
+		err = add_unit(dwarf, offset, ranges, before);
 	if (err)
 		ranges->count = before;
 	return err;

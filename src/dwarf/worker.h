@@ -28,7 +28,7 @@ struct worker {
 	struct abbrev_table abbrevs;
 	struct abbrev_table split_abbrevs;
 	struct line_header line_header;
-	uint64_t discarded_end; /* how far the unit's discarded sections seem to reach; see discarded.h */
+	uint64_t discarded_end; /* how far the unit's discarded sections seem to reach; see is_discarded() */
 	struct walk_memory walk;
 	struct flattener flattener;
 	interval_array ranges;

@@ -1,6 +1,7 @@
 sources += files(
   'compression.c',
   'elf.c',
+  'function_symbols.c',
   'go_table.c',
   'notes.c',
   'relocate.c',

@@ -72,6 +72,12 @@ static inline const char *elf_symbol_name(const struct elf_symbols *table, const
 	return span_string_at(table->names, symbol->name) ?: "";
 }
 
+/* The low bit of a function's value selects Thumb or microMIPS. */
+static inline uint64_t elf_code_address(const struct elf *elf, uint64_t value)
+{
+	return elf->machine == EM_ARM || elf->machine == EM_MIPS ? value & ~UINT64_C(1) : value;
+}
+
 /* The first defined symbol of exactly this name, in .symtab or else .dynsym. It scans the table. */
 bool elf_find_symbol(const struct elf *elf, const char *name, struct elf_symbol *ret);
 

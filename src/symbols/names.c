@@ -1,5 +1,7 @@
 #include "symbols/names.h"
 
+#include <ctype.h>
+
 #include "symbols/demangle.h"
 #include "symbols/function_bounds.h"
 #include "symbols/go_names.h"
@@ -15,6 +17,7 @@ struct names {
 	struct symbol_table *code_symbols; /* for what a separate debug file lacks, such as PLT stubs */
 	struct function_bounds bounds;
 	struct go_table go;
+	bool from_gold;
 };
 
 struct symv_error *names_create(struct elf *code, struct elf *debug, const struct names_host *host, struct names **ret)
@@ -30,6 +33,7 @@ struct symv_error *names_create(struct elf *code, struct elf *debug, const struc
 	names->code = elf_ref(code);
 	names->main = elf_ref(debug ?: code);
 	names->bounds = function_bounds_of(code ?: debug);
+	names->from_gold = elf_is_from_gold(names->main);
 	go_table_of(code ?: debug, &names->go);
 	TRY(symbol_table_create(names->main, code ?: debug, host->notices, &names->indexed.symbols));
 	if (code && code != names->main)
@@ -74,19 +78,29 @@ static void end_unsized_symbol(const struct names *names, elf_vaddr address, str
 		*naming = (struct naming){ .frames = naming->frames, .frame_count = naming->frame_count };
 }
 
+/* Unlike the name of an operator, a destructor or a template, it stands unchanged in a mangled name. */
+static bool is_identifier(const char *name)
+{
+	while (isalnum((unsigned char)*name) || *name == '_')
+		name++;
+	return !*name;
+}
+
 /* The function that the outermost frame should show. */
-static const char *outermost_function(const struct naming *naming, const char *described)
+static const char *outermost_function(const struct names *names, const struct naming *naming, const char *described)
 {
 	if (!described)
 		return naming->symbol;
 	if (looks_mangled(described) || !looks_mangled(naming->symbol))
 		return described;
 	/* Compilers leave out the linkage names of static functions, and all of them at -g1. */
-	if (naming->alias_count && !strstr(naming->symbol, described))
-		for (size_t i = 0; i < naming->alias_count; i++)
-			if (strstr(naming->aliases[i], described))
-				return naming->aliases[i];
-	return naming->symbol;
+	if ((!naming->alias_count && !names->from_gold) || strstr(naming->symbol, described))
+		return naming->symbol;
+	for (size_t i = 0; i < naming->alias_count; i++)
+		if (strstr(naming->aliases[i], described))
+			return naming->aliases[i];
+	/* Gold drops the symbol of a static function that it folds, so this one is another function's. */
+	return names->from_gold && is_identifier(described) ? described : naming->symbol;
 }
 
 /* Among folded functions that rank alike, the one whose lines are shown is also the symbol. */
@@ -107,12 +121,12 @@ static struct symv_error *prefer_described_alias(struct arena *arena, const char
 	return NULL;
 }
 
-static struct symv_error *merge(struct arena *arena, struct naming *naming)
+static struct symv_error *merge(const struct names *names, struct arena *arena, struct naming *naming)
 {
 	if (!naming->symbol || !naming->frame_count)
 		return NULL;
 	size_t last = naming->frame_count - 1;
-	const char *function = outermost_function(naming, naming->frames[last].function);
+	const char *function = outermost_function(names, naming, naming->frames[last].function);
 	TRY(prefer_described_alias(arena, function, naming));
 	if (function == naming->frames[last].function)
 		return NULL;
@@ -135,7 +149,7 @@ struct symv_error *names_lookup(struct names *names, const elf_vaddr *addresses,
 		TRY(go_name(&names->go, addresses, count, request, ret));
 	for (size_t i = 0; i < count; i++) {
 		end_unsized_symbol(names, addresses[i], &ret[i]);
-		TRY(merge(request->arena, &ret[i]));
+		TRY(merge(names, request->arena, &ret[i]));
 	}
 	return NULL;
 }

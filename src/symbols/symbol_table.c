@@ -144,9 +144,7 @@ static bool is_function(const struct elf_symbol *entry)
 /* Moves a function's symbol to where its code is. */
 static void find_code(const struct symbol_table *table, const struct elf *elf, struct elf_symbol *entry)
 {
-	/* The low bit selects Thumb or microMIPS. */
-	if (elf->machine == EM_ARM || elf->machine == EM_MIPS)
-		entry->value &= ~UINT64_C(1);
+	entry->value = elf_code_address(elf, entry->value);
 	if (table->descriptors && entry->value - table->descriptors->address < table->descriptors->size) {
 		struct cursor c = elf_cursor(table->code, elf_section_raw(table->code, table->descriptors));
 		cursor_skip(&c, entry->value - table->descriptors->address);
@@ -167,7 +165,7 @@ static bool is_near(const struct window *window, const struct elf_symbol *entry)
 	       address - entry->value - UNSIZED_SYMBOL_REACH < entry->size;
 }
 
-/* Mapping symbols such as $x, and the assembler's own labels. */
+/* Mapping symbols such as $x, which mold gives a type, and the assembler's own labels. */
 static bool is_marker(const char *name)
 {
 	return name[0] == '$' || (name[0] == '.' && name[1] == 'L');
@@ -198,7 +196,7 @@ static bool convert(const struct symbol_table *table, const struct source *sourc
 		.sized = entry->size,
 		.typed = entry->type != STT_NOTYPE,
 	};
-	if (!ret->typed && is_marker(ret->name))
+	if (!(ret->typed && ret->sized) && is_marker(ret->name))
 		return false;
 	uint64_t size = entry->size;
 	if (!size)

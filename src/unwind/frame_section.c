@@ -19,7 +19,6 @@ enum pointer_encoding {
 
 enum {
 	SEARCH_ROW_SIZE = 8,
-	FUNCTION_PADDING_LIMIT = 4096,
 	/* Real ones have at most a few letters. The limit keeps a CIE that many entries share quick to read. */
 	LONGEST_AUGMENTATION = 16,
 };
@@ -178,35 +177,25 @@ static bool read_fde(const struct frame_section *section, struct record fde, str
 	return !cursor_failed(c);
 }
 
-/*
- * Linkers leave the entries of discarded functions at address zero, or some at their offsets from it. Those follow one
- * another in their unit, whose `discarded_end` is how far they reach so far.
- */
-static bool is_discarded(const struct frame_section *section, const struct frame_entry *entry, uint64_t *discarded_end)
+/* Linkers leave the entries of discarded functions at address zero, or some at their offsets from it. */
+static bool is_live(const struct frame_entry *entry, const struct function_symbols *live)
 {
-	uint64_t start = entry->start.value;
-	if (start && (!*discarded_end || start > *discarded_end + FUNCTION_PADDING_LIMIT))
-		return false;
-	if (section->keeps_discarded_offsets)
-		*discarded_end = MAX(*discarded_end, start + entry->size);
-	return true;
+	return entry->start.value && entry->size &&
+	       (!live || function_symbols_have_size(live, entry->start.value, entry->size));
 }
 
-struct symv_error *frame_section_index(struct frame_section *section)
+struct symv_error *frame_section_index(struct frame_section *section, const struct function_symbols *live)
 {
 	if (section->search_table.size)
 		return NULL;
 	auto_array ARRAY(struct keyed) index = { 0 };
-	uint64_t discarded_end = 0;
 	for (uint64_t offset = 0; offset < section->bytes.size;) {
 		struct record record = read_record(section, offset);
 		/* A zero length ends .eh_frame, and other data may follow it in the segment. */
 		if (record.end == 0 || (cursor_failed(&record.body) && !section->is_debug_frame))
 			break;
-		if (record.is_cie)
-			discarded_end = 0;
 		struct frame_entry entry;
-		if (read_fde(section, record, &entry) && !is_discarded(section, &entry, &discarded_end) && entry.size &&
+		if (read_fde(section, record, &entry) && is_live(&entry, live) &&
 		    !array_append(&index, (struct keyed){ entry.start.value, offset }))
 			return error_no_memory();
 		offset = record.end;

@@ -5,13 +5,13 @@
 #include "base/error.h"
 #include "base/offsets.h"
 #include "base/sort.h"
+#include "elf/function_symbols.h"
 
 /* All zeros is a section without entries. */
 struct frame_section {
 	struct span bytes;
 	elf_vaddr address;
 	bool is_debug_frame;
-	bool keeps_discarded_offsets; /* see elf_keeps_discarded_offsets() */
 
 	/* Entries are found through the search table in .eh_frame_hdr, or else through an index of our own. */
 	struct span search_table;
@@ -36,8 +36,9 @@ struct frame_entry {
 
 /* Reads .eh_frame_hdr: the address of .eh_frame, and the search table if there is a usable one. */
 bool frame_section_read_header(struct frame_section *section, struct span header, elf_vaddr header_address);
-/* Unless it has a search table. The entries after a damaged length are left out. */
-must_check struct symv_error *frame_section_index(struct frame_section *section);
+/* Unless it has a search table. Leaves out the entries after a damaged length and, given `live`, those that it lacks.
+ */
+must_check struct symv_error *frame_section_index(struct frame_section *section, const struct function_symbols *live);
 void frame_section_release(struct frame_section *section);
 
 enum frame_search {

@@ -72,7 +72,7 @@ struct symv_error *unwind_tables_create_for_elf(struct elf *elf, unwind_debug_fi
 		.context = context,
 	};
 	go_table_of(elf, &tables->go);
-	TRY(frame_section_index(&tables->eh_frame));
+	TRY(frame_section_index(&tables->eh_frame, NULL));
 	*ret = take_ptr(tables);
 	return NULL;
 }
@@ -114,6 +114,18 @@ static struct symv_error *visit_bytes(const struct elf *elf, struct span bytes, 
 			  : NULL;
 }
 
+/* With what tells its live entries from the discarded: the linker's mark, and then the symbols. */
+static struct symv_error *visit_debug_frame(const struct elf *elf, unwind_range_visitor *visit, void *context)
+{
+	if (!debug_frame_section(elf))
+		return NULL;
+	TRY(visit_bytes(elf, elf_section_raw(elf, debug_frame_section(elf)), visit, context));
+	TRY(visit_bytes(elf, elf_section_raw(elf, elf_section_named(elf, ".comment")), visit, context));
+	if (!elf_keeps_discarded_offsets(elf))
+		return NULL;
+	return visit_bytes(elf, elf_section_raw(elf, elf_section_of_type(elf, SHT_SYMTAB)), visit, context);
+}
+
 struct symv_error *unwind_visit_needed_ranges(struct blob *file, const char *name, unwind_range_visitor *visit,
 					      void *context)
 {
@@ -122,7 +134,7 @@ struct symv_error *unwind_visit_needed_ranges(struct blob *file, const char *nam
 	/* The header comes first, since it may be all that tells where .eh_frame is. */
 	TRY(visit_bytes(elf, header_bytes(elf), visit, context));
 	TRY(visit_bytes(elf, locate_eh_frame(elf).bytes, visit, context));
-	TRY(visit_bytes(elf, elf_section_raw(elf, debug_frame_section(elf)), visit, context));
+	TRY(visit_debug_frame(elf, visit, context));
 	bool is_go = go_is_program(elf);
 	for (size_t i = 0; i < elf->section_count; i++) {
 		if (elf_section_is_plt(&elf->sections[i]) || (is_go && go_frames_need_section(&elf->sections[i])))
@@ -139,9 +151,12 @@ static struct symv_error *load_debug_frame(struct unwind_tables *tables)
 	if (!elf)
 		return NULL;
 	tables->debug_frame.is_debug_frame = true;
-	tables->debug_frame.keeps_discarded_offsets = elf_keeps_discarded_offsets(elf);
 	TRY(elf_section_data(elf, debug_frame_section(elf), &tables->debug_frame.bytes));
-	return frame_section_index(&tables->debug_frame);
+	if (!tables->debug_frame.bytes.size || !elf_keeps_discarded_offsets(elf))
+		return frame_section_index(&tables->debug_frame, NULL);
+	scoped(function_symbols_release) struct function_symbols live = { 0 };
+	TRY(function_symbols_read(elf, &live));
+	return frame_section_index(&tables->debug_frame, &live);
 }
 
 /* One that cannot be loaded has no entries, which marks the stacks that needed it. */

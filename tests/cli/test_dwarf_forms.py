@@ -229,6 +229,30 @@ class Linkers(FormsCase):
                 if linker == "gold":
                     self.assert_same(self.as_from_old_lld(program), live)
 
+    def test_units_far_into_a_discarded_section_do_not_hide_live_code(self):
+        """ld -r joins the sections of several units, so only the first seems to be at zero."""
+        link = ["-fuse-ld=gold", "-Wl,--gc-sections"]
+        for compiler in ("gcc", "clang"):
+            with self.subTest(compiler):
+                plain = self.build(compiler, link=link)
+                (self.tmp / "first.s").write_text(f".skip {self.every_address(plain)['drain', 1]}\n")
+                self.command(compiler, "-g", "-r", "-Dmain=dead_main", "-Dinput=dead_input", "first.s",
+                             SOURCES / "twins.c", "-o", "dead.o")
+                self.assert_same(self.build(compiler, link=[*link, self.tmp / "dead.o"]), self.answers(plain))
+
+    def test_a_function_without_lines_gets_none_from_the_one_before(self):
+        (self.tmp / "bare.c").write_text("""int before(void) { return 1; }
+            __asm__(".type bare, %function; bare: nop; nop; .size bare, . - bare");
+            int main(void) { return before(); }""")
+        self.command("gcc", "-g", "-Wl,--build-id", "bare.c", "-o", "bare")
+        addresses = self.every_address(self.tmp / "bare")
+        for indexed in (False, True):
+            if indexed:
+                self.symvault("store", "add", "bare")
+            chains = parse_chains(self.run_addr2line(self.tmp / "bare", addresses.values()).stdout)
+            self.assertEqual({(chain[0].function, chain[0].line) for chain in chains},
+                             {("before", 1), ("bare", 0), ("main", 3)})
+
     def test_link_time_optimization(self):
         for compiler, flags in (("gcc", "-flto"), ("g++", "-flto"), ("clang", "-flto"), ("clang++", "-flto=thin")):
             with self.subTest(compiler):
@@ -267,6 +291,29 @@ class Linkers(FormsCase):
                     self.assertEqual([frame["function"] for frame in answer["frames"]], [chosen])
                     self.assertIn(answer["frames"][0]["line"], lines[chosen])
                     self.assertEqual({chosen, *answer["aliases"]}, set(lines))
+
+    def test_a_folded_function_does_not_take_the_lines_of_a_neighbour(self):
+        """Not those that start nearer to its declaration, in its file or another; nor a static function's."""
+        (self.tmp / "folded.cc").write_text("""#define KEPT __attribute__((noinline))
+            #line 10 "one.cc"
+            KEPT int before(int x) { return x * 7; }
+            KEPT int late(
+                int x
+                )
+                { return x * 7; }
+            KEPT int elsewhere(int x) { return x * 9; }
+            #line 15 "two.cc"
+            KEPT static int hidden(int x) { return x * 9; }
+            int main(int count, char **) { return before(count) + late(count) + elsewhere(count) + hidden(count); }""")
+        places = {"before": ("one.cc", 10), "late": ("one.cc", 14), "elsewhere": ("one.cc", 15),
+                  "hidden": ("two.cc", 15), "main": ("two.cc", 16)}
+        for compiler, linker in itertools.product(("g++", "clang++"), ("gold", "lld", "mold")):
+            with self.subTest(compiler=compiler, linker=linker):
+                self.command(compiler, "-g", "-ffunction-sections", f"-fuse-ld={linker}", "-Wl,--icf=all", "folded.cc")
+                addresses = self.every_address(self.tmp / "a.out").values()
+                for [frame] in parse_chains(self.run_addr2line(self.tmp / "a.out", addresses).stdout):
+                    [place] = [place for name, place in places.items() if name in frame.function]
+                    self.assertEqual((frame.file.rsplit("/")[-1], frame.line), place, frame)
 
 
 class Machines(FormsCase):

@@ -49,6 +49,14 @@ class Ends(ElfCase):
         expected = ["short_label", "outer", "outer", "nested", "outer", None, None]
         self.assertEqual(self.functions(self.library, addresses), expected)
 
+    def test_mapping_symbols_name_nothing_even_with_a_type(self):
+        """As mold writes them."""
+        (self.tmp / "marked.s").write_text('.type stub, %function; .type "$a", %function; .type "$d", %function\n'
+                                           'stub: "$a": .long 0; "$d": .long 0\n')
+        self.command("gcc", "-shared", "-nostdlib", "marked.s", "-o", "marked.so")
+        library = self.tmp / "marked.so"
+        self.assertEqual(set(self.functions(library, section_of(library, ".text"))), {"stub"})
+
     def test_aliases_come_in_the_fixed_order(self):
         (answer,) = self.answers(self.library, [self.at("outer", 4)])
         self.assertEqual((answer["symbol"], answer["symbol_offset"]), ("outer", 4))

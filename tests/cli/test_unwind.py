@@ -99,8 +99,11 @@ class EveryInstruction(SteppedCase):
     def test_debug_frame_entries_of_discarded_functions_are_not_used(self):
         dead = compile_program("forms/dead_tail.c", name="dead.o",
                                flags=["-O2", "-g", "-fno-asynchronous-unwind-tables", "-Dmain=dead_main", "-c"])
-        self.step("-g", "-fno-asynchronous-unwind-tables", "-fuse-ld=gold", "-Wl,--gc-sections", dead)
-        self.assertEqual(self.whole_share(self.unwind()), 1)
+        # After code that has no entries, none of them is at zero.
+        self.command("gcc", "-r", "-xassembler", "-", "-xnone", dead, "-o", "joined.o", input=".skip 64\n")
+        for unused in (dead, self.tmp / "joined.o"):
+            self.step("-g", "-fno-asynchronous-unwind-tables", "-fuse-ld=gold", "-Wl,--gc-sections", unused)
+            self.assertEqual(self.whole_share(self.unwind()), 1)
 
 
 class WithoutTables(SteppedCase):
