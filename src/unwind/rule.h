@@ -7,6 +7,7 @@ enum rule_kind {
 	RULE_UNMAPPED,
 	RULE_MISSING_FILE,
 	RULE_GENERATED, /* no table covers it, and it is in no file */
+	RULE_NO_TABLES, /* its file has none for this machine, so it may even be the thread's first function */
 	RULE_UNCOVERED, /* its file's tables do not cover it */
 	RULE_CORRUPT,
 	RULE_OUTERMOST, /* the thread's first function */

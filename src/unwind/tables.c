@@ -239,10 +239,12 @@ void unwind_tables_compile(struct unwind_tables *tables, const struct machine *m
 {
 	const struct elf *elf = tables->elf;
 	elf_vaddr address;
-	*ret = (struct rule){ .kind = RULE_UNCOVERED };
+	*ret = (struct rule){ .kind = RULE_NO_TABLES };
 	if (elf->machine != machine->elf_machine || !elf->is_64 || elf->big_endian ||
 	    !segments_address_of(elf->code_segments, elf->code_segment_count, offset, &address))
 		return;
+	if (tables->eh_frame.bytes.size)
+		ret->kind = RULE_UNCOVERED;
 	if (stub_rule_for_signal_return(machine, elf, (elf_vaddr){ address.value + is_return }, ret) ||
 	    rule_from_section(machine, &tables->eh_frame, address, ret) ||
 	    go_frames_rule(&tables->go, machine, address, ret) || stub_rule_for_plt(machine, elf, address, ret))

@@ -70,6 +70,7 @@ static bool step(struct walk *walk, const struct rule *rule)
 	case RULE_STEP:
 		return step_by_rule(walk, rule);
 	case RULE_GENERATED:
+	case RULE_NO_TABLES:
 	case RULE_UNCOVERED:
 		return step_by_frame_pointer(walk, rule->kind == RULE_GENERATED);
 	case RULE_MISSING_FILE:
@@ -165,6 +166,6 @@ void unwinder_check_chain(struct unwinder *unwinder, struct unwind_space *space,
 		mark_truncated(sample, TRUNCATION_NO_FRAME_POINTERS);
 	else if (last != RULE_OUTERMOST && whole_depth == KERNEL_CHAIN_LIMIT)
 		mark_truncated(sample, TRUNCATION_DEPTH_LIMIT);
-	else if (last == RULE_STEP)
+	else if (last == RULE_STEP || last == RULE_UNCOVERED || last == RULE_GENERATED)
 		mark_truncated(sample, TRUNCATION_UNKNOWN);
 }

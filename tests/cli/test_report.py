@@ -27,7 +27,8 @@ class ReportCase(TestCase):
 
     @classmethod
     def setUpClass(cls):
-        cls.program = compile_program(SOURCE, flags=["-O2", "-g", "-fno-asynchronous-unwind-tables"], name="app")
+        flags = ["-O2", "-g", "-fno-asynchronous-unwind-tables", "-nostdlib", "-Wl,-e,main"]
+        cls.program = compile_program(SOURCE, flags=flags, name="app")
         cls.at = {name: LOAD_ADDRESS + value for name, value in symbol_addresses(cls.program).items()}
 
     def stack(self, leaf, *callers):

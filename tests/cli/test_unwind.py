@@ -195,6 +195,19 @@ class FramePointerChains(SteppedCase):
                          [(3, None), (2, True), (3, True), (2, True)])
         self.assertIn("2 of 4 stacks (50.0%) truncated in code without frame pointers", self.result.stderr)
 
+    def test_a_chain_that_ends_where_no_table_reaches_is_marked(self):
+        self.step(arguments=["generated"])
+        stack = next(addresses(sample) for sample in self.unwind() if symbols(sample)[0] == "called_by_generated_code")
+        in_file = symbol_addresses(self.program)
+        start_up = stack[0] - in_file["called_by_generated_code"] + in_file["_init"]
+        made = MadeProfile()
+        made.map_process((self.tmp / "maps").read_text())
+        made.sample([start_up])
+        made.sample([stack[1]])
+        samples = self.report(made, "--format", "jsonl").json
+        self.assertEqual([(symbols(sample), sample.get("truncated")) for sample in samples],
+                         [(["_init"], True), ([None], True)])
+
 
 @needs_tools("qemu-aarch64", "ld.lld")
 class Arm64(TestCase):
