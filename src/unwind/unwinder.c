@@ -147,7 +147,7 @@ void unwinder_check_chain(struct unwinder *unwinder, struct unwind_space *space,
 		return;
 	uint32_t whole_depth = sample->depth;
 	bool broken = false;
-	enum rule_kind last = RULE_UNMAPPED;
+	enum rule_kind last_mapped = RULE_UNMAPPED;
 	for (uint32_t i = first; i < sample->depth; i++) {
 		if (broken && cannot_follow_call(unwinder, space, sample->addresses[i])) {
 			sample->depth = i;
@@ -160,12 +160,13 @@ void unwinder_check_chain(struct unwinder *unwinder, struct unwind_space *space,
 		else if (rule->kind == RULE_OUTERMOST)
 			sample->depth = i + 1;
 		broken |= rule->kind == RULE_STEP && !(rule->flags & RULE_FRAME_RECORD);
-		last = rule->kind;
+		if (rule->kind != RULE_UNMAPPED)
+			last_mapped = rule->kind;
 	}
 	if (broken)
 		mark_truncated(sample, TRUNCATION_NO_FRAME_POINTERS);
-	else if (last != RULE_OUTERMOST && whole_depth == KERNEL_CHAIN_LIMIT)
+	else if (last_mapped != RULE_OUTERMOST && whole_depth == KERNEL_CHAIN_LIMIT)
 		mark_truncated(sample, TRUNCATION_DEPTH_LIMIT);
-	else if (last == RULE_STEP || last == RULE_UNCOVERED || last == RULE_GENERATED)
+	else if (last_mapped == RULE_STEP || last_mapped == RULE_UNCOVERED || last_mapped == RULE_GENERATED)
 		mark_truncated(sample, TRUNCATION_UNKNOWN);
 }

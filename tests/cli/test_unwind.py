@@ -203,10 +203,11 @@ class FramePointerChains(SteppedCase):
         made = MadeProfile()
         made.map_process((self.tmp / "maps").read_text())
         made.sample([start_up])
+        made.sample([start_up, 0x1234])
         made.sample([stack[1]])
         samples = self.report(made, "--format", "jsonl").json
         self.assertEqual([(symbols(sample), sample.get("truncated")) for sample in samples],
-                         [(["_init"], True), ([None], True)])
+                         [(["_init"], True), (["_init", None], True), ([None], True)])
 
 
 @needs_tools("qemu-aarch64", "ld.lld")
