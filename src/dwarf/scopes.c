@@ -386,6 +386,22 @@ static struct symv_error *walk_unit(struct walk *walk)
 	return walk_thoroughly(walk, (struct filter){ memory->missing.items, memory->missing.count });
 }
 
+/* Keeps the last line of one function from the next. But an assembler's macro can make many from one line. */
+static struct symv_error *end_rows(const struct walk *walk)
+{
+	struct worker *worker = walk->worker;
+	if (die_number(&walk->unit->root, SLOT_LANGUAGE) == DW_LANG_Mips_Assembler)
+		return NULL;
+	if (!unit_table_end_rows_at(walk->table, &walk->memory->function_ranges, &worker->flattener))
+		return error_no_memory();
+	/* Without a thorough walk, every address has its function. */
+	if (!walk->thorough)
+		return NULL;
+	TRY(dwarf_list_functions(worker->dwarf));
+	walk->table->symbols = &worker->dwarf->functions;
+	return NULL;
+}
+
 struct symv_error *read_scopes(struct worker *worker, const struct unit *unit, struct filter filter, bool inlines,
 			       struct unit_table *table)
 {
@@ -407,11 +423,7 @@ struct symv_error *read_scopes(struct worker *worker, const struct unit *unit, s
 	struct symv_error *err = walk_unit(&walk);
 	worker->dwarf->allowance -= (int64_t)(budget - walk.range_budget);
 	TRY(err);
-	/* An assembler's macro can make many functions from one line. */
-	if (walk.thorough && die_number(&unit->root, SLOT_LANGUAGE) != DW_LANG_Mips_Assembler) {
-		TRY(dwarf_list_functions(worker->dwarf));
-		table->symbols = &worker->dwarf->functions;
-	}
+	TRY(end_rows(&walk));
 	for (size_t i = 0; i < memory->function_map.count; i++)
 		if (!map_stretch(memory, memory->function_map.items[i], &table->scope_map))
 			return error_no_memory();

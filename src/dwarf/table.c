@@ -11,11 +11,12 @@ void unit_table_release(struct unit_table *table)
 	free(table->rows.items);
 	free(table->sequences.items);
 	free(table->sequence_map.items);
+	free(table->lineless.items);
 }
 
 void unit_table_clear_scopes(struct unit_table *table)
 {
-	table->scopes.count = table->scope_map.count = 0;
+	table->scopes.count = table->scope_map.count = table->lineless.count = 0;
 	table->symbols = NULL;
 }
 
@@ -97,6 +98,26 @@ static const struct row *seek_row(const struct row *row, const struct row *last,
 	return row;
 }
 
+bool unit_table_end_rows_at(struct unit_table *table, const interval_array *functions, struct flattener *flattener)
+{
+	auto_array interval_array found = { 0 };
+	for (size_t i = 0; i < functions->count; i++) {
+		struct interval range = functions->items[i];
+		uint64_t end;
+		const struct interval *interval = find(&table->sequence_map, range.start, &end);
+		if (!interval)
+			continue;
+		const struct sequence *sequence = &table->sequences.items[interval->value];
+		const struct row *first = &table->rows.items[sequence->first_row];
+		const struct row *last = first + sequence->row_count - 1;
+		const struct row *row = seek_row(first, last, range.start);
+		range.end = MIN(range.end, row < last ? MIN(end, row[1].address) : end);
+		if (row->address < range.start && !array_append(&found, range))
+			return false;
+	}
+	return intervals_flatten(flattener, found.items, found.count, &table->lineless);
+}
+
 static void advance(const struct unit_table *table, uint64_t address, struct table_position *position)
 {
 	if (address >= position->scope_end) {
@@ -121,7 +142,13 @@ struct dwarf_place unit_table_advance(const struct unit_table *table, uint64_t a
 	advance(table, address, position);
 	*ret_end = MIN(position->scope_end, position->row_end);
 	const struct row *row = position->row;
-	/* A row lasts until the next, so it would run on into a function that has none, as one in top-level asm. */
+	if (table->lineless.count) {
+		uint64_t end;
+		if (find(&table->lineless, address, &end))
+			row = NULL;
+		*ret_end = MIN(*ret_end, end);
+	}
+	/* Nor does a row run on into a function that only has a symbol, as one in top-level asm. */
 	if (position->scope == DWARF_NO_SCOPE && row && table->symbols) {
 		uint64_t next_function = function_symbols_next(table->symbols, row->address);
 		if (address < next_function)

@@ -33,6 +33,7 @@ struct unit_table {
 	ARRAY(struct sequence) sequences;
 	interval_array sequence_map;
 	bool has_twins;
+	interval_array lineless;                /* from the start of a function to its first row */
 	const struct function_symbols *symbols; /* if set, they end the rows that lie outside every scope */
 };
 
@@ -40,6 +41,13 @@ void unit_table_release(struct unit_table *table);
 void unit_table_clear_scopes(struct unit_table *table);
 void unit_table_clear_lines(struct unit_table *table);
 size_t unit_table_size(const struct unit_table *table);
+
+/*
+ * A row lasts until the next, so it runs on into a function that starts without one, as gcc's cold parts can. Fills
+ * `lineless`, once the lines have been read. False without memory.
+ */
+must_check bool unit_table_end_rows_at(struct unit_table *table, const interval_array *functions,
+				       struct flattener *flattener);
 
 /* Moves through a table by ascending address. All zeros is before the first. */
 struct table_position {

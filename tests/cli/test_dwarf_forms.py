@@ -1,6 +1,7 @@
 """One program across compilers, linkers and forms of debug information. The plain build and LLVM are the truth."""
 
 import itertools
+import re
 import shutil
 
 from tests.support import PROGRAMS, TestCase, needs_tools
@@ -252,6 +253,20 @@ class Linkers(FormsCase):
             chains = parse_chains(self.run_addr2line(self.tmp / "bare", addresses.values()).stdout)
             self.assertEqual({(chain[0].function, chain[0].line) for chain in chains},
                              {("before", 1), ("bare", 0), ("main", 3)})
+
+    def test_a_function_has_no_line_until_its_own_first(self):
+        """As some cold parts from gcc, and what clang outlines."""
+        (self.tmp / "late.c").write_text("int before(void) { return 1; }\nint main(void)\n{ return before(); }\n")
+        listing = self.command("gcc", "-g", "-S", "late.c", "-o", "-").stdout
+        (self.tmp / "late.s").write_text(re.sub(r"\.loc 1 3 .*", "nop", listing, count=1))
+        self.command("gcc", "-Wl,--build-id", "late.s", "-o", "late")
+        addresses = self.every_address(self.tmp / "late")
+        for indexed in (False, True):
+            if indexed:
+                self.symvault("store", "add", "late")
+            chains = parse_chains(self.run_addr2line(self.tmp / "late", addresses.values()).stdout)
+            places = [place for place, _ in itertools.groupby((frame.function, frame.line) for [frame] in chains)]
+            self.assertEqual(places, [("before", 1), ("main", 0), ("main", 3)])
 
     def test_link_time_optimization(self):
         for compiler, flags in (("gcc", "-flto"), ("g++", "-flto"), ("clang", "-flto"), ("clang++", "-flto=thin")):

@@ -15,6 +15,7 @@ from .process import run
 
 LLVM_SYMBOLIZER = "llvm-symbolizer-19"
 _VARIANT = re.compile(r"(\.(cold|constprop|isra|llvm|lto_priv|part|\d+))+$")
+_LINELESS_START = 64
 _PLACE = re.compile(r"(.*):(\d+|\?)(?: \(discriminator \d+\))?")
 
 
@@ -37,11 +38,14 @@ class Disagreement(NamedTuple):
     address: int
     ours: Chain
     theirs: Chain
+    offset: int  # in its function
 
     @property
     def kind(self) -> str:
         if self.ours[0].file is None and self.theirs[0].line == 0:
             return "no line is known, and LLVM shows the symbol table's file"
+        if self.ours[0].line == 0 and self.offset < _LINELESS_START and len(self.ours) == len(self.theirs):
+            return "a function starts without a line, and LLVM repeats the one before"
         if self.ours[:-1] == self.theirs[:-1] and self.ours[-1][1:] == self.theirs[-1][1:]:
             return "the outermost name is neither a symbol's nor DWARF's"
         return "other"
@@ -129,9 +133,11 @@ def disagreements(path: Path, symbols: Sequence[Function], addresses: Sequence[i
     theirs = llvm_chains(path, addresses)
     assert len(ours) == len(theirs) == len(addresses), "an answer is missing"
     found, renamed = [], []
-    for answer in map(Disagreement, addresses, ours, theirs):
-        if answer.ours == answer.theirs:
+    for address, our_chain, their_chain in zip(addresses, ours, theirs):
+        if our_chain == their_chain:
             continue
+        symbol = symbols[bisect.bisect_right(symbols, address, key=lambda symbol: symbol.start) - 1]
+        answer = Disagreement(address, our_chain, their_chain, address - symbol.start)
         if answer.ours[:-1] != answer.theirs[:-1] or answer.ours[-1][1:] != answer.theirs[-1][1:]:
             found.append(answer)
         elif answer.ours[-1].function not in _covering_names(symbols, answer.address):
