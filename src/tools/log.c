@@ -29,8 +29,7 @@ struct log_filter {
 	bool stops_next;       /* the frame before was a signal's return or an interrupt's entry */
 	struct buffer last_pc; /* a call trace repeats the frame that the report began with */
 
-	/* The last frame of the core kernel that this report named. Only its symbol, address, offset and size are set.
-	 */
+	/* The symbol, address, offset and size of the last frame of the core kernel that this report named. */
 	struct log_frame named;
 	struct buffer named_symbol;
 };
@@ -115,7 +114,11 @@ static struct symv_error *answer_address(struct log_filter *filter, const struct
 	if (location.evidence == SYMV_EVIDENCE_SNAPSHOT && location.object &&
 	    location.object->info->kind != OBJECT_KERNEL && (context->release || !frame->leads_stack))
 		answer->doubt = "if it held this address then";
-	return log_kernel_address(filter->kernel, context, &filter->named, &location, answer);
+	/* A pointer that the kernel hashed, as for kmemleak, has only 32 bits. */
+	struct log_frame named = filter->named;
+	if (named.address <= UINT32_MAX && frame->address > UINT32_MAX)
+		named.address = 0;
+	return log_kernel_address(filter->kernel, context, &named, &location, answer);
 }
 
 static struct symv_error *answer_frame(struct log_filter *filter, const struct log_context *context,

@@ -116,12 +116,13 @@ class KernelLogs(LogCase):
     def test_raw_address_needs_symbols_that_fit_the_frames_with_names(self):
         (self.tmp / "kallsyms").write_text(small_kernel.kallsyms(self.vmlinux))
         raw = f"pc : [<{self.address:x}>]\n"
-        fitting = [f"IP: [<{self.address:x}>] {self.frame}", f"PC is at {self.frame}", "bpf_prog_0123_f+0x1/0x2"]
+        fitting = [f"IP: [<{self.address:x}>] {self.frame}", f"PC is at {self.frame}", "bpf_prog_0123_f+0x1/0x2",
+                   f"[<00000000a1b2c3d4>] {self.frame}"]
         (_, size), = small_kernel.functions(self.vmlinux, "queue_wake")
         contrary = [f"IP: [<{self.address:x}>] queue_wake+0x1/{size:#x}", "PC is at queue_wake+0x1/0x999"]
         for sources, offset in (["--kallsyms", "kallsyms"], ""), ([], OFFSET_LINE):
             text = "".join(f"{named}\n{raw}" for named in fitting + contrary) + f"BUG: again\n{raw}{offset}"
-            self.assertEqual(self.given(text, *sources)[1::2], [self.pc] * 3 + ["", "", self.pc])
+            self.assertEqual(self.given(text, *sources)[1::2], [self.pc] * 4 + ["", "", self.pc])
             self.assertIn("raw addresses", self.result.stderr)
 
     def test_offset_of_a_panic_does_not_place_the_next_report(self):
