@@ -146,8 +146,10 @@ static void forget_mappings(struct journal *journal)
 {
 	for (size_t i = 0; i < journal->processes.process_of_pid.capacity; i++) {
 		struct process *process = process_table_slot(&journal->processes, i);
-		if (process)
-			process->ranges.count = 0;
+		if (!process)
+			continue;
+		process->ranges.count = 0;
+		process->sharing = 0; /* the exec that ended it may be lost */
 	}
 }
 
