@@ -100,14 +100,17 @@ static struct symv_error *open_events(struct sampler *sampler, const struct samp
 	facts->depth_limit =
 		live_read_sysctl("kernel/perf_event_max_stack", &limit) ? (uint32_t)limit : DEFAULT_DEPTH_LIMIT;
 
-	struct ring_request request = { best_attr(options, facts->frequency), &sampler->target, options->procfs,
+	/* We stand in for a target that comes late, since any one CPU may refuse the event. */
+	const struct record_target ourselves = { TARGET_COMMAND, &(uint32_t){ 0 }, 1 };
+	struct ring_request request = { best_attr(options, facts->frequency),
+					attaches_late(sampler) ? &ourselves : &sampler->target, options->procfs,
 					options->register_mask ? STACK_RING_SIZE : CHAIN_RING_SIZE };
 	settle_attr(&request.attr);
-	for (struct symv_error *err; !attaches_late(sampler) && (err = ring_set_open(&request, &sampler->set));
-	     symv_error_destroy(err))
+	for (struct symv_error *err; (err = ring_set_open(&request, &sampler->set)); symv_error_destroy(err))
 		if (!ask_for_less(&request.attr, symv_error_errno(err)))
 			return err;
 	sampler->request = request;
+	sampler->request.target = &sampler->target;
 
 	bool is_clock = request.attr.type == PERF_TYPE_SOFTWARE;
 	facts->type = (struct sample_type){ is_clock ? "cpu-clock" : "cycles",
@@ -186,8 +189,10 @@ static void *run(void *context)
 
 struct symv_error *sampler_start(struct sampler *sampler)
 {
-	if (attaches_late(sampler))
+	if (attaches_late(sampler)) {
+		ring_set_release(&sampler->set);
 		TRY(ring_set_open(&sampler->request, &sampler->set));
+	}
 	ring_set_enable(&sampler->set, &sampler->target);
 	TRY(thread_start("symv-sample", run, sampler, &sampler->thread));
 	sampler->has_thread = true;

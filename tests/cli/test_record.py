@@ -92,9 +92,7 @@ class Targets(RecordingCase):
     def test_a_running_process_until_it_exits(self):
         child, _ = self.start_waiting("spin", 100, "load", spinner.library("bravo"), 60)
         recorder = self.start_recording("-p", child.pid)
-        threads = Path(f"/proc/{recorder.pid}/task")
-        wait_until(lambda: "symv-sample" in self.command("sh", "-c", f"cat {threads}/*/comm", status=None).lines,
-                   "the sampler")
+        self.await_sampling(recorder)
         log = self.finish(child).json
         self.finish(recorder)
         self.assert_names(log, "alpha bravo")

@@ -5,6 +5,7 @@
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <linux/kcmp.h>
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
@@ -15,6 +16,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/sendfile.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -178,13 +180,27 @@ static void start_children(char **words)
 	}
 }
 
-static void fork_when(char **words)
+static void leave_to_child(char **words)
 {
-	while (access(words[0], F_OK) != 0)
-		continue;
+	(void)words;
 	pid_t child = fork();
 	if (child)
 		exit(waitpid(child, NULL, 0) != child);
+}
+
+/* The delay lets a recorder see that the memory is shared. */
+static int exec_late(void *words)
+{
+	usleep(50000);
+	return execl(*(char **)words, *(char **)words, "spin", ((char **)words)[1], (char *)NULL);
+}
+
+static char clone_stack[1 << 18] __attribute__((aligned(16)));
+
+static void spawn(char **words)
+{
+	pid_t child = clone(exec_late, clone_stack + sizeof(clone_stack), CLONE_VM | CLONE_VFORK | SIGCHLD, words);
+	require(child > 0 && waitpid(child, NULL, 0) == child, words[0]);
 }
 
 struct replacement {
@@ -204,11 +220,11 @@ static int replace_library(void *context)
 
 static void load_through_sharer(char **words)
 {
-	static char stack[1 << 18] __attribute__((aligned(16)));
+	require(syscall(SYS_kcmp, getpid(), getpid(), KCMP_VM, 0, 0) == 0, "kcmp");
 	struct replacement replacement = { .library = dlopen(words[0], RTLD_NOW), .path = words[1] };
 	require(replacement.library && sem_init(&replacement.is_done, 0, 0) == 0, words[0]);
 	run_code(dlsym(replacement.library, "spin_code"), words[2]);
-	pid_t sharer = clone(replace_library, stack + sizeof(stack), CLONE_VM | SIGCHLD, &replacement);
+	pid_t sharer = clone(replace_library, clone_stack + sizeof(clone_stack), CLONE_VM | SIGCHLD, &replacement);
 	require(sharer > 0 && sem_wait(&replacement.is_done) == 0 && replacement.library, words[1]);
 	run_code(dlsym(replacement.library, "spin_code"), words[2]);
 	kill(sharer, SIGKILL);
@@ -243,7 +259,8 @@ static const struct step {
 	{ "jit", 1, jit },                      /* MS */
 	{ "thread", 0, leave_to_thread },       /* the leader exits, and a thread takes the steps that follow */
 	{ "children", 1, start_children },      /* COUNT, each of which execs and exits */
-	{ "fork-when", 1, fork_when },          /* FILE exists, and the child takes the steps that follow */
+	{ "fork", 0, leave_to_child },          /* the child takes the steps that follow */
+	{ "spawn", 2, spawn },                  /* PROGRAM MS, as by vfork */
 	{ "share", 3, load_through_sharer },    /* LIBRARY NEXT MS: a process with our memory loads NEXT */
 	{ "sh", 1, shell },                     /* COMMAND */
 	{ "wait", 0, wait_for_line },           /* for a line on standard input */

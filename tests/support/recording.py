@@ -43,6 +43,13 @@ class RecordingCase(TestCase):
         """Its streams have no buffer, so that reading a line takes nothing from `finish`."""
         return self.start(SYMVAULT, "record", *arguments, bufsize=0, **options)
 
+    def await_sampling(self, recorder):
+        def has_begun():
+            self.assertIsNone(recorder.poll(), "the recorder has ended")
+            return "symv-sample" in run("sh", "-c", f"cat /proc/{recorder.pid}/task/*/comm", status=None).lines
+
+        wait_until(has_begun, "the sampler")
+
     def send_line(self, child):
         child.stdin.write(b"\n")
 
