@@ -8,6 +8,7 @@ sources += files(
   'perf_bpf.c',
   'perf_features.c',
   'perf_file.c',
+  'perf_gaps.c',
   'perf_generated.c',
   'perf_input.c',
   'perf_kernel.c',

@@ -18,10 +18,5 @@ must_check struct symv_error *perf_emit_processes(const struct perf_source *sour
 must_check struct symv_error *perf_emit_kernel(const struct perf_source *source);
 /* BPF code and stubs. `*ret_contradicted` says whether the records show that some of their kind are missing. */
 must_check struct symv_error *perf_emit_generated_code(const struct perf_source *source, bool *ret_contradicted);
-
-static inline bool perf_change_is_mapping(const struct perf_change *change, bool of_kernel)
-{
-	const struct perf_header *header = &change->record.header;
-	return (header->type == PERF_RECORD_MMAP || header->type == PERF_RECORD_MMAP2) &&
-	       of_kernel == ((header->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL);
-}
+/* What perf lost, or never watched. `kernel_changed` says that records of generated code are known to be missing. */
+must_check struct symv_error *perf_emit_gaps(const struct perf_source *source, bool kernel_changed);

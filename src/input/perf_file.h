@@ -40,9 +40,13 @@ enum perf_tool_record {
 };
 
 /* Bits of a perf_event_attr's flags, as a little-endian machine orders them. */
+#define ATTR_INHERIT (UINT64_C(1) << 1)
+#define ATTR_MMAP (UINT64_C(1) << 8)
 #define ATTR_FREQUENCY (UINT64_C(1) << 10)
+#define ATTR_ENABLE_ON_EXEC (UINT64_C(1) << 12)
 #define ATTR_SAMPLE_ID_ALL (UINT64_C(1) << 18)
 #define ATTR_USE_CLOCK_ID (UINT64_C(1) << 25)
+#define ATTR_WRITE_BACKWARD (UINT64_C(1) << 27)
 #define ATTR_KSYMBOL (UINT64_C(1) << 29)
 
 struct perf_attr {

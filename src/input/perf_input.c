@@ -57,51 +57,6 @@ static bool saw_all_processes(const struct perf_input *perf)
 	       (file->has_id_index || lists_kernel_threads(&perf->scan));
 }
 
-static struct symv_error *emit_gap(struct event_sink *sink, uint64_t from_ns, struct event_gap gap, bool kernel_changed)
-{
-	gap.weakens_only = true;
-	TRY(event_emit(sink, &(struct event){ .kind = EVENT_GAP, .time_ns = from_ns, .gap = gap }));
-	if (!kernel_changed || !(gap.scope & GAP_KERNEL))
-		return NULL;
-	return event_emit(
-		sink, &(struct event){ .kind = EVENT_GAP, .time_ns = from_ns, .gap = { gap.end_ns, 0, GAP_KERNEL } });
-}
-
-/*
- * What a full ring drops is nearly always samples, so names stay, with weaker evidence. That changes for the kernel's
- * code when its records show that some of them were dropped.
- */
-static struct symv_error *emit_gaps(const struct perf_scan *scan, struct event_sink *sink, bool kernel_changed)
-{
-	const uint32_t changes = GAP_PROCESSES | GAP_KERNEL;
-	uint64_t lost_in_rings = 0;
-	uint64_t lost_in_total = 0; /* newer perf ends with each event's own count of the same losses */
-	for (size_t i = 0; i < scan->changes.count; i++) {
-		const struct perf_change *change = &scan->changes.items[i];
-		const struct perf_record *record = &change->record;
-		uint64_t time_ns = record->origin.time_ns;
-		if (record->header.type == PERF_RECORD_LOST) {
-			lost_in_rings += record->lost_count;
-			TRY(emit_gap(sink, change->earlier_ns ? MIN(change->earlier_ns, time_ns) : time_ns,
-				     (struct event_gap){ time_ns, record->lost_count, changes | GAP_SAMPLES },
-				     kernel_changed));
-		} else if (record->header.type == PERF_RECORD_LOST_SAMPLES && change->is_listed) {
-			lost_in_total += record->lost_count;
-		} else if (record->header.type == PERF_RECORD_LOST_SAMPLES) {
-			TRY(emit_gap(sink, time_ns, (struct event_gap){ time_ns, record->lost_count, GAP_SAMPLES },
-				     false));
-		}
-	}
-	if (lost_in_total > lost_in_rings)
-		TRY(emit_gap(sink, scan->last_ns,
-			     (struct event_gap){ scan->last_ns, lost_in_total - lost_in_rings, GAP_SAMPLES }, false));
-	if (!scan->is_cut && !scan->has_unreadable_changes)
-		return NULL;
-	/* The cut can have taken one CPU's changes, and left another's samples of the same time. */
-	return emit_gap(sink, scan->has_unreadable_changes ? 0 : scan->settled_ns,
-			(struct event_gap){ UINT64_MAX, 0, changes }, false);
-}
-
 static struct symv_error *read_events(struct input *input, struct event_sink *sink)
 {
 	struct perf_input *perf = perf_of(input);
@@ -122,7 +77,7 @@ static struct symv_error *read_events(struct input *input, struct event_sink *si
 	TRY(perf_emit_kernel(&source));
 	TRY(perf_emit_generated_code(&source, &contradicted));
 	TRY(perf_emit_processes(&source));
-	return emit_gaps(&perf->scan, sink, contradicted);
+	return perf_emit_gaps(&source, contradicted);
 }
 
 static struct perf_samples samples_of(struct input *input)

@@ -49,6 +49,12 @@ static void processes_release(struct processes *self)
 	map_release(&self->cgroup_changes);
 }
 
+/* Every task outside perf's pid namespace has the pid 0, and every one that was reaped has -1. */
+static bool is_of_one_process(const struct perf_change *change)
+{
+	return change->record.origin.pid != 0 && change->record.origin.pid != UINT32_MAX;
+}
+
 static bool is_code_mapping(const struct perf_change *change)
 {
 	const struct perf_mmap *map = &change->record.mmap;
@@ -181,6 +187,14 @@ static struct symv_error *emit_perf_maps(const struct processes *self)
 	return NULL;
 }
 
+static struct symv_error *emit_replaced_mapping(struct event_sink *sink, struct event map)
+{
+	struct object_info info = { .kind = OBJECT_ELF, .missed = SYMV_REASON_EVENTS_LOST };
+	map.mapping.object = event_new_object_id(sink);
+	TRY(event_emit_object(sink, map.mapping.object, &info));
+	return event_emit(sink, &map);
+}
+
 static struct symv_error *emit_mapping(struct processes *self, const struct perf_change *change)
 {
 	const struct perf_record *record = &change->record;
@@ -190,6 +204,8 @@ static struct symv_error *emit_mapping(struct processes *self, const struct perf
 	/* Without any times a name needs every mapping to agree, which is sure. With a guessed time it is not. */
 	bool is_sure = change->is_timed || self->source->scan->last_ns == 0;
 	event.mapping.evidence = is_sure ? SYMV_EVIDENCE_CAPTURED : SYMV_EVIDENCE_SNAPSHOT;
+	if (change->was_replaced_unseen)
+		return emit_replaced_mapping(self->source->sink, event);
 	if (perf_path_is_anonymous(map->path)) {
 		if (!note_anonymous_code(self, &record->origin))
 			return error_no_memory();
@@ -250,9 +266,11 @@ struct symv_error *perf_emit_processes(const struct perf_source *source)
 		    (record->header.type == PERF_RECORD_CGROUP && !map_put(&self.cgroup_changes, record->cgroup.id, i)))
 			return error_no_memory();
 	}
-	for (size_t i = 0; i < source->scan->changes.count; i++)
-		TRY(is_code_mapping(&changes[i]) ? emit_mapping(&self, &changes[i])
-						 : emit_task_event(&self, &changes[i]));
+	for (size_t i = 0; i < source->scan->changes.count; i++) {
+		if (is_of_one_process(&changes[i]))
+			TRY(is_code_mapping(&changes[i]) ? emit_mapping(&self, &changes[i])
+							 : emit_task_event(&self, &changes[i]));
+	}
 	TRY(emit_cgroups(&self));
 	return emit_perf_maps(&self);
 }

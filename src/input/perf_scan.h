@@ -9,9 +9,17 @@
 struct perf_change {
 	struct perf_record record; /* its spans point into the file, or into the scan's arena */
 	uint64_t earlier_ns;       /* of the record before it in the file */
-	bool is_listed;            /* perf made it up, from what was there when it started */
-	bool is_timed;             /* otherwise its time is that of the samples around it */
+	bool is_listed;            /* perf made it up, from what was there when it started or ended */
+	bool is_timed;             /* otherwise its time is that of the samples around it, or its place in the file */
+	bool was_replaced_unseen;  /* a mapping, in whose place perf found another file when it ended */
 };
+
+static inline bool perf_change_is_mapping(const struct perf_change *change, bool of_kernel)
+{
+	const struct perf_header *header = &change->record.header;
+	return (header->type == PERF_RECORD_MMAP || header->type == PERF_RECORD_MMAP2) &&
+	       of_kernel == ((header->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL);
+}
 
 /* A process's first sample in a cgroup. */
 struct perf_cgroup_entry {

@@ -17,7 +17,7 @@ static struct symv_error *list_extent(const struct listing *listing, const struc
 		.pid = listing->space->pid,
 		.range = mapping->range,
 		.from_ns = MAX(mapping->time_ns, listing->space->from_ns),
-		.until_ns = MIN(until_ns, space_end(listing->space)),
+		.until_ns = MIN(until_ns, timeline_space_end(listing->space)),
 	};
 	extent.range.offset.value += start - extent.range.start;
 	extent.range.start = start;
@@ -58,8 +58,9 @@ static struct symv_error *list_space(const struct listing *listing, uint64_t tim
 {
 	const struct address_space *space = listing->space;
 	if (time_ns != TIME_ANY)
-		return time_ns >= space->from_ns && time_ns < space_end(space) ? list_at(listing, time_ns) : NULL;
-	if (space->from_ns >= space_end(space))
+		return time_ns >= space->from_ns && time_ns < timeline_space_end(space) ? list_at(listing, time_ns)
+											: NULL;
+	if (space->from_ns >= timeline_space_end(space))
 		return NULL;
 	TRY(list_at(listing, space->from_ns));
 	for (size_t i = 0; i < space->mappings.mappings.count; i++) {

@@ -73,9 +73,3 @@ must_check bool timeline_replay(struct timeline *timeline);
 /* The space's own mapping, or else an inherited one. */
 const struct timeline_mapping *space_find(const struct address_space *space, uint64_t address, uint64_t time_ns,
 					  uint64_t *until_ns);
-
-static inline uint64_t space_end(const struct address_space *space)
-{
-	/* A thread still runs at the instant of its exit record. */
-	return MIN(space->exit_ns + (space->exit_ns != TIME_FOREVER), space->until_ns);
-}

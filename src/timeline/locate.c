@@ -83,6 +83,12 @@ uint64_t timeline_exec_time(const struct address_space *space)
 	return space && space->from_exec ? space->from_ns : 0;
 }
 
+uint64_t timeline_space_end(const struct address_space *space)
+{
+	/* A thread still runs at the instant of its exit record. */
+	return MIN(space->exit_ns + (space->exit_ns != TIME_FOREVER), space->until_ns);
+}
+
 struct timeline_hit timeline_locate_in(const struct timeline *timeline, const struct address_space *space,
 				       uint64_t time_ns, uint64_t address)
 {
@@ -151,7 +157,7 @@ static bool awaits_jit_code(const struct timeline *timeline, const struct addres
 static void consider_space(const struct timeline *timeline, const struct address_space *space, uint64_t time_ns,
 			   uint64_t address, struct timeline_hit *answer)
 {
-	uint64_t end_ns = space_end(space);
+	uint64_t end_ns = timeline_space_end(space);
 	if (time_ns != TIME_ANY) {
 		if (time_ns >= space->from_ns && time_ns < end_ns)
 			consider(timeline, timeline_locate_in(timeline, space, time_ns, address), answer);
@@ -203,7 +209,9 @@ struct timeline_hit timeline_locate_kernel(const struct timeline *timeline, uint
 
 struct timeline_thread timeline_thread(const struct timeline *timeline, uint32_t pid, uint32_t tid, uint64_t time_ns)
 {
-	struct timeline_thread thread = { .until_ns = TIME_FOREVER };
+	struct timeline_thread thread = { .until_ns = time_ns == TIME_ANY ? time_ns + 1 : TIME_FOREVER };
+	if (time_ns == TIME_ANY)
+		time_ns = TIME_FOREVER;
 	thread.comm = history_at(&timeline->comm_of_tid, tid, time_ns, &thread.until_ns);
 	if (!thread.comm)
 		thread.comm = history_at(&timeline->comm_of_tid, pid, time_ns, &thread.until_ns);

@@ -56,6 +56,8 @@ const struct address_space *timeline_space(const struct timeline *timeline, uint
 					   uint64_t *ret_until_ns);
 /* When the exec that started the space happened. Zero for NULL, and for a space that started in another way. */
 uint64_t timeline_exec_time(const struct address_space *space);
+/* From when on its pid may be another process's. */
+uint64_t timeline_space_end(const struct address_space *space);
 /* For a sample, which proves that its process still ran. `space` may be NULL. */
 struct timeline_hit timeline_locate_in(const struct timeline *timeline, const struct address_space *space,
 				       uint64_t time_ns, uint64_t address);
@@ -72,6 +74,7 @@ struct timeline_thread {
 	uint64_t until_ns;
 };
 
+/* With TIME_ANY, as it was last. */
 struct timeline_thread timeline_thread(const struct timeline *timeline, uint32_t pid, uint32_t tid, uint64_t time_ns);
 
 /* Converts a reading of another clock to the timeline's own. False if the two were never compared. */
