@@ -211,6 +211,19 @@ void limit_to_recording(const struct recording *recording, uint64_t time_ns, str
 	*hit = (struct timeline_hit){ .reason = SYMV_REASON_OUTSIDE_CAPTURE, .until_ns = until_ns };
 }
 
+/* Another tool's sample does not prove that the process still ran: an unfollowed one may have taken its pid. */
+static void limit_to_life(const struct timeline *timeline, const struct frame_query *query, struct timeline_hit *hit)
+{
+	uint64_t next_ns;
+	const struct address_space *space = timeline_space(timeline, query->pid, query->time_ns, &next_ns);
+	if (!space)
+		return;
+	if (query->time_ns < timeline_space_end(space))
+		hit->until_ns = MIN(hit->until_ns, timeline_space_end(space));
+	else
+		*hit = (struct timeline_hit){ .reason = SYMV_REASON_NO_PROCESS, .until_ns = next_ns };
+}
+
 static struct sighting sight_beside(const struct join *join, struct frame_query query)
 {
 	const struct recording *recording = join->with->recording;
@@ -221,6 +234,8 @@ static struct sighting sight_beside(const struct join *join, struct frame_query 
 		query.time_ns = TIME_ANY;
 	struct sighting seen = sight_frame(join->with, &query);
 	struct timeline_hit *hit = &seen.hit;
+	if (timed && !query.kernel)
+		limit_to_life(join->with->timeline, &query, hit);
 	limit_to_recording(recording, query.time_ns, hit);
 	if (!timed && hit->reason == SYMV_REASON_AMBIGUOUS)
 		hit->reason = SYMV_REASON_CLOCK_MISMATCH;
@@ -291,7 +306,8 @@ static struct sighting borrow_file(const struct join *join, struct sighting own)
 	const struct recording *recording = join->with->recording;
 	uint64_t mapped_ns;
 	/* What was already mapped when the recording began has no time of its own. */
-	bool timed = convert_time(join, MAX(own.hit.mapping->time_ns, own.capture->recording->start_ns), &mapped_ns);
+	bool timed = own.capture->recording->end_ns &&
+		     convert_time(join, MAX(own.hit.mapping->time_ns, own.capture->recording->start_ns), &mapped_ns);
 	object_id found = OBJECT_NONE;
 	if (timed && recording->end_ns && mapped_ns <= recording->end_ns)
 		found = find_by_key(join, &info->key, mapped_ns);
@@ -317,8 +333,7 @@ static struct sighting choose_kernel(struct sighting own, struct sighting beside
 	enum symv_reason reason = beside.hit.reason;
 	if (is_sure(&beside.hit))
 		return beside;
-	/* The capture knows that something changed here. Only the recording's own word on that same code can beat it.
-	 */
+	/* The capture knows of a change here. Only the recording's own word on that same code can beat it. */
 	bool doubted = reason == SYMV_REASON_EVENTS_LOST || reason == SYMV_REASON_NO_OBJECT ||
 		       reason == SYMV_REASON_CLOCK_MISMATCH || reason == SYMV_REASON_AMBIGUOUS;
 	const struct recording *watcher = beside.capture->recording;
@@ -329,21 +344,33 @@ static struct sighting choose_kernel(struct sighting own, struct sighting beside
 	return reason == SYMV_REASON_NONE || doubted || !own.hit.mapping ? beside : own;
 }
 
+/* The inode comes first, since perf may have read the build ID from a later file at that path. */
+static bool may_be_one_file(const struct object_info *ours, const struct object_info *theirs)
+{
+	if (ours->key.inode && ours->key.inode == theirs->key.inode)
+		return true;
+	if (ours->build_id.size)
+		return build_id_matches(ours->build_id, theirs->build_id);
+	return !ours->key.inode || !theirs->key.inode;
+}
+
+/* One pid can be two processes: in two pid namespaces, in two boots, or since a snapshot was taken. */
+static bool confirms(struct sighting own, struct sighting beside)
+{
+	const struct object_info *ours = own.capture->objects[own.hit.object].info;
+	const struct object_info *theirs = beside.capture->objects[beside.hit.object].info;
+	/* The recording may have missed a change, but then the capture must have watched for it. */
+	if (ours->kind != OBJECT_ELF && ours->kind != OBJECT_VDSO && !beside.hit.reason)
+		return theirs->kind != OBJECT_ELF || is_sure(&beside.hit);
+	bool same_place = own.hit.offset.value == beside.hit.offset.value + theirs->embedded_at.value;
+	return is_sure(&beside.hit) && (!is_sure(&own.hit) || (same_place && may_be_one_file(ours, theirs)));
+}
+
 static struct sighting choose_user(const struct join *join, struct sighting own, struct sighting beside)
 {
 	if (!own.hit.mapping)
 		return beside.hit.mapping ? beside : own;
-	if (beside.hit.mapping) {
-		/* Where both saw a file, differing offsets mean two processes with one pid, in two pid namespaces. */
-		const struct object_info *theirs = beside.capture->objects[beside.hit.object].info;
-		enum object_kind kind = own.capture->objects[own.hit.object].info->kind;
-		if (kind != OBJECT_ELF && kind != OBJECT_VDSO && !beside.hit.reason)
-			return beside;
-		bool same_place = own.hit.offset.value == beside.hit.offset.value + theirs->embedded_at.value;
-		if (same_place && is_sure(&beside.hit))
-			return beside;
-	}
-	return borrow_file(join, own);
+	return beside.hit.mapping && confirms(own, beside) ? beside : borrow_file(join, own);
 }
 
 struct sighting join_sight_frame(const struct join *join, const struct frame_query *query, struct sighting own)

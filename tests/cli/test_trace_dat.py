@@ -45,8 +45,9 @@ def zeroed(data):
     return data.replace(table, re.sub(rb"(?m)^\w{16}", b"0" * 16, table))
 
 
-def made_trace(order, long_size, shift=0, options=()):
-    """A version 6 file of one CPU, whose events hold addresses in `first` and `second`, plus `shift`."""
+def made_trace(order, long_size, shift=0, options=(), user_address=None):
+    """A version 6 file of one CPU, whose events hold addresses in `first` and `second`, plus `shift`. With
+    `user_address` they are user stacks of that one frame."""
     def pack(layout, *values):
         return struct.pack(order + layout.replace("L", "Q" if long_size == 8 else "I"), *values)
 
@@ -61,13 +62,17 @@ def made_trace(order, long_size, shift=0, options=()):
                          ("char data", 8 + long_size, PAGE - 8 - long_size))
     event = ("name: probe\nID: 5\nformat:\n" + fields(("unsigned short common_type", 0, 2), ("int common_pid", 4, 4))
              + "\n" + fields(("unsigned long site", 8, long_size)) + '\nprint fmt: "at %pS", REC->site\n')
+    if user_address:
+        event = event.replace("probe", "user_stack").replace("site", "caller")
+    system = b"ftrace\0" if user_address else b"made\0"
     table = "".join(f"{text + 0x100 * index:x} T {name}\n"
                     for index, name in enumerate(["_text", "first", "second", "_etext"]))
     size = 2 + long_size // 4
     header = size << 27 | 5000 if order == ">" else 5000 << 5 | size
-    events = b"".join(pack("IH2xIL", header, 5, 7, text + shift + 0x100 + 5 * index) for index in range(100))
+    events = b"".join(pack("IH2xIL", header, 5, 7, user_address or text + shift + 0x100 + 5 * index)
+                      for index in range(100))
     head = (b"\x17\x08Dtracing6\0" + pack("BBI", order == ">", long_size, PAGE) + b"header_page\0" + sized(page_header)
-            + b"header_event\0" + sized("#\n") + pack("II", 0, 1) + b"made\0" + pack("I", 1) + sized(event)
+            + b"header_event\0" + sized("#\n") + pack("II", 0, 1) + system + pack("I", 1) + sized(event)
             + sized(table, "I") + sized("", "I") + sized("7 app\n") + pack("I", 1) + b"options  \0"
             + b"".join(pack("H", number) + sized(value + "\0", "I") for number, value in options) + pack("H", 0)
             + b"flyrecord\0" + pack("QQ", PAGE, PAGE))

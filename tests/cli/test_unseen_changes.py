@@ -3,6 +3,7 @@
 import os
 import struct
 
+from tests.cli.test_trace_dat import made_trace
 from tests.support import TestCase, build_id, capture_format as cf
 from tests.support.made_profile import symbol_addresses
 from tests.support.perf_file import record
@@ -154,3 +155,34 @@ class PerfData(TwoLibraries):
 
     def test_the_tasks_of_other_pid_namespaces_are_not_one_process(self):
         self.assertEqual(self.names(self.run_both(Recording(), pid=0)), ["(no-process)"] * 2)
+
+
+class WithCapture(TwoLibraries):
+    def test_a_pid_ends_with_its_process(self):
+        made = Recording()
+        for _ in range(2):
+            made.sample(self.address)
+        self.assertEqual(self.names(made, "--with", self.capture(self.first, SECOND + 1500)), ["first", "(no-process)"])
+
+        trace = made_trace("<", 8, user_address=self.address)
+        self.assertEqual(self.names(trace, "--with", self.capture(self.first, SECOND + 52000)),
+                         ["first"] * 10 + ["(no-process)"] * 90)
+
+    def test_another_file_at_the_address_means_another_process(self):
+        made = Recording()
+        made.map(self.second)
+        made.sample(self.address)
+        self.assertEqual(self.names(made, "--with", self.capture(self.first)), ["second"])
+
+    def test_it_has_the_change_that_the_recording_did_not_watch(self):
+        made = Recording(cpus=1)
+        made.map(self.second, listed=True)
+        made.sample(self.address)
+        self.assertEqual(self.names(made, "--with", self.capture(self.first)), ["first"])
+
+    def test_inputs_with_one_pid_path_and_time_keep_their_own_names(self):
+        old, new = (self.capture(library, name=library.stem, sampled=True) for library in (self.first, self.second))
+        self.assertEqual(sorted(self.symvault("report", old, new, "--format", "folded").lines),
+                         ["app;first 1", "app;second 1"])
+        self.assertEqual(sorted(self.symvault("report", new, "--base", old, "--format", "folded").lines),
+                         ["first 1 0", "second 0 1"])
