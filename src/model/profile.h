@@ -19,6 +19,7 @@ struct profile_location {
 	const struct symv_result *result;
 	uint32_t mapping;    /* an index, or PROFILE_NO_MAPPING */
 	uint8_t frame_flags; /* enum frame_flags */
+	bool is_in_perf_map;
 };
 
 struct profile_stack {

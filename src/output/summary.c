@@ -14,6 +14,13 @@ struct unnamed_group {
 	uint64_t frames;
 };
 
+/* What has snapshot evidence. */
+enum unwatched_code {
+	UNWATCHED_KERNEL = 1 << 0,
+	UNWATCHED_PERF_MAP = 1 << 1,
+	UNWATCHED_MAPPING = 1 << 2,
+};
+
 struct summary {
 	summary_visitor *visit;
 	void *context;
@@ -21,6 +28,7 @@ struct summary {
 	bool is_strict;
 	bool is_of_captures;
 	bool has_kernel_names;
+	unsigned int unwatched; /* enum unwatched_code */
 	uint64_t samples;
 	uint64_t frames;
 	uint64_t by_evidence[SYMV_EVIDENCE_FORCED + 1];
@@ -105,6 +113,25 @@ static const char *remedy_for_unnamed(const struct summary *summary, const struc
 	}
 }
 
+static enum unwatched_code unwatched_code_of(const struct profile_location *location)
+{
+	if (location->result->flags & SYMV_RESULT_KERNEL)
+		return UNWATCHED_KERNEL;
+	return location->is_in_perf_map ? UNWATCHED_PERF_MAP : UNWATCHED_MAPPING;
+}
+
+static const char *remedy_for_snapshots(const struct summary *summary)
+{
+	if (summary->unwatched & UNWATCHED_KERNEL)
+		return "--strict leaves them unnamed, and `symvault record` as root watches modules and BPF";
+	if (summary->unwatched & UNWATCHED_MAPPING && !summary->is_of_captures)
+		return "--strict leaves them unnamed, and a capture that is recorded beside and given to --with has "
+		       "every change of mappings";
+	if (summary->unwatched & UNWATCHED_PERF_MAP)
+		return "--strict leaves them unnamed, and a jitdump has the times that a JIT's perf map lacks";
+	return "--strict leaves them unnamed";
+}
+
 static const struct {
 	const char *cause;
 	const char *remedy;
@@ -166,6 +193,8 @@ static struct symv_error *count_profile(struct summary *summary, const struct pr
 		const struct symv_result *result = profile->locations[i].result;
 		summary->frames += frames[i];
 		summary->has_kernel_names |= result->frame_count && result->flags & SYMV_RESULT_KERNEL;
+		if (result->frame_count && result->evidence == SYMV_EVIDENCE_SNAPSHOT)
+			summary->unwatched |= unwatched_code_of(&profile->locations[i]);
 		if (result->frame_count)
 			summary->by_evidence[result->evidence] += frames[i];
 		else if (frames[i])
@@ -241,8 +270,7 @@ struct symv_error *summary_visit(const struct profile *profile, size_t group_lim
 	for (size_t i = 0; i < profile->note_count; i++)
 		visit(context, profile->notes[i], NULL);
 	tell_unnamed(&summary, group_limit);
-	tell_evidence(&summary, SYMV_EVIDENCE_SNAPSHOT, "with changes unwatched",
-		      "--strict leaves them unnamed, and `symvault record` as root watches modules and BPF");
+	tell_evidence(&summary, SYMV_EVIDENCE_SNAPSHOT, "with changes unwatched", remedy_for_snapshots(&summary));
 	tell_evidence(&summary, SYMV_EVIDENCE_FORCED, "which may be wrong", "without --force they stay unnamed");
 	for (enum truncation why = 0; why < TRUNCATION_COUNT; why++) {
 		if (summary.truncated[why] == 0)

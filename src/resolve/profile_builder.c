@@ -256,6 +256,8 @@ static struct symv_error *name_locations(struct profile_builder *builder)
 		const struct location_key *key = frame_table_location(frames, i);
 		locations[i] = (struct profile_location){ symv_batch_result(builder->batch, i), key->mapping,
 							  (uint8_t)key->frame_flags };
+		locations[i].is_in_perf_map =
+			key->location.object && key->location.object->info->kind == OBJECT_PERF_MAP;
 	}
 	builder->profile.locations = locations;
 	builder->profile.location_count = count;

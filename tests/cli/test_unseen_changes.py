@@ -186,3 +186,18 @@ class WithCapture(TwoLibraries):
                          ["app;first 1", "app;second 1"])
         self.assertEqual(sorted(self.symvault("report", new, "--base", old, "--format", "folded").lines),
                          ["first 1 0", "second 0 1"])
+
+
+class Advice(TwoLibraries):
+    def test_it_fits_what_has_snapshot_evidence(self):
+        program, jit = Recording(), cf.MadeCapture(SECOND)
+        program.load_program(b"one")
+        program.sample(BPF)
+        jit.object(1, 7, "/tmp/perf-7.map", file=f"{BASE:x} 10 compiled\n".encode())
+        jit.map(cf.MAP, SECOND, PID, BASE, SIZE, 0)
+        jit.map(cf.JIT_MAP, SECOND, PID, 0, 2**64 - 1, 1)
+        jit.sample(SECOND + 1, PID, [(BASE, 0)])
+        jit.flush(2 * SECOND)
+        for data, words in ((program, "modules and BPF"), (self.run_both(Recording(cpus=1)), "--with"),
+                            (cf.pack_archive(jit.members), "jitdump")):
+            self.assertRegex(self.report(data).stderr, f"snapshot evidence.*{words}")
