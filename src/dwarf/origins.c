@@ -3,7 +3,8 @@
 #include "dwarf/links.h"
 
 enum {
-	REFERENCE_CHAIN_LIMIT = 16
+	REFERENCE_CHAIN_LIMIT = 16,
+	LONG_ENTRY_SIZE = 4096,
 };
 
 void origins_release(struct origins *origins)
@@ -125,6 +126,20 @@ static bool is_complete(const struct function_name *function)
 	return function->is_linkage_name && function->line;
 }
 
+/* Any number of references can lead to one entry, so a long one counts against the allowance each time. */
+static struct symv_error *read_target(struct target target, struct die *ret)
+{
+	struct cursor c = unit_cursor(target.unit, target.offset);
+	const uint8_t *start = c.next;
+	if (!die_read(&c, target.unit->abbrevs, ret))
+		return damage("a reference to no entry");
+	if (c.next - start <= LONG_ENTRY_SIZE)
+		return NULL;
+	struct dwarf *dwarf = target.unit->dwarf;
+	dwarf->allowance -= c.next - start;
+	return dwarf->allowance < 0 ? damage("more shared entries than the file's size accounts for") : NULL;
+}
+
 static struct symv_error *read_chain(struct origins *origins, struct target target, struct function_name *ret)
 {
 	*ret = (struct function_name){ 0 };
@@ -132,9 +147,7 @@ static struct symv_error *read_chain(struct origins *origins, struct target targ
 		if (length == REFERENCE_CHAIN_LIMIT)
 			return damage("a chain of more than %d references", REFERENCE_CHAIN_LIMIT);
 		struct die die;
-		struct cursor c = unit_cursor(target.unit, target.offset);
-		if (!die_read(&c, target.unit->abbrevs, &die))
-			return damage("a reference to no entry");
+		TRY(read_target(target, &die));
 		struct function_name own;
 		TRY(read_own_name(target.unit, &die, &own));
 		inherit(ret, &own);
@@ -165,17 +178,17 @@ struct symv_error *origins_name(struct origins *origins, const struct unit *unit
 	return NULL;
 }
 
-uint32_t origins_file(const struct unit *unit, const struct die *die)
+struct symv_error *origins_file(const struct unit *unit, const struct die *die, uint32_t *ret)
 {
+	*ret = UNKNOWN_FILE;
 	struct die origin;
 	for (size_t length = 0; !die_has(die, SLOT_DECL_FILE); length++, die = &origin) {
 		enum slot slot = link_of(die);
 		if (length == REFERENCE_CHAIN_LIMIT || !die_has(die, slot) ||
 		    die->values[slot].kind != VALUE_UNIT_REFERENCE)
-			return UNKNOWN_FILE;
-		struct cursor c = unit_cursor(unit, die->values[slot].number);
-		if (!die_read(&c, unit->abbrevs, &origin))
-			return UNKNOWN_FILE;
+			return NULL;
+		TRY(read_target((struct target){ unit, die->values[slot].number }, &origin));
 	}
-	return (uint32_t)die_number(die, SLOT_DECL_FILE);
+	*ret = (uint32_t)die_number(die, SLOT_DECL_FILE);
+	return NULL;
 }

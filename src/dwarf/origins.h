@@ -34,4 +34,4 @@ void origins_release(struct origins *origins);
 must_check struct symv_error *origins_name(struct origins *origins, const struct unit *unit, const struct die *die,
 					   struct function_name *ret);
 /* The number of the function's file in the unit's line table, or UNKNOWN_FILE. */
-uint32_t origins_file(const struct unit *unit, const struct die *die);
+must_check struct symv_error *origins_file(const struct unit *unit, const struct die *die, uint32_t *ret);

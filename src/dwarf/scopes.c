@@ -72,7 +72,7 @@ static struct symv_error *add_scope(struct walk *walk, const struct die *die, ui
 		scope.frame.discriminator = (uint32_t)die_number(die, SLOT_DISCRIMINATOR);
 		scope.depth = table->scopes.items[parent].depth + 1;
 	} else if (table->has_twins) {
-		scope.function_file = origins_file(walk->unit, die);
+		TRY(origins_file(walk->unit, die, &scope.function_file));
 	}
 	*ret = (uint32_t)table->scopes.count;
 	return *ret < HIDDEN_FUNCTION && array_append(&table->scopes, scope) ? NULL : error_no_memory();

@@ -28,7 +28,7 @@ class Damage(TestCase):
         for fault, words in (("CYCLE", "more than 16 references"), ("DEEP_INLINES", "more than 1024 deep"),
                              ("BACKWARD_SIBLING", "backwards"), ("SHARED_RANGES", "more address ranges"),
                              ("UNKNOWN_ABBREVIATION", "abbreviation"), ("WILD_REFERENCE", "reference"),
-                             ("WILD_STRING", "string")):
+                             ("WILD_STRING", "string"), ("SHARED_NAME", "shared entries")):
             with self.subTest(fault):
                 result, names = self.ask_hostile(fault)
                 self.assertEqual(names, [["helper", "main"], ["victim"]])

@@ -9,6 +9,7 @@
 #define WILD_REFERENCE 7
 #define WILD_STRING 8
 #define SHARED_ABBREVIATIONS 9
+#define SHARED_NAME 10
 
 	.text
 	.globl main, victim
@@ -77,6 +78,10 @@ victim:	.fill 16, 1, 0
 #elif FAULT == WILD_STRING
 	.byte 9
 	.long 0xfffffff0
+#elif FAULT == SHARED_NAME
+	.byte 4
+	.fill 1000000, 1, 0x61
+	.byte 0
 #else
 	.byte 4
 	.asciz "callee"
@@ -102,6 +107,13 @@ victim:	.fill 16, 1, 0
 	.rept 20000
 	.byte 8
 	.long .Lcallee - .Lbad, 0
+	.endr
+#elif FAULT == SHARED_NAME
+	.rept 2000
+1:	.byte 5
+	.long .Lcallee - .Lbad
+	call_of (1b-.Lbad), victim
+	.byte 0
 	.endr
 #else
 	call_of (.Lcallee-.Lbad), victim
