@@ -144,11 +144,12 @@ static int run_in_child(int (*work)(const void *context), const void *context, i
 	close(ends[1]);
 	if (child > 0) {
 		failure = await_child(reports);
-		kill(child, SIGKILL);
-		if (failure == ETIMEDOUT)
+		if (failure == ETIMEDOUT) {
+			kill(child, SIGKILL);
 			reap_in_background(child);
-		else
+		} else {
 			reap((void *)(intptr_t)child);
+		}
 	}
 	return failure;
 }

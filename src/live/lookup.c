@@ -18,25 +18,20 @@
 #define SILENCE_MEMORY_NS (10 * NS_PER_SECOND)
 
 /* One search tries many paths, and must not wait for the same server at each. */
-static struct {
-	pthread_mutex_t lock;
-	struct silence {
-		uint64_t device;
-		uint64_t until_ns;
-	} slots[SILENT_SLOTS];
-} silences = { PTHREAD_MUTEX_INITIALIZER };
+static _Thread_local struct silence {
+	uint64_t device;
+	uint64_t until_ns;
+} silences[SILENT_SLOTS];
 
 static bool was_silent(uint64_t device)
 {
-	hold_lock(&silences.lock);
-	const struct silence *slot = &silences.slots[device % SILENT_SLOTS];
+	const struct silence *slot = &silences[device % SILENT_SLOTS];
 	return slot->device == device && monotonic_ns() < slot->until_ns;
 }
 
 static void note_silence(uint64_t device)
 {
-	hold_lock(&silences.lock);
-	silences.slots[device % SILENT_SLOTS] = (struct silence){ device, monotonic_ns() + SILENCE_MEMORY_NS };
+	silences[device % SILENT_SLOTS] = (struct silence){ device, monotonic_ns() + SILENCE_MEMORY_NS };
 }
 
 static int resolve(int root, const char *path, uint64_t flags)
