@@ -35,7 +35,7 @@ static bool is_this_machine(const struct recording *recording)
 
 struct perf_local perf_local_survey(const struct recording *recording)
 {
-	if (!is_this_machine(recording) || !recording->end_ns || recording->end_ns > INT64_MAX / 2)
+	if (!is_this_machine(recording) || recording->end_ns > INT64_MAX / 2)
 		return (struct perf_local){ 0 };
 	struct perf_local local = { .epoch_ns = date_of_clock_zero(recording->clock) };
 	struct statx file;
@@ -45,12 +45,17 @@ struct perf_local perf_local_survey(const struct recording *recording)
 		file.stx_mtime = (struct statx_timestamp){ .tv_sec = time(NULL) + 1 };
 	}
 	local.finished_ns = date_of(file.stx_mtime);
+	bool has_birth = file.stx_mask & STATX_BTIME;
+	if (!recording->end_ns) {
+		local.epoch_ns = date_of(file.stx_btime);
+		local.is_untimed = local.is_original = has_birth && local.epoch_ns <= local.finished_ns;
+		return local;
+	}
 	int64_t latest = local.finished_ns - (int64_t)recording->end_ns;
 	local.is_this_boot = local.epoch_ns <= latest + DATE_SLACK_NS;
 
 	/* perf makes its file before the first record, and ends it after the last. A copy is made all at once. */
 	int64_t earliest = date_of(file.stx_btime) - (int64_t)recording->start_ns;
-	bool has_birth = file.stx_mask & STATX_BTIME;
 	local.is_original = has_birth ? earliest <= latest : local.is_this_boot && file.stx_mask;
 	if (has_birth && local.is_original && (local.epoch_ns < earliest || !local.is_this_boot))
 		local.epoch_ns = earliest;
@@ -89,8 +94,10 @@ struct symv_error *perf_local_read_perf_map(const struct perf_local *local, cons
 {
 	auto_close int fd = -1;
 	struct statx file;
-	if (!local->is_this_boot || !open_file(path, &fd, &file))
+	if (!(local->is_this_boot || local->is_untimed) || !open_file(path, &fd, &file))
 		return NULL;
+	if (local->is_untimed)
+		life = (struct perf_life){ 0, (uint64_t)(local->finished_ns - local->epoch_ns) + 1 };
 	int64_t written = date_of(file.stx_mtime);
 	bool is_too_old = written < local->epoch_ns + (int64_t)life.from_ns - DATE_SLACK_NS;
 	bool is_too_new = life.until_ns && written > local->epoch_ns + (int64_t)life.until_ns + DATE_SLACK_NS;

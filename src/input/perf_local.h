@@ -5,6 +5,7 @@
 
 struct perf_local {
 	bool is_this_boot;
+	bool is_untimed;     /* the time zero is the file's birth, and its other times mean nothing */
 	bool is_original;    /* the file's last change is perf's own, when it wrote the build IDs */
 	int64_t epoch_ns;    /* the date of the recording's time zero; if in doubt, an early one */
 	int64_t finished_ns; /* the date of the file's last change */

@@ -1,9 +1,11 @@
 """Generated code, named from the perf map or jitdump of a program that logs when each function ran."""
 
+import os
 from decimal import Decimal
+from pathlib import Path
 
 from tests.cli.elf_case import ElfCase, chain_of, function_of
-from tests.support import Tally, compile_program
+from tests.support import Tally, compile_program, needs_tools
 
 
 class GeneratedCode(ElfCase):
@@ -53,3 +55,15 @@ class GeneratedCode(ElfCase):
         }
         expected = {("first", None, "ambiguous"), ("second", None, "ambiguous"), ("moved", "moved", "snapshot")}
         self.assertEqual(outcomes, expected)
+
+    @needs_tools("perf")
+    def test_perf_data_takes_only_a_perf_map_of_its_own_time(self):
+        for options in [], ["--per-thread"]:
+            perf = ["perf", "record", "-e", "cpu-clock:u", "-F", 2000, "--no-bpf-event", "--no-buildid-cache", *options]
+            path = Path(self.command(*perf, "-o", "perf.data", compile_program("symbols/jit.c"), "map").lines[0])
+            self.addCleanup(path.unlink)
+            written = path.stat().st_mtime
+            for shift, is_named in (0, True), (-60, False), (60, False):
+                os.utime(path, (written + shift, written + shift))
+                folded = self.symvault("report", "perf.data", "--format", "folded").stdout
+                self.assertEqual(";moved " in folded, is_named, (options, shift))
