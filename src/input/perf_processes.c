@@ -227,6 +227,9 @@ static struct symv_error *emit_task_event(struct processes *self, const struct p
 	if (event.kind == EVENT_FORK &&
 	    (change->is_listed || (change->record.header.misc & PERF_RECORD_MISC_FORK_EXEC)))
 		return NULL;
+	/* The file has each CPU's records in turn, so its order is not theirs. */
+	if (event.kind == EVENT_FORK)
+		event.parent.at_unknown_time = self->source->scan->last_ns == 0;
 	if (event.kind != EVENT_THREAD && event.pid == event.tid) {
 		uint64_t index = map_get(&self->jit_indexes, event.pid);
 		if (index != MAP_ABSENT)

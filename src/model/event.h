@@ -107,6 +107,7 @@ struct event {
 		struct {
 			uint32_t pid;
 			uint32_t tid;
+			bool at_unknown_time; /* in the parent's life; never so in a capture */
 		} parent;
 		struct {
 			const char *cgroup;

@@ -354,8 +354,16 @@ static bool may_be_one_file(const struct object_info *ours, const struct object_
 	return !ours->key.inode || !theirs->key.inode;
 }
 
+/* Whether the capture's mapping can be a later one, which the recording missed. A listed one has no time. */
+static bool may_have_replaced(const struct join *join, struct sighting own, struct sighting beside)
+{
+	uint64_t mapped_ns;
+	bool timed = own.capture->recording->end_ns && convert_time(join, own.hit.mapping->time_ns, &mapped_ns);
+	return !is_sure(&own.hit) && (!timed || beside.hit.mapping->time_ns > mapped_ns);
+}
+
 /* One pid can be two processes: in two pid namespaces, in two boots, or since a snapshot was taken. */
-static bool confirms(struct sighting own, struct sighting beside)
+static bool confirms(const struct join *join, struct sighting own, struct sighting beside)
 {
 	const struct object_info *ours = own.capture->objects[own.hit.object].info;
 	const struct object_info *theirs = beside.capture->objects[beside.hit.object].info;
@@ -363,14 +371,15 @@ static bool confirms(struct sighting own, struct sighting beside)
 	if (ours->kind != OBJECT_ELF && ours->kind != OBJECT_VDSO && !beside.hit.reason)
 		return theirs->kind != OBJECT_ELF || is_sure(&beside.hit);
 	bool same_place = own.hit.offset.value == beside.hit.offset.value + theirs->embedded_at.value;
-	return is_sure(&beside.hit) && (!is_sure(&own.hit) || (same_place && may_be_one_file(ours, theirs)));
+	return is_sure(&beside.hit) &&
+	       ((same_place && may_be_one_file(ours, theirs)) || may_have_replaced(join, own, beside));
 }
 
 static struct sighting choose_user(const struct join *join, struct sighting own, struct sighting beside)
 {
 	if (!own.hit.mapping)
 		return beside.hit.mapping ? beside : own;
-	return beside.hit.mapping && confirms(own, beside) ? beside : borrow_file(join, own);
+	return beside.hit.mapping && confirms(join, own, beside) ? beside : borrow_file(join, own);
 }
 
 struct sighting join_sight_frame(const struct join *join, const struct frame_query *query, struct sighting own)

@@ -14,6 +14,7 @@ struct address_space {
 	/* A fork copies nothing: what this space has not mapped itself is looked up in `parent` at `forked_ns`. */
 	const struct address_space *parent;
 	uint64_t forked_ns;
+	uint32_t untimed_parent; /* the pid of a parent whose every mapping may have been inherited, or zero */
 	bool from_exec;
 	struct address_space *before_scan; /* the same process, which shares its JIT code */
 	struct mapping_set *jit;

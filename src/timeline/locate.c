@@ -2,6 +2,9 @@
 #include "base/search.h"
 #include "timeline/internal.h"
 
+#define LINEAGE_LIMIT 64
+#define COMM_LENGTH 15
+
 /* The first gap that lies between the two times. If none does, lowers `*until_ns` to where the next one starts. */
 static const struct interval *gap_between(const interval_list *gaps, uint64_t from_ns, uint64_t time_ns,
 					  uint64_t *until_ns)
@@ -171,6 +174,39 @@ static void consider_space(const struct timeline *timeline, const struct address
 	}
 }
 
+/* A process, and those that it may have inherited mappings from. */
+struct lineage {
+	uint32_t pids[LINEAGE_LIMIT];
+	size_t count;
+};
+
+static bool add_ancestor(struct lineage *lineage, uint32_t pid)
+{
+	for (size_t i = 0; i < lineage->count; i++)
+		if (lineage->pids[i] == pid)
+			return true;
+	if (lineage->count == LINEAGE_LIMIT)
+		return false;
+	lineage->pids[lineage->count++] = pid;
+	return true;
+}
+
+static void consider_all_times(const struct timeline *timeline, uint32_t pid, uint64_t address,
+			       struct timeline_hit *answer)
+{
+	struct lineage lineage = { { pid }, 1 };
+	for (size_t i = 0; i < lineage.count; i++) {
+		for (uint64_t at = 0; at != TIME_FOREVER;) {
+			const struct address_space *space = timeline_space(timeline, lineage.pids[i], at, &at);
+			if (!space)
+				continue;
+			consider_space(timeline, space, TIME_ANY, address, answer);
+			if (space->untimed_parent && !add_ancestor(&lineage, space->untimed_parent))
+				*answer = (struct timeline_hit){ .reason = SYMV_REASON_AMBIGUOUS };
+		}
+	}
+}
+
 struct timeline_hit timeline_locate_user(const struct timeline *timeline, uint32_t pid, uint64_t time_ns,
 					 uint64_t address)
 {
@@ -178,16 +214,32 @@ struct timeline_hit timeline_locate_user(const struct timeline *timeline, uint32
 	if (pid == PID_ANY) {
 		for (size_t i = 0; i < timeline->spaces.count && answer.reason != SYMV_REASON_AMBIGUOUS; i++)
 			consider_space(timeline, timeline->spaces.items[i], time_ns, address, &answer);
+	} else if (time_ns == TIME_ANY) {
+		consider_all_times(timeline, pid, address, &answer);
 	} else {
-		uint64_t at = time_ns;
-		do {
-			const struct address_space *space = timeline_space(timeline, pid, at, &at);
-			if (space)
-				consider_space(timeline, space, time_ns, address, &answer);
-		} while (time_ns == TIME_ANY && at != TIME_FOREVER);
+		uint64_t until_ns;
+		const struct address_space *space = timeline_space(timeline, pid, time_ns, &until_ns);
+		if (space)
+			consider_space(timeline, space, time_ns, address, &answer);
 	}
 	answer.until_ns = time_ns + 1;
 	return answer;
+}
+
+bool timeline_command_maps(const struct timeline *timeline, struct span command, uint64_t address, object_id object)
+{
+	for (size_t i = 0; i < timeline->spaces.count; i++) {
+		const struct address_space *space = timeline->spaces.items[i];
+		uint64_t until_ns = TIME_FOREVER;
+		const char *comm = history_at(&timeline->comm_of_tid, space->pid, space->from_ns, &until_ns);
+		if (!comm || !span_is(span_head(command, COMM_LENGTH), comm))
+			continue;
+		struct timeline_hit hit = { .reason = SYMV_REASON_NO_PROCESS };
+		consider_space(timeline, space, TIME_ANY, address, &hit);
+		if (hit.mapping && hit.object == object)
+			return true;
+	}
+	return false;
 }
 
 struct timeline_hit timeline_locate_kernel(const struct timeline *timeline, uint64_t time_ns, uint64_t address)

@@ -86,6 +86,8 @@ static bool fork_process(struct replay *replay, const struct event *event)
 		return false;
 	if (parent && parent->exit_ns >= event->time_ns)
 		inherit_mappings(space, parent);
+	if (event->parent.at_unknown_time)
+		space->untimed_parent = event->parent.pid;
 	if (!container && !history_latest(&timeline->container_of_pid, event->pid))
 		return true;
 	return set_container(timeline, event, (struct container){ container ? container->cgroup : NULL });

@@ -44,6 +44,9 @@ class Recording:
     def start_thread(self):
         self.change(7, struct.pack("<IIIIQ", PID, PID, PID + 1, PID, self.time))
 
+    def fork(self, parent, child):
+        self.change(7, struct.pack("<IIIIQ", child, parent, child, parent, self.time), pid=parent)
+
     def load_program(self, name, listed=False):
         self.change(17, struct.pack("<QIHH16s", BPF, 0x40, 1, 0, name), 0, listed=listed)
 
@@ -79,7 +82,7 @@ class TwoLibraries(TestCase):
             made.sample(self.address, pid)
         return made
 
-    def capture(self, library, exit_ns=None, name="capture.symv", sampled=False):
+    def capture(self, library, exit_ns=None, name="capture.symv", sampled=False, mapped_ns=SECOND // 2):
         """Its clock reads as perf's and ftrace's do."""
         made = cf.MadeCapture(SECOND // 2)
         for clock in 2, 7:
@@ -87,7 +90,7 @@ class TwoLibraries(TestCase):
         made.object(1, 1, "/lib/plugin.so", {8: bytes.fromhex(build_id(library)), 13: library.stat().st_ino},
                     file=library.read_bytes())
         made.event(cf.EXEC, SECOND // 2, PID, {4: "app"})
-        made.map(cf.MAP, SECOND // 2, PID, BASE, SIZE, 1)
+        made.map(cf.MAP, mapped_ns, PID, BASE, SIZE, 1)
         if exit_ns:
             made.event(cf.EXIT, exit_ns, PID)
         if sampled:
@@ -109,6 +112,30 @@ class PerfData(TwoLibraries):
         made.sample(BPF)
         self.assertEqual(self.names(made), ["first", "(ambiguous)"])
         self.assertEqual(self.report(made).json[0]["comm"], "app")
+
+    def test_without_times_a_child_can_inherit_what_stands_later_in_the_file(self):
+        for timed, later, name in (True, self.second, "first"), (False, self.first, "first"), \
+                                  (False, self.second, "(ambiguous)"):
+            made = Recording(timed=timed)
+            made.map(self.first)
+            made.fork(PID, PID + 1)
+            made.fork(PID + 1, PID + 2)
+            made.sample(self.address, PID + 2)
+            made.map(later)
+            self.assertEqual(self.names(made), [name])
+
+    def test_without_times_the_search_for_ancestors_ends(self):
+        made = Recording(timed=False)
+        made.map(self.first)
+        for _ in range(100):
+            made.fork(PID, PID + 1)
+            made.fork(PID + 1, PID)
+        made.sample(self.address)
+        self.assertEqual(self.names(made), ["first"])
+        for child in range(PID + 2, PID + 100):
+            made.fork(child - 1, child)
+        made.sample(self.address, child)
+        self.assertEqual(self.names(made), ["first", "(ambiguous)"])
 
     def test_a_listing_at_the_end_does_not_name_what_it_replaced(self):
         made = Recording()
@@ -173,12 +200,15 @@ class WithCapture(TwoLibraries):
         made.map(self.second)
         made.sample(self.address)
         self.assertEqual(self.names(made, "--with", self.capture(self.first)), ["second"])
+        made.change(2, struct.pack("<QQ", 1, 5), 0)
+        self.assertEqual(self.names(made, "--with", self.capture(self.first)), ["second?"])
 
     def test_it_has_the_change_that_the_recording_did_not_watch(self):
-        made = Recording(cpus=1)
-        made.map(self.second, listed=True)
-        made.sample(self.address)
-        self.assertEqual(self.names(made, "--with", self.capture(self.first)), ["first"])
+        for listed, mapped_ns in (True, SECOND // 2), (False, SECOND + 1500):
+            made = Recording(cpus=1)
+            made.map(self.second, listed=listed)
+            made.sample(self.address)
+            self.assertEqual(self.names(made, "--with", self.capture(self.first, mapped_ns=mapped_ns)), ["first"])
 
     def test_inputs_with_one_pid_path_and_time_keep_their_own_names(self):
         old, new = (self.capture(library, name=library.stem, sampled=True) for library in (self.first, self.second))
