@@ -93,7 +93,7 @@ static bool can_be_in(const struct log_frame *frame, const struct symv_object *o
 	if (object->info->kind != OBJECT_ELF && object->info->kind != OBJECT_GIVEN_ELF)
 		return true;
 	/* The kernel's line on a crash, which alone gives a pid, would have named the file. */
-	return !frame->pid && (!names_a_file(frame) || log_is_name_of(frame->object, object));
+	return !frame->pid && (!names_a_file(frame) || log_names_object(frame, object));
 }
 
 static struct symv_error *answer_address(struct log_filter *filter, const struct log_context *context,

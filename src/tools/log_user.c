@@ -57,10 +57,15 @@ static struct span without_version(struct span name)
 	return name;
 }
 
-bool log_is_name_of(struct span path, const struct symv_object *object)
+bool log_names_object(const struct log_frame *frame, const struct symv_object *object)
 {
-	return span_equal(without_version(file_name_of(path)),
-			  without_version(file_name_of(span_of_string(object->label))));
+	struct span name = file_name_of(frame->object);
+	if (span_equal(without_version(name), without_version(file_name_of(span_of_string(object->label)))))
+		return true;
+	/* glibc prints argv[0], and the kernel names a process after the link that it was started by. */
+	const struct symv_capture *capture = object->capture;
+	return object->info->kind == OBJECT_ELF && capture->timeline &&
+	       timeline_command_maps(capture->timeline, name, frame->address, (object_id)(object - capture->objects));
 }
 
 static struct symv_error *open_file(struct log_sources *sources, const char *path, struct log_file *ret)
@@ -297,7 +302,7 @@ static struct symv_error *confirms(const struct symv_location *location, const s
 		return NULL;
 	}
 	if (build_id.size ? !span_equal(build_id, info->build_id)
-			  : info->kind == OBJECT_ELF && !log_is_name_of(frame->object, location->object))
+			  : info->kind == OBJECT_ELF && !log_names_object(frame, location->object))
 		return NULL;
 	elf_vaddr address;
 	*ret = frame->kind == LOG_FRAME_FAULT || info->segment_count == 0 ||

@@ -24,8 +24,8 @@ void log_user_release(struct log_user *user);
 must_check struct symv_error *log_user_frame(struct log_user *user, const struct log_context *context,
 					     const struct log_frame *frame, struct log_answer *answer);
 
-/* Whether a path in the log has the name of the object's file, apart from a version. */
-bool log_is_name_of(struct span path, const struct symv_object *object);
+/* Whether the frame's path has the name of the object's file, apart from a version, or of a link that started it. */
+bool log_names_object(const struct log_frame *frame, const struct symv_object *object);
 
 /* In the process that the frame or the log names if the sources have it, and otherwise in any. */
 struct symv_location log_locate(const struct log_sources *sources, const struct log_context *context,

@@ -297,6 +297,14 @@ class ProcessLogs(LogCase):
         for text in (printed, raw):
             self.assert_lines(self.notes(text, "--with", "capture.symv")[1], "inlined-call", "outer-call")
 
+    def test_program_that_was_started_through_a_link(self):
+        (self.tmp / "a_link_with_a_long_name").symlink_to("app")
+        for flags in [], ["-no-pie"]:
+            self.install(*flags)
+            printed = self.symvault("record", "--no-samples", "--", "./a_link_with_a_long_name").stdout
+            self.assert_lines(self.notes(printed, "--with", "capture.symv")[1], "inlined-call", "outer-call")
+            self.assertEqual(self.notes(printed.replace("a_link", "other"), "--with", "capture.symv")[1], "")
+
     def test_another_programs_frame_at_the_same_address_is_left_alone(self):
         program = self.install("-no-pie", "-rdynamic")
         self.symvault("record", "--no-samples", "--", "./app")
