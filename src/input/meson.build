@@ -12,6 +12,7 @@ sources += files(
   'perf_generated.c',
   'perf_input.c',
   'perf_kernel.c',
+  'perf_listing.c',
   'perf_local.c',
   'perf_order.c',
   'perf_processes.c',

@@ -63,6 +63,7 @@ static struct symv_error *read_events(struct input *input, struct event_sink *si
 	if (perf->file.features[FEATURE_DIRECTORY].size && perf->file.parts.count == 1)
 		input_note_damage(input, "its samples are in the files data.N of a folder; name that folder");
 	TRY(perf_scan_file(input, &perf->file, &perf->scan));
+	TRY(perf_drop_late_listings(&perf->scan));
 	TRY(read_trace_formats(perf));
 	TRY(perf_describe_recording(&perf->file, &perf->formats, input));
 	input->recording.start_ns = perf->scan.first_ns;

@@ -202,7 +202,7 @@ static struct symv_error *emit_mapping(struct processes *self, const struct perf
 	struct event event = { EVENT_MAP, record->origin.pid, record->origin.tid, record->origin.time_ns,
 			       .mapping = { map->start, map->size, { map->offset } } };
 	/* Without any times a name needs every mapping to agree, which is sure. With a guessed time it is not. */
-	bool is_sure = change->is_timed || self->source->scan->last_ns == 0;
+	bool is_sure = change->is_timed || perf_scan_is_untimed(self->source->scan);
 	event.mapping.evidence = is_sure ? SYMV_EVIDENCE_CAPTURED : SYMV_EVIDENCE_SNAPSHOT;
 	if (change->was_replaced_unseen)
 		return emit_replaced_mapping(self->source->sink, event);
@@ -229,7 +229,7 @@ static struct symv_error *emit_task_event(struct processes *self, const struct p
 		return NULL;
 	/* The file has each CPU's records in turn, so its order is not theirs. */
 	if (event.kind == EVENT_FORK)
-		event.parent.at_unknown_time = self->source->scan->last_ns == 0;
+		event.parent.at_unknown_time = perf_scan_is_untimed(self->source->scan);
 	if (event.kind != EVENT_THREAD && event.pid == event.tid) {
 		uint64_t index = map_get(&self->jit_indexes, event.pid);
 		if (index != MAP_ABSENT)

@@ -48,6 +48,13 @@ struct perf_scan {
 /* Damage is noted in the input. Release the scan even after a failure. */
 must_check struct symv_error *perf_scan_file(struct input *input, struct perf_file *file, struct perf_scan *ret);
 void perf_scan_release(struct perf_scan *scan);
+/* Leaves out what perf listed only when it ended, wherever the records show that something else was there before. */
+must_check struct symv_error *perf_drop_late_listings(struct perf_scan *scan);
+
+static inline bool perf_scan_is_untimed(const struct perf_scan *scan)
+{
+	return scan->last_ns == 0;
+}
 
 static inline uint64_t perf_deferred_key(uint32_t tid, uint64_t cookie)
 {
