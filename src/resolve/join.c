@@ -43,6 +43,12 @@ static bool convert_time(const struct join *join, uint64_t time_ns, uint64_t *re
 	       timeline_convert_time(join->with->timeline, clock, time_ns, ret);
 }
 
+/* In a recording without times, a mapping's time only gives its place in the file. */
+static bool convert_mapping_time(const struct join *join, uint64_t time_ns, uint64_t *ret)
+{
+	return join->recorded->recording->end_ns && convert_time(join, time_ns, ret);
+}
+
 /* A capture's manifest is written before kallsyms is read, so there the kernel's object has the address. */
 static uint64_t text_address(const struct symv_capture *capture)
 {
@@ -306,8 +312,8 @@ static struct sighting borrow_file(const struct join *join, struct sighting own)
 	const struct recording *recording = join->with->recording;
 	uint64_t mapped_ns;
 	/* What was already mapped when the recording began has no time of its own. */
-	bool timed = own.capture->recording->end_ns &&
-		     convert_time(join, MAX(own.hit.mapping->time_ns, own.capture->recording->start_ns), &mapped_ns);
+	bool timed =
+		convert_mapping_time(join, MAX(own.hit.mapping->time_ns, own.capture->recording->start_ns), &mapped_ns);
 	object_id found = OBJECT_NONE;
 	if (timed && recording->end_ns && mapped_ns <= recording->end_ns)
 		found = find_by_key(join, &info->key, mapped_ns);
@@ -358,7 +364,7 @@ static bool may_be_one_file(const struct object_info *ours, const struct object_
 static bool may_have_replaced(const struct join *join, struct sighting own, struct sighting beside)
 {
 	uint64_t mapped_ns;
-	bool timed = own.capture->recording->end_ns && convert_time(join, own.hit.mapping->time_ns, &mapped_ns);
+	bool timed = convert_mapping_time(join, own.hit.mapping->time_ns, &mapped_ns);
 	return !is_sure(&own.hit) && (!timed || beside.hit.mapping->time_ns > mapped_ns);
 }
 
