@@ -3,7 +3,6 @@
 #include "timeline/internal.h"
 
 #define LINEAGE_LIMIT 64
-#define COMM_LENGTH 15
 
 /* The first gap that lies between the two times. If none does, lowers `*until_ns` to where the next one starts. */
 static const struct interval *gap_between(const interval_list *gaps, uint64_t from_ns, uint64_t time_ns,
@@ -226,13 +225,13 @@ struct timeline_hit timeline_locate_user(const struct timeline *timeline, uint32
 	return answer;
 }
 
-bool timeline_command_maps(const struct timeline *timeline, struct span command, uint64_t address, object_id object)
+bool timeline_command_maps(const struct timeline *timeline, struct span name, uint64_t address, object_id object)
 {
 	for (size_t i = 0; i < timeline->spaces.count; i++) {
 		const struct address_space *space = timeline->spaces.items[i];
 		uint64_t until_ns = TIME_FOREVER;
 		const char *comm = history_at(&timeline->comm_of_tid, space->pid, space->from_ns, &until_ns);
-		if (!comm || !span_is(span_head(command, COMM_LENGTH), comm))
+		if (!comm || !span_is(name, comm))
 			continue;
 		struct timeline_hit hit = { .reason = SYMV_REASON_NO_PROCESS };
 		consider_space(timeline, space, TIME_ANY, address, &hit);

@@ -66,8 +66,8 @@ struct timeline_hit timeline_locate_in(const struct timeline *timeline, const st
 struct timeline_hit timeline_locate_user(const struct timeline *timeline, uint32_t pid, uint64_t time_ns,
 					 uint64_t address);
 struct timeline_hit timeline_locate_kernel(const struct timeline *timeline, uint64_t time_ns, uint64_t address);
-/* Whether a process that started under this name, which the kernel may have cut, ever had the object there. */
-bool timeline_command_maps(const struct timeline *timeline, struct span command, uint64_t address, object_id object);
+/* Whether a process that started under this name ever had the object there. */
+bool timeline_command_maps(const struct timeline *timeline, struct span name, uint64_t address, object_id object);
 
 struct timeline_thread {
 	const char *comm;   /* NULL if unknown */

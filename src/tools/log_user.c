@@ -3,6 +3,7 @@
 #include <glob.h>
 
 #include "base/text.h"
+#include "perf/record.h"
 #include "store/store.h"
 #include "tools/log_scan.h"
 
@@ -64,8 +65,9 @@ bool log_names_object(const struct log_frame *frame, const struct symv_object *o
 		return true;
 	/* glibc prints argv[0], and the kernel names a process after the link that it was started by. */
 	const struct symv_capture *capture = object->capture;
-	return object->info->kind == OBJECT_ELF && capture->timeline &&
-	       timeline_command_maps(capture->timeline, name, frame->address, (object_id)(object - capture->objects));
+	struct span comm = span_head(name, PERF_COMM_SIZE - 1);
+	return object->info->kind == OBJECT_ELF &&
+	       timeline_command_maps(capture->timeline, comm, frame->address, (object_id)(object - capture->objects));
 }
 
 static struct symv_error *open_file(struct log_sources *sources, const char *path, struct log_file *ret)
