@@ -48,8 +48,8 @@ endforeach
 
 sources = []
 foreach folder : [
-  'base', 'model', 'elf', 'archive', 'perf', 'kernel', 'timeline', 'unwind', 'live', 'record', 'dwarf', 'symbols',
-  'store', 'input', 'resolve', 'output', 'tools',
+  'base', 'model', 'elf', 'capture', 'perf', 'identity', 'proc', 'kernel', 'bpf', 'timeline', 'stack', 'record',
+  'dwarf', 'symbols', 'store', 'input', 'resolve', 'profile', 'output', 'log', 'tools',
 ]
   subdir('src' / folder)
 endforeach
@@ -101,6 +101,7 @@ endif
 subdir('cli')
 symvault = executable('symvault', 'cli/programs/symvault.c',
   link_with: commands,
+  include_directories: cli_includes,
   dependencies: internals_dep,
   install: true,
 )
@@ -113,7 +114,7 @@ if get_option('static-recorder') and get_option('b_sanitize') == 'none'
   endforeach
   executable('symvault-record', 'cli/programs/symvault_record.c',
     link_with: commands,
-    include_directories: includes,
+    include_directories: cli_includes,
     dependencies: static_dependencies,
     link_args: '-static',
     install: true,

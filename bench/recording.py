@@ -15,7 +15,7 @@ from tests.support import ROOT
 
 PACKAGES = ["linux-perf", "make", "bzip2", "zstd"]
 
-SOURCES = sorted(path for name in ("base", "dwarf", "elf", "timeline") for path in (ROOT / "src" / name).glob("*.c"))
+SOURCES = sorted(path for name in ("base", "dwarf", "elf", "timeline") for path in (ROOT / "src" / name).rglob("*.c"))
 TRIAL_FILES = 8
 POLL_SECONDS = 0.02
 

@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <poll.h>
 
-#include "base/file.h"
-#include "base/text.h"
+#include "base/io/file.h"
+#include "base/io/text.h"
 
 enum {
 	READ_SIZE = 256 << 10,

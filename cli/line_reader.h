@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/buffer.h"
+#include "base/io/buffer.h"
 
 /* Set `fd` and `name`, and zero the rest. */
 struct line_reader {

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/text.h"
+#include "base/io/text.h"
 #include "commands.h"
 #include "help.h"
 

@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "base/format.h"
+#include "base/io/format.h"
 #include "base/notices.h"
 #include "base/time.h"
 #include "commands.h"

@@ -1,8 +1,8 @@
 /* Parses a command's arguments by its table of options. */
 #include <getopt.h>
 
-#include "base/arena.h"
-#include "base/text.h"
+#include "base/containers/arena.h"
+#include "base/io/text.h"
 #include "help.h"
 
 enum {

@@ -1,5 +1,5 @@
 /* The whole program. */
-#include "../commands.h"
+#include "commands.h"
 
 static const struct command *const commands[] = {
 	&record_command,

@@ -1,6 +1,6 @@
 /* The static program for machines with nothing installed: only the commands that capture. */
-#include "../commands.h"
 #include "base/dynamic.h"
+#include "commands.h"
 
 static const struct command *const commands[] = {
 	&record_command, &snapshot_command, &thaw_command,   &kallsyms_command,

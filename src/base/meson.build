@@ -1,18 +1,9 @@
 sources += files(
-  'arena.c',
-  'array.c',
-  'blob.c',
-  'buffer.c',
   'dynamic.c',
   'error.c',
-  'file.c',
-  'format.c',
   'hash.c',
-  'intern.c',
-  'map.c',
   'notices.c',
-  'parallel.c',
-  'sort.c',
-  'text.c',
-  'writer.c',
 )
+subdir('containers')
+subdir('io')
+subdir('threads')

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "base/arena.h"
+#include "base/containers/arena.h"
 #include "base/error.h"
 
 struct naming_request {

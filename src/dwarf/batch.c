@@ -1,5 +1,5 @@
 /* A lookup: group the addresses by unit, and read each of those units once. */
-#include "base/parallel.h"
+#include "base/threads/parallel.h"
 #include "dwarf/worker.h"
 
 enum {

@@ -1,8 +1,8 @@
 /* Address intervals that may overlap, and the one fixed way in which an overlap is decided. */
 #pragma once
 
-#include "base/array.h"
-#include "base/sort.h"
+#include "base/containers/array.h"
+#include "base/containers/sort.h"
 
 struct interval {
 	uint64_t start;

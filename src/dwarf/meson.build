@@ -1,21 +1,13 @@
 sources += files(
-  'abbrev.c',
+  'all_units.c',
   'batch.c',
-  'file.c',
-  'form.c',
   'intervals.c',
-  'line_header.c',
-  'lines.c',
-  'links.c',
-  'origins.c',
-  'package.c',
   'place.c',
-  'ranges.c',
   'reader.c',
-  'scopes.c',
-  'survey.c',
   'table.c',
-  'unit.c',
   'unit_map.c',
   'worker.c',
 )
+subdir('entries')
+subdir('files')
+subdir('lines')

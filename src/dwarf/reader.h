@@ -1,10 +1,10 @@
 /* The state that the parts of the reader share. */
 #pragma once
 
-#include "base/intern.h"
-#include "base/map.h"
+#include "base/containers/intern.h"
+#include "base/containers/map.h"
 #include "dwarf/dwarf.h"
-#include "dwarf/file.h"
+#include "dwarf/files/file.h"
 #include "dwarf/intervals.h"
 #include "elf/function_symbols.h"
 

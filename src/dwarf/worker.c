@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "dwarf/links.h"
+#include "dwarf/files/links.h"
 
 /* Giving pages back interrupts the other threads, so it is done in steps of this size. */
 enum {

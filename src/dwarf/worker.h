@@ -1,8 +1,8 @@
 /* One thread's share of the reader: memory that serves unit after unit, and the passes that fill a unit's table. */
 #pragma once
 
-#include "dwarf/line_header.h"
-#include "dwarf/origins.h"
+#include "dwarf/entries/origins.h"
+#include "dwarf/lines/header.h"
 #include "dwarf/table.h"
 
 /* A function whose code was wanted. */

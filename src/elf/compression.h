@@ -1,7 +1,7 @@
 /* Inflating sections, and whole files such as modules. The errors do not name the file. */
 #pragma once
 
-#include "base/blob.h"
+#include "base/containers/blob.h"
 
 enum compression {
 	COMPRESSION_NONE,

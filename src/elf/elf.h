@@ -4,7 +4,7 @@
 #include <elf.h>
 #include <stdatomic.h>
 
-#include "base/blob.h"
+#include "base/containers/blob.h"
 #include "base/cursor.h"
 #include "base/hash.h"
 #include "base/offsets.h"

@@ -1,8 +1,8 @@
 /* The function symbols of .symtab by address, to check what debug information says against them. */
 #pragma once
 
-#include "base/array.h"
-#include "base/sort.h"
+#include "base/containers/array.h"
+#include "base/containers/sort.h"
 #include "elf/symbols.h"
 
 /* All zeros is empty. */

@@ -1,5 +1,5 @@
-#include "base/parallel.h"
-#include "base/sort.h"
+#include "base/containers/sort.h"
+#include "base/threads/parallel.h"
 #include "elf/compression.h"
 #include "elf/elf.h"
 #include "elf/loaded_section.h"

@@ -1,7 +1,7 @@
 /* A recording in a file: a capture, a perf.data or a trace.dat, told apart by content. */
 #pragma once
 
-#include "base/arena.h"
+#include "base/containers/arena.h"
 #include "base/notices.h"
 #include "model/recording.h"
 #include "model/sample.h"

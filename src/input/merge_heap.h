@@ -1,8 +1,8 @@
 /* Merges sorted runs: a heap of (time, run), in which the lower run wins a tie. All zeros is empty. */
 #pragma once
 
-#include "base/array.h"
-#include "base/sort.h"
+#include "base/containers/array.h"
+#include "base/containers/sort.h"
 
 struct merge_heap {
 	ARRAY(struct keyed) entries;

@@ -3,10 +3,10 @@
 #include <poll.h>
 #include <sys/stat.h>
 
-#include "base/file.h"
-#include "input/capture_input.h"
-#include "input/perf_input.h"
-#include "input/trace_input.h"
+#include "base/io/file.h"
+#include "capture/reader.h"
+#include "input/perf/input.h"
+#include "input/trace/input.h"
 
 enum {
 	COPY_SIZE = 256 << 10

@@ -1,8 +1,8 @@
 #include "kernel/describe.h"
 
-#include "base/sort.h"
-#include "kernel/aliases.h"
-#include "kernel/kallsyms.h"
+#include "base/containers/sort.h"
+#include "kernel/format/aliases.h"
+#include "kernel/format/kallsyms.h"
 
 static struct symv_error *emit_blob(struct event_sink *sink, object_id id, enum content_kind kind, struct blob *blob)
 {

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "kernel/layout.h"
+#include "kernel/format/layout.h"
 #include "model/event.h"
 
 struct description {

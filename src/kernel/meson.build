@@ -1,15 +1,8 @@
 sources += files(
-  'btf.c',
-  'contents.c',
   'describe.c',
-  'image.c',
-  'image_index.c',
-  'kallsyms.c',
-  'kcore.c',
-  'kcore_writer.c',
-  'layout.c',
-  'module_text.c',
-  'modules.c',
-  'table.c',
-  'trampoline.c',
 )
+subdir('export')
+subdir('format')
+subdir('live')
+subdir('names')
+subdir('watch')

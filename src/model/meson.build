@@ -1,8 +1,4 @@
 sources += files(
-  'journal.c',
-  'manifest.c',
   'object.c',
-  'sample_coding.c',
   'spelling.c',
-  'wire.c',
 )

@@ -1,7 +1,7 @@
 /* An object is code with an identity. A path is only a hint. */
 #pragma once
 
-#include "base/blob.h"
+#include "base/containers/blob.h"
 #include "base/hash.h"
 #include "base/offsets.h"
 

@@ -1,7 +1,7 @@
 /* One line for each distinct stack, as flamegraph.pl reads: frames from the root, and then the sample count. */
-#include "base/format.h"
-#include "output/call_tree.h"
+#include "base/io/format.h"
 #include "output/text_list.h"
+#include "profile/query/call_tree.h"
 
 /* A semicolon would end the frame, and a last word of digits would pass for a count. */
 static void defuse_separators(struct buffer *out, size_t start)

@@ -1,10 +1,10 @@
 /* One offline page. This file writes its data; page/profile.js describes and reads it. */
-#include "base/format.h"
-#include "base/text.h"
-#include "output/call_tree.h"
+#include "base/io/format.h"
+#include "base/io/text.h"
 #include "output/page.h"
-#include "output/shares.h"
 #include "output/summary.h"
+#include "profile/query/call_tree.h"
+#include "profile/query/shares.h"
 
 enum {
 	HOT_LINE_LIMIT = 5000

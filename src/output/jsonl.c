@@ -1,5 +1,5 @@
 /* One JSON object for each sample or trace event. */
-#include "base/format.h"
+#include "base/io/format.h"
 #include "output/location.h"
 #include "output/output.h"
 #include "output/text_list.h"

@@ -1,6 +1,6 @@
 #include "output/location.h"
 
-#include "base/format.h"
+#include "base/io/format.h"
 
 /* Each `key` comes with the punctuation around it. */
 static void json_text_field(struct buffer *out, const char *key, const char *value)

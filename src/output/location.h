@@ -1,7 +1,7 @@
 /* One named address, as JSON and as text. */
 #pragma once
 
-#include "base/buffer.h"
+#include "base/io/buffer.h"
 
 /* A JSON object, without a newline. Fields that are unknown are left out. */
 void location_format_json(struct buffer *out, const struct symv_result *result);

@@ -1,8 +1,8 @@
 /* The formats that a profile can be written in. */
 #pragma once
 
+#include "base/io/writer.h"
 #include "base/notices.h"
-#include "base/writer.h"
 #include "model/profile.h"
 
 struct output_request {

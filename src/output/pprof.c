@@ -1,8 +1,8 @@
 /* pprof's profile.proto, gzipped. */
 #include <libdeflate.h>
 
-#include "base/format.h"
-#include "output/labels.h"
+#include "base/io/format.h"
+#include "profile/query/labels.h"
 
 enum profile_field {
 	PROFILE_SAMPLE_TYPE = 1,

@@ -1,5 +1,5 @@
 /* The default layout of `perf script`. */
-#include "base/format.h"
+#include "base/io/format.h"
 #include "base/time.h"
 #include "output/location.h"
 #include "output/output.h"

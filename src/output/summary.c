@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "base/buffer.h"
-#include "base/intern.h"
+#include "base/containers/intern.h"
+#include "base/io/buffer.h"
 
 struct unnamed_group {
 	const char *object; /* NULL if unknown */

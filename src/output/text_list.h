@@ -1,8 +1,8 @@
 /* Pieces of output that are formatted once and then copied for every sample that has them. */
 #pragma once
 
-#include "base/array.h"
-#include "base/buffer.h"
+#include "base/containers/array.h"
+#include "base/io/buffer.h"
 
 /* Append a piece to `text`, and then end it. All zeros is an empty list. */
 struct text_list {

@@ -1,8 +1,8 @@
 /* For each event, a table of functions or lines with their self and total shares. */
 #include <inttypes.h>
 
-#include "base/format.h"
-#include "output/shares.h"
+#include "base/io/format.h"
+#include "profile/query/shares.h"
 
 enum {
 	WIDEST_OBJECT_COLUMN = 28

@@ -1,5 +1,5 @@
 /* The layout of `trace-cmd report`. */
-#include "base/format.h"
+#include "base/io/format.h"
 #include "output/output.h"
 #include "output/text_list.h"
 

@@ -1,5 +1,6 @@
 sources += files(
   'record.c',
   'ring.c',
+  'ring_set.c',
   'stack.c',
 )

@@ -7,8 +7,8 @@
 #include <sys/syscall.h>
 #include <time.h>
 
-#include "base/file.h"
-#include "base/text.h"
+#include "base/io/file.h"
+#include "base/io/text.h"
 
 /* Without a stable TSC, a CPU's clock can stand still until its next tick. */
 #define LONGER_THAN_A_TICK_MS 12

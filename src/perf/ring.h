@@ -1,7 +1,7 @@
 /* Opening perf events, and reading the rings that the kernel writes their records to. */
 #pragma once
 
-#include "base/array.h"
+#include "base/containers/array.h"
 #include "perf/record.h"
 
 /* A descriptor that closes on exec, or a negative errno. Sets the attr's size. `flags` is PERF_FLAG_*. */

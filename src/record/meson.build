@@ -1,33 +1,9 @@
 sources += files(
-  'capture_writer.c',
-  'change.c',
-  'clock_bridge.c',
-  'destination.c',
-  'file_intake.c',
-  'file_table.c',
-  'freeze.c',
-  'jit_files.c',
-  'journal.c',
-  'kallsyms_thread.c',
-  'kernel_feed.c',
-  'kernel_snapshot.c',
-  'kernel_survey.c',
-  'kernel_watcher.c',
-  'outbox.c',
-  'overwrites.c',
-  'pool.c',
-  'processes.c',
   'recorder.c',
-  'ring_set.c',
-  'sample_queue.c',
-  'sampler.c',
-  'scan.c',
-  'series.c',
-  'series_files.c',
-  'side_band.c',
   'signals.c',
-  'stacks.c',
-  'thread.c',
-  'watcher.c',
   'workload.c',
 )
+subdir('files')
+subdir('output')
+subdir('processes')
+subdir('sources')

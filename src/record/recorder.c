@@ -8,10 +8,10 @@
 #include <sys/stat.h>
 
 #include "base/time.h"
-#include "live/kernel.h"
-#include "record/kernel_watcher.h"
-#include "record/stacks.h"
-#include "record/watcher.h"
+#include "kernel/live/files.h"
+#include "kernel/watch/watcher.h"
+#include "record/processes/watcher.h"
+#include "record/sources/stacks.h"
 
 /* With a destination that is behind, samples are dropped first, and only much later do changes wait. */
 #define SAMPLES_BACKLOG_LIMIT ((size_t)8 << 20)

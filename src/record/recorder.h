@@ -1,8 +1,8 @@
 /* One recording or snapshot, from opening its events to the capture's end marker. */
 #pragma once
 
-#include "record/outbox.h"
-#include "record/ring_set.h"
+#include "perf/ring_set.h"
+#include "record/output/outbox.h"
 
 #define DEFAULT_CAPTURE_PATH "capture.symv"
 #define DEFAULT_FREQUENCY 999

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "record/freeze.h"
+#include "kernel/watch/freeze.h"
 
 #define STATUS_NEVER_RAN 125
 #define STATUS_CANNOT_RUN 126

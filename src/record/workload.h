@@ -4,7 +4,7 @@
 #include <signal.h>
 #include <sys/resource.h>
 
-#include "base/blob.h"
+#include "base/containers/blob.h"
 
 /* What the recorder changed about its own process, as the command should find it. */
 struct inheritance {

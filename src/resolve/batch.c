@@ -1,9 +1,9 @@
 /* Symbolizing: groups locations by object, asks each object once for its distinct offsets, and fans the answers out. */
 #include <stdatomic.h>
 
-#include "base/map.h"
-#include "base/parallel.h"
-#include "base/sort.h"
+#include "base/containers/map.h"
+#include "base/containers/sort.h"
+#include "base/threads/parallel.h"
 #include "resolve/capture.h"
 #include "symbols/demangle.h"
 

@@ -1,9 +1,9 @@
 /* The parts of symvault.bpf.h that need a capture or an input file. */
-#include "base/file.h"
-#include "base/text.h"
+#include "base/io/file.h"
+#include "base/io/text.h"
 #include "base/time.h"
-#include "input/bpf_stacks.h"
-#include "live/bpf_table.h"
+#include "bpf/stack_map.h"
+#include "bpf/table.h"
 #include "resolve/capture.h"
 
 #define KERNEL_MINOR_BITS 20

@@ -1,11 +1,11 @@
 /* Puts a capture together from its sources. */
 #include "resolve/capture.h"
 
-#include "live/process.h"
+#include "kernel/names/sources.h"
+#include "proc/process.h"
 #include "resolve/join.h"
-#include "resolve/kernel_sources.h"
 #include "resolve/object_files.h"
-#include "symbols/jitdump.h"
+#include "symbols/jit/jitdump.h"
 
 static struct symv_error *own_options(struct symv_capture *capture)
 {

@@ -1,7 +1,7 @@
 /* Behind the public handles: a capture joins its sources into a timeline, and its objects hold their namers. */
 #pragma once
 
-#include "base/intern.h"
+#include "base/containers/intern.h"
 #include "base/notices.h"
 #include "input/input.h"
 #include "resolve/namer.h"

@@ -1,5 +1,5 @@
 /* What a capture of one ELF file says about that file. */
-#include "base/text.h"
+#include "base/io/text.h"
 #include "resolve/capture.h"
 #include "resolve/object_files.h"
 

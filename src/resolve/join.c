@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "base/format.h"
-#include "base/map.h"
+#include "base/containers/map.h"
+#include "base/io/format.h"
 
 /* One of the capture's files, over the time in which some process had it mapped. */
 struct file_life {

@@ -1,8 +1,8 @@
 /* Names for code that a process generated, from the perf map or jitdump that it wrote. */
 #include "resolve/capture.h"
 #include "store/store.h"
-#include "symbols/jitdump.h"
-#include "symbols/perf_map.h"
+#include "symbols/jit/jitdump.h"
+#include "symbols/jit/perf_map.h"
 
 struct jit_namer {
 	struct namer namer;

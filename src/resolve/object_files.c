@@ -3,10 +3,10 @@
 #include <fcntl.h>
 #include <sys/auxv.h>
 
-#include "base/file.h"
-#include "base/text.h"
+#include "base/io/file.h"
+#include "base/io/text.h"
+#include "identity/inode.h"
 #include "resolve/capture.h"
-#include "resolve/same_file.h"
 #include "store/version.h"
 
 enum {

@@ -1,7 +1,7 @@
 /* The public store, and the rule for option structs. */
 #include "store/store.h"
 
-#include "base/parallel.h"
+#include "base/threads/parallel.h"
 #include "resolve/capture.h"
 
 enum {

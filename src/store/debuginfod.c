@@ -4,9 +4,9 @@
 #include <stdio.h>
 
 #include "base/dynamic.h"
-#include "base/text.h"
+#include "base/io/text.h"
 #include "base/time.h"
-#include "store/shelf.h"
+#include "store/id_folder.h"
 
 enum {
 	/* libdebuginfod's own default. */

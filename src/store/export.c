@@ -1,9 +1,9 @@
 /* Copies the store's files out, in the layouts that other tools read. */
 #include <errno.h>
 
-#include "base/file.h"
-#include "base/text.h"
-#include "store/shelf.h"
+#include "base/io/file.h"
+#include "base/io/text.h"
+#include "store/id_folder.h"
 #include "store/upkeep.h"
 
 struct export

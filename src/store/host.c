@@ -1,7 +1,7 @@
 /* Gives an object's names their index, and the files that their debug information refers to. */
-#include "base/text.h"
+#include "base/io/text.h"
+#include "store/id_folder.h"
 #include "store/index_file.h"
-#include "store/shelf.h"
 
 struct host {
 	struct store *store;

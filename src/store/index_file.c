@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <sys/resource.h>
 
-#include "base/text.h"
-#include "store/shelf.h"
+#include "base/io/text.h"
+#include "store/id_folder.h"
 
 struct index_name {
 	char text[2 * sizeof(struct digest) + sizeof(INDEX_SUFFIX)];

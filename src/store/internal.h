@@ -1,9 +1,9 @@
 /* What the files of this folder share. */
 #pragma once
 
-#include "base/arena.h"
-#include "base/array.h"
-#include "base/intern.h"
+#include "base/containers/arena.h"
+#include "base/containers/array.h"
+#include "base/containers/intern.h"
 #include "store/loose_files.h"
 #include "store/store.h"
 

@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
-#include "base/file.h"
+#include "base/io/file.h"
 #include "store/internal.h"
 
 /* The folder can hold anything, and opening a blob may read all of it. */

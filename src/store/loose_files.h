@@ -1,8 +1,8 @@
 /* The ELF files that lie directly in the user's debug folders, under any name. The folders are listed once. */
 #pragma once
 
-#include "base/arena.h"
-#include "base/array.h"
+#include "base/containers/arena.h"
+#include "base/containers/array.h"
 #include "base/error.h"
 
 struct store;

@@ -2,10 +2,10 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "base/text.h"
+#include "base/io/text.h"
 #include "model/object.h"
 #include "store/debuginfod.h"
-#include "store/shelf.h"
+#include "store/id_folder.h"
 
 struct search {
 	struct store *store;

@@ -4,13 +4,13 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "base/file.h"
-#include "base/parallel.h"
-#include "base/text.h"
+#include "base/io/file.h"
+#include "base/io/text.h"
+#include "base/threads/parallel.h"
 #include "base/time.h"
 #include "elf/compression.h"
 #include "store/debuginfod.h"
-#include "store/shelf.h"
+#include "store/id_folder.h"
 #include "store/version.h"
 
 #define SYSTEM_DEBUG_DIR "/usr/lib/debug"

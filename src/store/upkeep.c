@@ -5,9 +5,9 @@
 #include <fcntl.h>
 #include <time.h>
 
-#include "base/text.h"
+#include "base/io/text.h"
+#include "store/id_folder.h"
 #include "store/index_file.h"
-#include "store/shelf.h"
 
 enum {
 	/* No write takes this long, so its writer is dead. */

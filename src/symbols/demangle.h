@@ -1,7 +1,7 @@
 /* C++ and Rust names as people write them. */
 #pragma once
 
-#include "base/buffer.h"
+#include "base/io/buffer.h"
 
 #define DEMANGLE_INPUT_LIMIT (16 << 10)
 #define DEMANGLE_OUTPUT_LIMIT (256 << 10)

@@ -1,6 +1,6 @@
 #include "symbols/function_bounds.h"
 
-#include "base/search.h"
+#include "base/containers/search.h"
 
 enum {
 	/* A row is a function's address and its description's, both relative to the table. */

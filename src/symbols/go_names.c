@@ -1,6 +1,6 @@
 #include "symbols/go_names.h"
 
-#include "base/sort.h"
+#include "base/containers/sort.h"
 
 enum {
 	INLINE_DEPTH_LIMIT = 128,

@@ -3,16 +3,10 @@ sources += files(
   'flatten.c',
   'function_bounds.c',
   'go_names.c',
-  'index_build.c',
-  'index_join.c',
-  'index_lookup.c',
-  'index_pages.c',
-  'index_policy.c',
-  'index_unit.c',
-  'jitdump.c',
   'names.c',
-  'perf_map.c',
   'plt.c',
   'plt_stubs.c',
   'symbol_table.c',
 )
+subdir('index')
+subdir('jit')

@@ -3,7 +3,7 @@
 
 #include "dwarf/dwarf.h"
 #include "elf/elf.h"
-#include "symbols/index_policy.h"
+#include "symbols/index/policy.h"
 
 struct names;
 

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "base/map.h"
+#include "base/containers/map.h"
 #include "elf/symbols.h"
 #include "symbols/plt_stubs.h"
 

@@ -1,7 +1,7 @@
 /* The machine code of PLT stubs. */
 #pragma once
 
-#include "base/array.h"
+#include "base/containers/array.h"
 #include "elf/elf.h"
 
 struct plt_stub {

@@ -1,7 +1,7 @@
 /* Symbols as they are read from a file, and the disjoint ranges that they name. */
 #pragma once
 
-#include "base/array.h"
+#include "base/containers/array.h"
 #include "base/naming.h"
 
 /* A symbol without a size names nothing but its first byte if what follows it is further away than this. */

@@ -1,7 +1,7 @@
 #include "symbols/symbol_table.h"
 
-#include "base/search.h"
-#include "base/sort.h"
+#include "base/containers/search.h"
+#include "base/containers/sort.h"
 #include "elf/compression.h"
 #include "elf/symbols.h"
 #include "symbols/function_bounds.h"

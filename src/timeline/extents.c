@@ -1,5 +1,5 @@
 /* Lists what is, or ever was, mapped. The kernel's mappings are treated as one more address space. */
-#include "base/sort.h"
+#include "base/containers/sort.h"
 #include "timeline/internal.h"
 
 struct listing {

@@ -1,6 +1,6 @@
 #include "timeline/history.h"
 
-#include "base/sort_by_member.h"
+#include "base/containers/sort_by_member.h"
 
 void history_release(struct history *history)
 {

@@ -1,8 +1,8 @@
 /* A value that changes over time, for each of many pids or tids. All zeros is an empty history. */
 #pragma once
 
-#include "base/array.h"
-#include "base/map.h"
+#include "base/containers/array.h"
+#include "base/containers/map.h"
 
 struct history_entry {
 	uint64_t key;

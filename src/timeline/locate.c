@@ -1,5 +1,5 @@
 /* Answers queries on a finished timeline. */
-#include "base/search.h"
+#include "base/containers/search.h"
 #include "timeline/internal.h"
 
 #define LINEAGE_LIMIT 64

@@ -1,6 +1,6 @@
 #include "timeline/mapping_set.h"
 
-#include "base/sort_by_member.h"
+#include "base/containers/sort_by_member.h"
 
 void mapping_set_release(struct mapping_set *set)
 {

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "base/arena.h"
-#include "base/array.h"
+#include "base/containers/arena.h"
+#include "base/containers/array.h"
 #include "timeline/timeline.h"
 
 struct mapping_set {

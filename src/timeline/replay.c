@@ -1,5 +1,5 @@
 /* Plays the events in time order, into address spaces, thread names, the kernel's mappings and gaps. */
-#include "base/sort.h"
+#include "base/containers/sort.h"
 #include "timeline/internal.h"
 
 struct replay {

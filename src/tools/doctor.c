@@ -11,11 +11,11 @@
 #include <sys/vfs.h>
 
 #include "base/dynamic.h"
-#include "base/file.h"
-#include "base/format.h"
-#include "base/text.h"
-#include "live/bpf_table.h"
-#include "live/kernel.h"
+#include "base/io/file.h"
+#include "base/io/format.h"
+#include "base/io/text.h"
+#include "bpf/table.h"
+#include "kernel/live/files.h"
 #include "perf/ring.h"
 
 #define BPF_REMEDY "run as root, or with CAP_BPF and CAP_PERFMON"

@@ -1,12 +1,12 @@
 #include "tools/identify.h"
 
-#include "base/format.h"
-#include "base/intern.h"
+#include "base/containers/intern.h"
+#include "base/io/format.h"
 #include "elf/compression.h"
 #include "elf/elf.h"
-#include "kernel/modules.h"
-#include "live/kernel.h"
-#include "live/process.h"
+#include "kernel/format/modules.h"
+#include "kernel/live/files.h"
+#include "proc/process.h"
 
 static void format_rest_as_text(struct buffer *out, const struct object_info *object)
 {

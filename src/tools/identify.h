@@ -1,7 +1,7 @@
 /* The identities of files, of a process's mappings and of the running kernel, as lines of text or JSON. */
 #pragma once
 
-#include "base/buffer.h"
+#include "base/io/buffer.h"
 #include "model/object.h"
 
 enum identity_format {

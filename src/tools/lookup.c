@@ -1,8 +1,8 @@
 #include "tools/lookup.h"
 
-#include "base/text.h"
-#include "kernel/table.h"
-#include "resolve/kernel_sources.h"
+#include "base/io/text.h"
+#include "kernel/format/table.h"
+#include "kernel/names/sources.h"
 
 static bool parse_number(struct span text, uint64_t *ret)
 {

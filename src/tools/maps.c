@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "base/format.h"
+#include "base/io/format.h"
 
 struct listing {
 	const struct symv_capture *capture;

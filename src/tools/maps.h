@@ -1,7 +1,7 @@
 /* Lists a capture's mappings. */
 #pragma once
 
-#include "base/writer.h"
+#include "base/io/writer.h"
 #include "resolve/capture.h"
 
 struct maps_opts {

@@ -1,8 +1,8 @@
 #include "tools/report.h"
 
-#include "base/format.h"
-#include "base/text.h"
-#include "output/events.h"
+#include "base/io/format.h"
+#include "base/io/text.h"
+#include "profile/query/events.h"
 #include "tools/overwrite.h"
 
 enum {

@@ -3,7 +3,7 @@
 
 #include "output/output.h"
 #include "output/summary.h"
-#include "resolve/profile_builder.h"
+#include "profile/builder.h"
 
 struct report_inputs {
 	const char *const *paths;

@@ -4,8 +4,8 @@
 #include <fcntl.h>
 #include <fts.h>
 
-#include "base/file.h"
-#include "base/text.h"
+#include "base/io/file.h"
+#include "base/io/text.h"
 #include "elf/compression.h"
 #include "resolve/capture.h"
 #include "resolve/object_files.h"

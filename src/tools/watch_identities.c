@@ -3,12 +3,12 @@
 #include <inttypes.h>
 #include <poll.h>
 
-#include "base/format.h"
-#include "base/intern.h"
+#include "base/containers/intern.h"
+#include "base/io/format.h"
 #include "base/time.h"
-#include "live/bpf_table.h"
-#include "live/fuse.h"
-#include "record/watcher.h"
+#include "bpf/table.h"
+#include "proc/fuse.h"
+#include "record/processes/watcher.h"
 
 #define TIME_DECIMALS 9
 #define REFRESH_INTERVAL_NS NS_PER_SECOND

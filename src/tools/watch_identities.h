@@ -1,7 +1,7 @@
 /* Printing each exec and executable mapping on the machine with its file's identity, and keeping the BPF table. */
 #pragma once
 
-#include "base/writer.h"
+#include "base/io/writer.h"
 #include "tools/identify.h"
 
 struct identity_watch {

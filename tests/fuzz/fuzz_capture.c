@@ -2,7 +2,7 @@
  * A capture. Its checksums would stop nearly every mutation, so an input that is not an archive itself is a list of
  * members, each a name, a NUL and its bytes, and is packed here.
  */
-#include "archive/archive.h"
+#include "capture/container/archive.h"
 #include "harness.h"
 
 static struct symv_error *append(void *context, struct span bytes)

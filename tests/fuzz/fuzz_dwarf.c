@@ -1,6 +1,6 @@
 /* Debug information, and building an index from it. A second part stands for a dwz, dwo or dwp file. */
 #include "harness.h"
-#include "symbols/index.h"
+#include "symbols/index/index.h"
 
 static struct symv_error *find_linked(void *context, const struct dwarf_wanted *wanted, struct elf **ret)
 {

@@ -1,6 +1,6 @@
 /* A stored index. Its size and checksums are made right here, or nothing would get past them. */
 #include "harness.h"
-#include "symbols/index_pages.h"
+#include "symbols/index/pages.h"
 
 static struct blob *sealed(struct span body)
 {

@@ -1,8 +1,8 @@
 /* kallsyms, then /proc/modules, a module's sections and BPF lines. It asks for the table's own addresses. */
 #include "harness.h"
-#include "kernel/contents.h"
-#include "kernel/kallsyms.h"
-#include "kernel/modules.h"
+#include "kernel/format/contents.h"
+#include "kernel/format/kallsyms.h"
+#include "kernel/format/modules.h"
 
 void fuzz_one(struct span input)
 {

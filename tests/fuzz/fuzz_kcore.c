@@ -1,6 +1,6 @@
 /* A kallsyms, and then the kcore that it is checked against. */
 #include "harness.h"
-#include "kernel/kcore.h"
+#include "kernel/format/kcore.h"
 
 void fuzz_one(struct span input)
 {

@@ -1,7 +1,7 @@
 /* The lines of a log. */
-#include "base/text.h"
+#include "base/io/text.h"
 #include "harness.h"
-#include "tools/log_parse.h"
+#include "log/parse.h"
 
 void fuzz_one(struct span input)
 {

@@ -4,9 +4,9 @@
 #include <stdio.h>
 
 #include "harness.h"
-#include "kernel/btf.h"
-#include "kernel/contents.h"
-#include "live/procfs.h"
+#include "kernel/format/btf.h"
+#include "kernel/format/contents.h"
+#include "proc/procfs.h"
 
 /* A folder in which each of a process's files is the input. */
 static int process_folder(struct span input)

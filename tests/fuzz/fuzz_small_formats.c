@@ -1,9 +1,9 @@
 /* Perf maps, jitdumps, BPF stack maps and mangled names. Each parser gets every input. */
+#include "bpf/stack_map.h"
 #include "harness.h"
-#include "input/bpf_stacks.h"
 #include "symbols/demangle.h"
-#include "symbols/jitdump.h"
-#include "symbols/perf_map.h"
+#include "symbols/jit/jitdump.h"
+#include "symbols/jit/perf_map.h"
 
 static struct symv_error *ignore_code(void *context, const struct jit_code *code)
 {

@@ -1,6 +1,6 @@
 /* Call frame information. The file is mapped at address zero, and the stack holds addresses in its code. */
 #include "harness.h"
-#include "unwind/unwind.h"
+#include "stack/unwind.h"
 
 enum {
 	STACK_ADDRESS = 0x7ffc0000,

@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
-#include "base/file.h"
-#include "base/sort.h"
+#include "base/containers/sort.h"
+#include "base/io/file.h"
 #include "output/location.h"
 #include "tools/report.h"
 

@@ -1,7 +1,7 @@
 /* What the fuzz targets share. Each target is one file that defines fuzz_one(). */
 #pragma once
 
-#include "base/blob.h"
+#include "base/containers/blob.h"
 #include "base/naming.h"
 #include "elf/elf.h"
 

@@ -1,4 +1,4 @@
-"""The manual's commands that touch a whole machine. tests/cli/test_docs.py runs the rest."""
+"""The manual's commands that touch a whole machine. tests/cli/project/test_docs.py runs the rest."""
 
 import shlex
 

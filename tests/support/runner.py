@@ -25,7 +25,7 @@ _TAP_LINE = re.compile(r"^(ok|not ok) \d+ (?:- )?(# SKIP )?(.*)$", re.MULTILINE)
 
 @dataclass
 class Module:
-    name: str  # such as cli/test_resolve
+    name: str  # such as cli/naming/test_resolve
     only: list = field(default_factory=list)
     counts: Counter = field(default_factory=Counter)
     skip_reasons: list = field(default_factory=list)
@@ -40,12 +40,12 @@ class Module:
 def find_modules(patterns):
     """Guest modules come first: they are the longest, and so the workers end together."""
     modules = []
-    for glob in ("guest/test_*.py", "cli/test_*.py", "unit/test_*.c"):
+    for glob in ("guest/test_*.py", "cli/*/test_*.py", "unit/test_*.c"):
         for path in sorted((ROOT / "tests").glob(glob)):
             parts = [pattern.partition(":") for pattern in patterns or [""]]
             tests = [test for where, _, test in parts if where in str(path.relative_to(ROOT))]
             if tests:
-                modules.append(Module(f"{path.parent.name}/{path.stem}", tests if all(tests) else []))
+                modules.append(Module(str(path.relative_to(ROOT / "tests").with_suffix("")), tests if all(tests) else []))
     return modules
 
 
@@ -114,7 +114,7 @@ def print_module(module, verbose):
 def parse_arguments():
     parser = argparse.ArgumentParser(
         prog="scripts/test", description="With no argument: install what the tests need, build, and run them all.",
-        epilog="example: scripts/test cli/test_resolve:stdin unit/")
+        epilog="example: scripts/test cli/naming/test_resolve:stdin unit/")
     parser.add_argument("patterns", nargs="*", metavar="PATTERN",
                         help="part of a test file's path, then optionally a colon and part of a Python test's name")
     parser.add_argument("--soak", action="store_true", help="also run the long tests")

@@ -7,13 +7,13 @@
 #include <cmocka.h>
 #include <stdio.h>
 
+#include "base/containers/intern.h"
+#include "base/containers/map.h"
+#include "base/containers/sort.h"
 #include "base/cursor.h"
-#include "base/format.h"
-#include "base/intern.h"
-#include "base/map.h"
-#include "base/parallel.h"
-#include "base/sort.h"
-#include "base/text.h"
+#include "base/io/format.h"
+#include "base/io/text.h"
+#include "base/threads/parallel.h"
 
 #define BYTES(literal) span_of(literal, sizeof(literal) - 1)
 

@@ -7,9 +7,9 @@
 
 #include <cmocka.h>
 
-#include "archive/archive.h"
-#include "model/journal.h"
-#include "model/sample_coding.h"
+#include "capture/coding/journal.h"
+#include "capture/coding/samples.h"
+#include "capture/container/archive.h"
 
 enum {
 	SEEDS = 40,

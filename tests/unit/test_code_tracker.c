@@ -6,8 +6,8 @@
 
 #include <cmocka.h>
 
-#include "kernel/trampoline.h"
-#include "live/code_tracker.h"
+#include "kernel/format/trampoline.h"
+#include "kernel/watch/code_tracker.h"
 #include "timeline/timeline.h"
 
 #define PACK UINT64_C(0xffffffffc0000000)

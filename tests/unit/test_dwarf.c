@@ -6,8 +6,8 @@
 #include <cmocka.h>
 
 #include "dwarf/intervals.h"
-#include "symbols/index.h"
-#include "symbols/index_format.h"
+#include "symbols/index/format.h"
+#include "symbols/index/index.h"
 #include "symbols/symbol_table.h"
 
 enum {

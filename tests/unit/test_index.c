@@ -5,9 +5,9 @@
 
 #include <cmocka.h>
 
-#include "symbols/index.h"
-#include "symbols/index_format.h"
-#include "symbols/index_join.h"
+#include "symbols/index/format.h"
+#include "symbols/index/index.h"
+#include "symbols/index/join.h"
 
 enum {
 	SEEDS = 200,

@@ -6,8 +6,8 @@
 
 #include <cmocka.h>
 
-#include "live/loose_lines.h"
-#include "live/module_table.h"
+#include "kernel/live/generated_lines.h"
+#include "kernel/live/module_table.h"
 
 #define STABLE_MODULES 3
 #define LINES_PER_MODULE 150

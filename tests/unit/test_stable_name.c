@@ -4,7 +4,7 @@
 
 #include <cmocka.h>
 
-#include "output/stable_name.h"
+#include "profile/query/stable_name.h"
 
 static void assert_stable(const char *name, const char *expected)
 {

@@ -10,9 +10,9 @@
 #include "elf/notes.h"
 #include "store/version.h"
 #include "symbols/demangle.h"
-#include "symbols/jitdump.h"
+#include "symbols/jit/jitdump.h"
+#include "symbols/jit/perf_map.h"
 #include "symbols/names.h"
-#include "symbols/perf_map.h"
 
 #define auto_buffer scoped(buffer_release)
 

@@ -5,10 +5,10 @@
 #include <cmocka.h>
 
 #include "elf/elf.h"
-#include "unwind/expression.h"
-#include "unwind/frame_program.h"
-#include "unwind/rule_cache.h"
-#include "unwind/tables.h"
+#include "stack/cfi/expression.h"
+#include "stack/cfi/frame_program.h"
+#include "stack/rule_cache.h"
+#include "stack/tables.h"
 
 #define BYTES(...) span_of((const uint8_t[]){ __VA_ARGS__ }, sizeof((const uint8_t[]){ __VA_ARGS__ }))
 #define REFUSED UINT64_C(0xdeadbeef)

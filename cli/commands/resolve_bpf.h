@@ -1,0 +1,16 @@
+/* resolve --bpf-stacks */
+#pragma once
+
+#include "base/io/writer.h"
+#include "symvault.bpf.h"
+
+struct bpf_stack_printer {
+	struct symv_capture *capture;
+	struct symv_batch *batch;
+	struct symv_query query; /* the pid and time for raw addresses */
+	bool as_json;
+	struct writer *writer;
+};
+
+must_check struct symv_error *print_bpf_stacks(const struct bpf_stack_printer *printer,
+					       const struct symv_bpf_stacks *stacks);

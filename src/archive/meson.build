@@ -1,5 +1,0 @@
-sources += files(
-  'archive_reader.c',
-  'archive_writer.c',
-  'tar.c',
-)

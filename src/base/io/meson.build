@@ -1,0 +1,7 @@
+sources += files(
+  'buffer.c',
+  'file.c',
+  'format.c',
+  'text.c',
+  'writer.c',
+)

@@ -1,0 +1,5 @@
+sources += files(
+  'parallel.c',
+  'pool.c',
+  'thread.c',
+)

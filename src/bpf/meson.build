@@ -1,0 +1,26 @@
+sources += files(
+  'stack_map.c',
+  'table.c',
+  'table_loader.c',
+)
+
+# BPF programs need clang and libbpf's headers. Without them, the file table reports that it was left out.
+clang = find_program('clang', required: get_option('libbpf'))
+have_bpf_programs = have_libbpf and clang.found()
+add_project_arguments('-DHAVE_BPF_PROGRAMS=@0@'.format(have_bpf_programs.to_int()), language: 'c')
+
+if have_bpf_programs
+  # clang does not search the host's own headers when its target is BPF.
+  multiarch = run_command(cc.cmd_array(), '-print-multiarch', check: false).stdout().strip()
+  compile_bpf = [
+    find_program(meson.project_source_root() / 'scripts/compile-bpf'), '@INPUT@', '@OUTPUT@', '@DEPFILE@', clang,
+    '-I' + meson.project_source_root() / 'include', '-I' + meson.project_source_root() / 'src',
+    '-idirafter', dependency('libbpf').get_variable('includedir'), '-idirafter', '/usr/include' / multiarch,
+  ]
+  sources += custom_target(
+    input: 'table.bpf.c',
+    output: 'table.bpf.inc',
+    depfile: 'table.bpf.d',
+    command: compile_bpf,
+  )
+endif

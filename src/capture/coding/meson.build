@@ -1,0 +1,6 @@
+sources += files(
+  'journal.c',
+  'manifest.c',
+  'samples.c',
+  'wire.c',
+)

@@ -1,0 +1,5 @@
+sources += files(
+  'reader.c',
+  'tar.c',
+  'writer.c',
+)

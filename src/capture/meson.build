@@ -1,0 +1,6 @@
+sources += files(
+  'reader.c',
+  'writer.c',
+)
+subdir('coding')
+subdir('container')

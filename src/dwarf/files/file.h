@@ -1,0 +1,50 @@
+/* The debug sections of one ELF file: the program's own, a supplement, a .dwo, or one unit's share of a .dwp. */
+#pragma once
+
+#include "base/containers/array.h"
+#include "dwarf/damage.h"
+#include "elf/elf.h"
+
+enum section {
+	SECTION_INFO,
+	SECTION_ABBREV,
+	SECTION_STR,
+	SECTION_STR_OFFSETS,
+	SECTION_RNGLISTS,
+	SPLIT_SECTION_COUNT,
+	SECTION_LINE = SPLIT_SECTION_COUNT,
+	SECTION_LINE_STR,
+	SECTION_ADDR,
+	SECTION_RANGES,
+	SECTION_ARANGES,
+	SECTION_COUNT,
+};
+
+struct debug_file {
+	struct elf *elf;
+	struct span sections[SECTION_COUNT];
+	uint64_t compressed_size; /* of those that had to be inflated */
+
+	pthread_mutex_t lock; /* for making the list */
+	atomic_bool listed;
+	ARRAY(uint64_t) unit_offsets;
+};
+
+/* Both take a reference to the ELF file. A section that cannot be read is a loss, and stays empty. */
+must_check struct symv_error *debug_file_create(struct elf *elf, bool split, unsigned int threads,
+						struct loss_log *losses, struct debug_file **ret);
+must_check struct symv_error *debug_file_copy(const struct debug_file *file, struct debug_file **ret);
+void debug_file_destroy(struct debug_file *file);
+DEFINE_SCOPED(struct debug_file, debug_file_destroy)
+#define auto_debug_file scoped(debug_file_destroy_scoped)
+
+/* Fills unit_offsets once, up to the first bad length. It touches a page of every unit, so it is put off. */
+must_check struct symv_error *debug_file_list_units(struct debug_file *file);
+
+/* Has failed if the offset is outside the section. */
+static inline struct cursor debug_file_cursor(const struct debug_file *file, enum section section, uint64_t offset)
+{
+	struct cursor c = elf_cursor(file->elf, file->sections[section]);
+	cursor_skip(&c, offset);
+	return c;
+}

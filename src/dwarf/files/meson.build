@@ -1,0 +1,5 @@
+sources += files(
+  'file.c',
+  'links.c',
+  'package.c',
+)

@@ -1,0 +1,4 @@
+sources += files(
+  'header.c',
+  'program.c',
+)

@@ -1,0 +1,76 @@
+#include "identity/inode.h"
+
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <linux/magic.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <sys/vfs.h>
+
+#include "base/time.h"
+#include "resolve/capture.h"
+
+static int64_t nanoseconds(struct statx_timestamp time)
+{
+	return time.tv_sec * (int64_t)NS_PER_SECOND + time.tv_nsec;
+}
+
+static int64_t date_of_boot(void)
+{
+	struct timespec now;
+	clock_gettime(CLOCK_REALTIME, &now);
+	return now.tv_sec * (int64_t)NS_PER_SECOND + now.tv_nsec - (int64_t)monotonic_ns();
+}
+
+/* A perf.data has no date, so this is the earliest of what its file and its clock suggest. */
+static int64_t date_of_start(const struct symv_capture *capture)
+{
+	const struct recording *recording = capture->recording;
+	if (recording->start_date_s)
+		return (int64_t)((recording->start_date_s + 1) * NS_PER_SECOND);
+	int64_t by_clock = (int64_t)((uint64_t)date_of_boot() + recording->start_ns);
+	struct statx file;
+	if (!capture->opts.path || statx(AT_FDCWD, capture->opts.path, 0, STATX_MTIME | STATX_BTIME, &file))
+		return by_clock;
+	uint64_t duration = recording->end_ns > recording->start_ns ? recording->end_ns - recording->start_ns : 0;
+	int64_t by_end = (int64_t)((uint64_t)nanoseconds(file.stx_mtime) - duration);
+	/* The file that perf wrote is older than the first sample. A copy is not, and its dates say little. */
+	if ((file.stx_mask & STATX_BTIME) && nanoseconds(file.stx_btime) <= by_end)
+		return nanoseconds(file.stx_btime);
+	return MIN(by_clock, by_end);
+}
+
+static bool is_this_machine(const struct recording *recording)
+{
+	struct utsname system;
+	return uname(&system) == 0 && (!recording->hostname || strcmp(recording->hostname, system.nodename) == 0) &&
+	       (!recording->kernel_release || strcmp(recording->kernel_release, system.release) == 0);
+}
+
+static bool is_same_inode(const struct file_key *key, const struct statx *file, int fd)
+{
+	if (!key->inode || key->inode != file->stx_ino)
+		return false;
+	unsigned long generation = 0;
+	bool has_generation = key->generation && ioctl(fd, FS_IOC_GETVERSION, &generation) == 0;
+	if (has_generation && (uint32_t)generation != (uint32_t)key->generation)
+		return false;
+	if (key->major == file->stx_dev_major && key->minor == file->stx_dev_minor)
+		return true;
+	/* On these, stat gives another device than the one that perf events report. */
+	struct statfs system;
+	return fstatfs(fd, &system) == 0 &&
+	       ((uint32_t)system.f_type == BTRFS_SUPER_MAGIC || (uint32_t)system.f_type == OVERLAYFS_SUPER_MAGIC);
+}
+
+bool is_same_file(const struct symv_capture *capture, const struct object_info *info, int fd)
+{
+	struct statx file;
+	if (statx(fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS, &file) || !is_this_machine(capture->recording) ||
+	    !is_same_inode(&info->key, &file, fd))
+		return false;
+	if (info->changed_ns)
+		return (uint64_t)nanoseconds(file.stx_ctime) == info->changed_ns;
+	return nanoseconds(file.stx_ctime) <= date_of_start(capture);
+}

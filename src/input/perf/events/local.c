@@ -1,0 +1,118 @@
+#include "input/perf/events/local.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+
+#include "base/io/file.h"
+#include "base/time.h"
+
+/* File dates move in ticks, and the scheduler's clock wanders from CLOCK_MONOTONIC. */
+#define DATE_SLACK_NS ((int64_t)NS_PER_SECOND)
+
+static int64_t date_of(struct statx_timestamp time)
+{
+	return (int64_t)((uint64_t)time.tv_sec * NS_PER_SECOND + time.tv_nsec);
+}
+
+static int64_t date_of_clock_zero(enum clock_kind clock)
+{
+	if (clock == CLOCK_KIND_REALTIME || clock == CLOCK_KIND_TAI)
+		return 0;
+	struct timespec date, reading;
+	clock_gettime(CLOCK_REALTIME, &date);
+	clock_gettime(clock == CLOCK_KIND_BOOTTIME ? CLOCK_BOOTTIME : CLOCK_MONOTONIC, &reading);
+	return (date.tv_sec - reading.tv_sec) * (int64_t)NS_PER_SECOND + (date.tv_nsec - reading.tv_nsec);
+}
+
+static bool is_this_machine(const struct recording *recording)
+{
+	struct utsname system;
+	return recording->hostname && recording->kernel_release && uname(&system) == 0 &&
+	       strcmp(recording->hostname, system.nodename) == 0 &&
+	       strcmp(recording->kernel_release, system.release) == 0;
+}
+
+struct perf_local perf_local_survey(const struct recording *recording)
+{
+	if (!is_this_machine(recording) || recording->end_ns > INT64_MAX / 2)
+		return (struct perf_local){ 0 };
+	struct perf_local local = { .epoch_ns = date_of_clock_zero(recording->clock) };
+	struct statx file;
+	if (statx(AT_FDCWD, recording->name, 0, STATX_TYPE | STATX_MTIME | STATX_BTIME, &file) ||
+	    S_ISFIFO(file.stx_mode)) {
+		file.stx_mask = 0;
+		file.stx_mtime = (struct statx_timestamp){ .tv_sec = time(NULL) + 1 };
+	}
+	local.finished_ns = date_of(file.stx_mtime);
+	bool has_birth = file.stx_mask & STATX_BTIME;
+	if (!recording->end_ns) {
+		local.epoch_ns = date_of(file.stx_btime);
+		local.is_untimed = local.is_original = has_birth && local.epoch_ns <= local.finished_ns;
+		return local;
+	}
+	int64_t latest = local.finished_ns - (int64_t)recording->end_ns;
+	local.is_this_boot = local.epoch_ns <= latest + DATE_SLACK_NS;
+
+	/* perf makes its file before the first record, and ends it after the last. A copy is made all at once. */
+	int64_t earliest = date_of(file.stx_btime) - (int64_t)recording->start_ns;
+	local.is_original = has_birth ? earliest <= latest : local.is_this_boot && file.stx_mask;
+	if (has_birth && local.is_original && (local.epoch_ns < earliest || !local.is_this_boot))
+		local.epoch_ns = earliest;
+	return local;
+}
+
+int64_t perf_local_change_date(const struct perf_local *local, const char *path, const struct file_key *mapped)
+{
+	struct statx file;
+	if (!local->is_original || path[0] != '/' ||
+	    statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_BASIC_STATS, &file))
+		return 0;
+	/* perf links the files that it read into its cache, which moves their ctime and changes nothing. */
+	bool may_be_linked = file.stx_nlink > 1 && (!mapped->inode || mapped->inode == file.stx_ino);
+	int64_t date = date_of(may_be_linked ? file.stx_mtime : file.stx_ctime);
+	return date <= local->finished_ns ? date : 0;
+}
+
+/* False if there is no such regular file. */
+static bool open_file(const char *path, int *ret_fd, struct statx *ret)
+{
+	auto_error struct symv_error *missing = file_open_regular(AT_FDCWD, path, ret_fd);
+	return !missing && statx(*ret_fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_BTIME, ret) == 0;
+}
+
+static struct symv_error *read_file(int fd, const char *path, struct blob **ret)
+{
+	/* A copy, since a running JIT may cut the file. */
+	auto_error struct symv_error *err = blob_from_fd(fd, path, BLOB_READ, ret);
+	return err && symv_error_code(err) == SYMV_ERROR_NO_MEMORY ? take_ptr(err) : NULL;
+}
+
+/* A perf map has only a pid to its name, so it must have been written while this process held that pid. */
+struct symv_error *perf_local_read_perf_map(const struct perf_local *local, const char *path, struct perf_life life,
+					    struct blob **ret)
+{
+	auto_close int fd = -1;
+	struct statx file;
+	if (!(local->is_this_boot || local->is_untimed) || !open_file(path, &fd, &file))
+		return NULL;
+	if (local->is_untimed)
+		life = (struct perf_life){ 0, (uint64_t)(local->finished_ns - local->epoch_ns) + 1 };
+	int64_t written = date_of(file.stx_mtime);
+	bool is_too_old = written < local->epoch_ns + (int64_t)life.from_ns - DATE_SLACK_NS;
+	bool is_too_new = life.until_ns && written > local->epoch_ns + (int64_t)life.until_ns + DATE_SLACK_NS;
+	/* Anyone can make a file in /tmp. */
+	bool is_strangers = file.stx_uid != 0 && file.stx_uid != geteuid() && geteuid() != 0;
+	return is_too_old || is_too_new || is_strangers ? NULL : read_file(fd, path, ret);
+}
+
+struct symv_error *perf_local_read_jitdump(const struct perf_local *local, const char *path, const struct file_key *key,
+					   struct blob **ret)
+{
+	auto_close int fd = -1;
+	struct statx file;
+	if (!local->is_this_boot || !open_file(path, &fd, &file) || file.stx_ino != key->inode)
+		return NULL;
+	bool is_reborn = (file.stx_mask & STATX_BTIME) && date_of(file.stx_btime) > local->finished_ns;
+	return is_reborn ? NULL : read_file(fd, path, ret);
+}

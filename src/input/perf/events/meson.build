@@ -1,0 +1,8 @@
+sources += files(
+  'bpf.c',
+  'gaps.c',
+  'generated.c',
+  'kernel.c',
+  'local.c',
+  'processes.c',
+)

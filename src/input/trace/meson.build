@@ -1,0 +1,11 @@
+sources += files(
+  'copy.c',
+  'file.c',
+  'formats.c',
+  'input.c',
+  'kernel.c',
+  'library.c',
+  'printer.c',
+  'text.c',
+  'walk.c',
+)

@@ -1,0 +1,24 @@
+/* The names in BPF's type format, in this machine's byte order. */
+#pragma once
+
+#include "base/containers/array.h"
+#include "base/error.h"
+#include "base/span.h"
+
+/* All zeros has no names. It borrows the bytes. */
+struct btf {
+	struct span strings;
+	ARRAY(uint32_t) name_offsets; /* by type ID, from 1 */
+};
+
+/* Keeps the types before the first one that is damaged or of an unknown kind. Fails only without memory. */
+must_check struct symv_error *btf_parse(struct span bytes, struct btf *ret);
+void btf_release(struct btf *btf);
+
+/* NULL if there is none. */
+const char *btf_type_name(const struct btf *btf, uint32_t type_id);
+
+static inline const char *btf_string(const struct btf *btf, uint32_t offset)
+{
+	return span_string_at(btf->strings, offset);
+}

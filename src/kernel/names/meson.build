@@ -1,0 +1,10 @@
+sources += files(
+  'debug.c',
+  'files.c',
+  'listing.c',
+  'namer_generated.c',
+  'namer_kernel.c',
+  'preload.c',
+  'role.c',
+  'sources.c',
+)

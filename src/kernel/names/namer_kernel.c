@@ -1,0 +1,185 @@
+/* The kernel and its modules: symbols from kallsyms, and lines from a debug file. Either is enough for a name. */
+#include "kernel/format/table.h"
+#include "kernel/names/debug.h"
+#include "resolve/capture.h"
+#include "store/store.h"
+
+struct kernel_namer {
+	struct namer namer;
+	const struct symv_object *object;
+	struct kernel_symbols symbols;
+	struct kallsyms_table table;
+	struct kernel_debug_or_reason file;
+	bool file_sought;
+	bool frugal; /* the symbols are loaded for each call, and not kept */
+};
+
+static struct symv_error *load_symbols(struct kernel_namer *namer)
+{
+	struct kernel_symbols *symbols = &namer->symbols;
+	TRY(kernel_sources_symbols(namer->object->capture->kernel, namer->object, symbols));
+	namer->table = (struct kallsyms_table){ .lines = blob_bytes(symbols->lines),
+						.end = symbols->base + symbols->size,
+						.sorted = symbols->sorted };
+	return NULL;
+}
+
+static void drop_symbols(struct kernel_namer *namer)
+{
+	kallsyms_table_release(&namer->table);
+	namer->table = (struct kallsyms_table){ 0 };
+	blob_unref(take_ptr(namer->symbols.lines));
+}
+
+static struct symv_error *begin_call(struct kernel_namer *namer)
+{
+	return namer->frugal ? load_symbols(namer) : NULL;
+}
+
+static struct symv_error *end_call(struct kernel_namer *namer, struct symv_error *err)
+{
+	if (namer->frugal)
+		drop_symbols(namer);
+	return err;
+}
+
+static struct symv_error *seek_file(struct kernel_namer *namer)
+{
+	if (namer->file_sought)
+		return NULL;
+	namer->file_sought = true;
+	return kernel_debug_open(namer->object, &namer->symbols, &namer->file);
+}
+
+/* kallsyms's symbol stays, so that names do not depend on the file, unless the file knows a closer one. */
+static struct symv_error *merge(const struct naming *from_file, struct arena *arena, struct naming *ret)
+{
+	if (!ret->symbol || (from_file->symbol && from_file->symbol_offset < ret->symbol_offset)) {
+		*ret = *from_file;
+		return NULL;
+	}
+	if (from_file->symbol && from_file->symbol_offset == ret->symbol_offset && from_file->symbol_size)
+		ret->symbol_size = from_file->symbol_size;
+	if (from_file->frame_count == 0)
+		return NULL;
+	struct symv_frame *frames = arena_copy(arena, from_file->frames, from_file->frame_count * sizeof(*frames));
+	if (!frames)
+		return error_no_memory();
+	/* Assembly has lines but no functions, and kallsyms also knows the labels inside it. */
+	struct symv_frame *outermost = &frames[from_file->frame_count - 1];
+	if (!outermost->function || (from_file->symbol && from_file->symbol_offset > ret->symbol_offset &&
+				     strcmp(outermost->function, from_file->symbol) == 0))
+		outermost->function = ret->symbol;
+	ret->frames = frames;
+	ret->frame_count = from_file->frame_count;
+	return NULL;
+}
+
+static struct symv_error *name_offsets(struct kernel_namer *namer, const object_offset *offsets, size_t count,
+				       const struct naming_request *request, struct naming *ret)
+{
+	if (!namer->symbols.lines)
+		return namer->file.debug ? kernel_debug_name(namer->file.debug, offsets, count, request, ret) : NULL;
+	TRY(kallsyms_table_name(&namer->table, namer->symbols.base, offsets, count, request->arena, ret));
+	if (request->lines || request->inlines)
+		TRY(seek_file(namer));
+	if (!namer->file.debug)
+		return NULL;
+	auto_free struct naming *from_file = calloc(count + 1, sizeof(*from_file));
+	if (!from_file)
+		return error_no_memory();
+	TRY(kernel_debug_name(namer->file.debug, offsets, count, request, from_file));
+	for (size_t i = 0; i < count; i++)
+		TRY(merge(&from_file[i], request->arena, &ret[i]));
+	return NULL;
+}
+
+static struct symv_error *kernel_name(struct namer *base, const object_offset *offsets, size_t count,
+				      const struct naming_request *request, struct naming *ret)
+{
+	struct kernel_namer *namer = container_of(base, struct kernel_namer, namer);
+	return end_call(namer, begin_call(namer) ?: name_offsets(namer, offsets, count, request, ret));
+}
+
+struct counted_visitor {
+	name_match_visitor *visit;
+	void *context;
+	size_t count;
+};
+
+static struct symv_error *count_match(void *context, const struct name_match *match)
+{
+	struct counted_visitor *counted = context;
+	counted->count++;
+	return counted->visit(counted->context, match);
+}
+
+static struct symv_error *kernel_find(struct namer *base, struct span name, name_match_visitor *visit, void *context)
+{
+	struct kernel_namer *namer = container_of(base, struct kernel_namer, namer);
+	struct counted_visitor counted = { visit, context, 0 };
+	TRY(end_call(namer,
+		     begin_call(namer)
+			     ?: kallsyms_table_find(&namer->table, namer->symbols.base, name, count_match, &counted)));
+	/* Most kernels leave their variables out of kallsyms. */
+	return counted.count == 0 && namer->file.debug ? kernel_debug_find(namer->file.debug, name, visit, context)
+						       : NULL;
+}
+
+static void kernel_destroy(struct namer *base)
+{
+	struct kernel_namer *namer = container_of(base, struct kernel_namer, namer);
+	kernel_debug_destroy(namer->file.debug);
+	drop_symbols(namer);
+	free(namer);
+}
+
+static const struct namer_ops ops = { kernel_name, kernel_find, kernel_destroy };
+
+void kernel_namers_trim(const struct symv_capture *capture)
+{
+	for (size_t i = 1; i < capture->object_count; i++) {
+		struct symv_object *object = &capture->objects[i];
+		hold_lock(&object->lock);
+		if (!object->names.namer || object->names.namer->ops != &ops)
+			continue;
+		struct kernel_namer *namer = container_of(object->names.namer, struct kernel_namer, namer);
+		namer->frugal |= namer->symbols.lines != NULL;
+		drop_symbols(namer);
+	}
+}
+
+static struct symv_error *load(struct kernel_namer *namer)
+{
+	const struct symv_object *object = namer->object;
+	struct kernel_sources *sources = object->capture->kernel;
+	const struct kernel_symbols *symbols = &namer->symbols;
+	TRY(load_symbols(namer));
+	/* Beside kallsyms, a file is only looked for once lines are wanted. */
+	if (!symbols->lines || (object->info->kind == OBJECT_KERNEL && kernel_sources_vmlinux(sources)->elf))
+		TRY(seek_file(namer));
+	bool file_decides = namer->file.debug && (!symbols->lines || namer->file.evidence == SYMV_EVIDENCE_FORCED ||
+						  namer->file.evidence == SYMV_EVIDENCE_BUILD_ID);
+	namer->namer.evidence =
+		file_decides && symbols->evidence != SYMV_EVIDENCE_FORCED ? namer->file.evidence : symbols->evidence;
+	return NULL;
+}
+
+struct symv_error *namer_open_kernel(const struct symv_object *object, struct namer_or_reason *ret)
+{
+	if (object->info->kind == OBJECT_BPF || object->info->kind == OBJECT_KERNEL_STUB)
+		return namer_open_generated(object, ret);
+	struct kernel_namer *namer = calloc(1, sizeof(*namer));
+	if (!namer)
+		return error_no_memory();
+	namer->namer.ops = &ops;
+	namer->object = object;
+	struct symv_error *err = load(namer);
+	if (!err && (namer->symbols.lines || namer->file.debug)) {
+		*ret = (struct namer_or_reason){ .namer = &namer->namer };
+		return NULL;
+	}
+	*ret = (struct namer_or_reason){ .reason = namer->file.reason ?: namer->symbols.reason };
+	kernel_destroy(&namer->namer);
+	return err;
+}

@@ -1,0 +1,88 @@
+#include "log/parse.h"
+#include "log/scan.h"
+
+enum {
+	KERNEL_BUILD_ID_DIGITS = 40
+};
+
+/* How many numbers, with dots between them, the word starts with. */
+static size_t leading_numbers(struct span word)
+{
+	size_t count = 0;
+	while ((count == 0 || take_text(&word, ".")) && take_while(&word, is_decimal_digit).size)
+		count++;
+	return count;
+}
+
+static bool is_build_number(struct span word)
+{
+	return take_text(&word, "#") && take_while(&word, is_decimal_digit).size;
+}
+
+static bool is_build_id(struct span word)
+{
+	return take_while(&word, is_hex_digit).size == KERNEL_BUILD_ID_DIGITS && word.size == 0;
+}
+
+struct log_build log_build_in(struct span text)
+{
+	struct log_build build = { 0 };
+	for (struct span word, previous = { 0 }; (word = text_next_word(&text)).size; previous = word) {
+		if (!build.number.size && is_build_number(word))
+			build.number = word;
+		else if (build.number.size && span_is(previous, "Debian") && leading_numbers(word) >= 2)
+			build.package = word;
+	}
+	return build;
+}
+
+/*
+ * The release is the word before the build's number: "Not tainted 6.1.0-59-amd64 #1", lockdep's "6.1.0 #1 Not", or
+ * uname's. A mail program can wrap the line on either side of it.
+ */
+static void read_release(struct span line, bool tells_taint, struct log_facts *ret)
+{
+	struct span previous = { 0 };
+	bool follows_taint = false;
+	for (struct span word; (word = text_next_word(&line)).size; previous = word) {
+		size_t numbers = leading_numbers(previous);
+		if (!ret->release.size && is_build_number(word) &&
+		    (follows_taint || numbers >= (tells_taint ? 2 : 3))) {
+			ret->release = previous;
+			ret->build = span_of(word.data, word.size + line.size);
+		} else if (ret->release.size && is_build_id(word)) {
+			ret->build_id = word;
+		}
+		follows_taint = span_is(previous, "tainted");
+	}
+	if (!ret->release.size && tells_taint && leading_numbers(previous) >= 3)
+		ret->release = previous;
+}
+
+static bool starts_report(struct span line)
+{
+	return contains(line, "[ cut here ]") || contains(line, "BUG: ") || contains(line, "Unable to handle kernel") ||
+	       contains(line, "INFO: task ") || contains(line, "WARNING: possible ");
+}
+
+bool log_line_facts(struct span line, struct log_facts *ret)
+{
+	*ret = (struct log_facts){ .starts_report = starts_report(line) };
+	struct span rest = line;
+	if (take_through(&rest, "Linux version ", NULL)) {
+		struct span word = text_next_word(&rest);
+		ret->starts_boot = leading_numbers(word) >= 2;
+		ret->release = ret->starts_boot ? word : ret->release;
+		ret->build = rest;
+	} else if (contains(line, "Not tainted") || contains(line, "Tainted:")) {
+		read_release(line, true, ret);
+	} else if (take_through(&rest, "Kernel Offset: ", NULL)) {
+		ret->has_slide = take_text(&rest, "disabled") || take_hex(&rest, &ret->slide);
+	} else if (take_through(&rest, "==", NULL)) {
+		struct span digits = take_while(&rest, is_decimal_digit);
+		ret->pid = take_text(&rest, "==") ? pid_from(digits) : 0;
+	} else if (contains(line, " #")) {
+		read_release(line, false, ret);
+	}
+	return ret->starts_report || ret->release.size || ret->has_slide || ret->pid;
+}

@@ -1,0 +1,9 @@
+sources += files(
+  'answer.c',
+  'context.c',
+  'facts.c',
+  'kernel.c',
+  'log.c',
+  'parse.c',
+  'user.c',
+)

@@ -1,0 +1,307 @@
+#include "profile/builder.h"
+
+#include "base/hash.h"
+#include "kernel/names/sources.h"
+#include "profile/frame_table.h"
+#include "profile/sample_spool.h"
+#include "profile/sample_unwinder.h"
+
+#define READING_TASK "Reading samples"
+
+enum {
+	THREAD_CACHE_SIZE = 256,
+	SAMPLES_PER_PROGRESS = 1 << 14,
+	TYPE_LEFT_OUT = UINT16_MAX
+};
+
+/* What the timeline said of a thread, and whether the filter takes it. */
+struct cached_thread {
+	struct timeline_thread thread;
+	uint64_t from_ns;
+	uint32_t pid;
+	uint32_t tid;
+	uint32_t comm;
+	bool selected;
+};
+
+struct profile_builder {
+	struct profile profile;
+	struct profile_opts opts;
+	struct symv_store *store;
+	struct symv_batch *batch;
+	struct frame_table frames;
+	ARRAY(struct sample_spool) spools; /* one for each input */
+	struct intern_table comms;
+	struct intern_table type_names;
+	struct intern_table count_keys;
+	struct intern_table notes;
+	ARRAY(struct sample_type) types;
+	ARRAY(struct profile_count) counts;
+	ARRAY(const struct recording *) recordings;
+	struct arena arena;
+
+	/* Of the input that is being read. */
+	struct sample_sink sink;
+	const struct symv_capture *capture;
+	uint16_t *type_numbers;
+	uint64_t samples_read;
+	struct cached_thread threads[THREAD_CACHE_SIZE];
+};
+
+struct symv_error *profile_builder_create(struct symv_store *store, const struct profile_opts *opts,
+					  struct profile_builder **ret)
+{
+	auto_profile_builder struct profile_builder *builder = calloc(1, sizeof(*builder));
+	if (!builder)
+		return error_no_memory();
+	builder->opts = *opts;
+	builder->store = store;
+	TRY(symv_batch_create(store, &(struct symv_batch_opts){ sizeof(struct symv_batch_opts), opts->batch_flags },
+			      &builder->batch));
+	*ret = take_ptr(builder);
+	return NULL;
+}
+
+void profile_builder_destroy(struct profile_builder *builder)
+{
+	if (!builder)
+		return;
+	symv_batch_destroy(builder->batch);
+	frame_table_release(&builder->frames);
+	for (size_t i = 0; i < builder->spools.count; i++)
+		sample_spool_release(&builder->spools.items[i]);
+	free(builder->spools.items);
+	intern_release(&builder->comms);
+	intern_release(&builder->type_names);
+	intern_release(&builder->count_keys);
+	intern_release(&builder->notes);
+	free(builder->types.items);
+	free(builder->counts.items);
+	free(builder->recordings.items);
+	arena_release(&builder->arena);
+	free(builder);
+}
+
+static bool selects_thread(const struct sample_filter *filter, const char *comm, const char *cgroup)
+{
+	return (!filter->comm || strcmp(filter->comm, comm) == 0) &&
+	       (!filter->cgroup || (cgroup && strstr(cgroup, filter->cgroup)));
+}
+
+/* NULL without memory. */
+static const struct cached_thread *find_thread(struct profile_builder *builder, const struct sample *sample)
+{
+	const struct sample_head *head = &sample->head;
+	struct cached_thread *slot = &builder->threads[head->tid % THREAD_CACHE_SIZE];
+	if (slot->pid == head->pid && slot->tid == head->tid && head->time_ns >= slot->from_ns &&
+	    head->time_ns < slot->thread.until_ns &&
+	    (!sample->comm || strcmp(sample->comm, intern_string(&builder->comms, slot->comm)) == 0))
+		return slot;
+	struct timeline_thread thread =
+		timeline_thread(builder->capture->timeline, head->pid, head->tid, head->time_ns);
+	const char *comm = sample->comm ? sample->comm : thread.comm ? thread.comm : head->tid == 0 ? "swapper" : "";
+	*slot = (struct cached_thread){
+		.thread = thread,
+		.from_ns = head->time_ns,
+		.pid = head->pid,
+		.tid = head->tid,
+		.comm = intern(&builder->comms, span_of_string(comm)),
+		.selected = selects_thread(&builder->opts.filter, comm, thread.cgroup),
+	};
+	return slot->comm == INTERN_NONE ? NULL : slot;
+}
+
+static bool selects_sample(const struct profile_builder *builder, const struct sample_head *head)
+{
+	const struct sample_filter *filter = &builder->opts.filter;
+	return head->type < builder->capture->recording->sample_type_count &&
+	       builder->type_numbers[head->type] != TYPE_LEFT_OUT && (!filter->pid || filter->pid == head->pid) &&
+	       head->time_ns >= filter->since_ns && (!filter->until_ns || head->time_ns <= filter->until_ns);
+}
+
+static struct symv_error *count_sample(struct profile_builder *builder, const struct profile_sample *sample)
+{
+	const uint32_t key[] = { sample->head.type, sample->comm, sample->stack };
+	uint32_t number = intern(&builder->count_keys, span_of(key, sizeof(key)));
+	if (number == INTERN_NONE ||
+	    (number == builder->counts.count &&
+	     !array_append(&builder->counts, (struct profile_count){ key[0], key[1], key[2] })))
+		return error_no_memory();
+	builder->counts.items[number].samples++;
+	builder->counts.items[number].period += sample->head.period;
+
+	struct profile *profile = &builder->profile;
+	profile->first_ns = profile->first_ns ? MIN(profile->first_ns, sample->head.time_ns) : sample->head.time_ns;
+	profile->last_ns = MAX(profile->last_ns, sample->head.time_ns);
+	return NULL;
+}
+
+static void show_progress(struct profile_builder *builder, uint64_t time_ns)
+{
+	const struct recording *recording = builder->capture->recording;
+	if (time_ns >= recording->start_ns && time_ns < recording->end_ns)
+		notice_progress(&builder->store->notices, READING_TASK, time_ns - recording->start_ns,
+				recording->end_ns - recording->start_ns);
+}
+
+static struct symv_error *accept_sample(struct sample_sink *sink, const struct sample *sample)
+{
+	struct profile_builder *builder = container_of(sink, struct profile_builder, sink);
+	if (++builder->samples_read % SAMPLES_PER_PROGRESS == 0)
+		show_progress(builder, sample->head.time_ns);
+	if (!selects_sample(builder, &sample->head))
+		return NULL;
+	const struct cached_thread *thread = find_thread(builder, sample);
+	if (!thread)
+		return error_no_memory();
+	if (!thread->selected)
+		return NULL;
+	struct profile_sample located = {
+		.head = sample->head,
+		.comm = thread->comm,
+		.cgroup = thread->thread.cgroup,
+		.inner_pid = thread->thread.inner_pid,
+		.text = sample->text,
+	};
+	located.head.type = builder->type_numbers[sample->head.type];
+	TRY(frame_table_add_stack(&builder->frames, sample, &located.stack));
+	TRY(count_sample(builder, &located));
+	return builder->opts.keep_samples
+		       ? sample_spool_add(&builder->spools.items[builder->spools.count - 1], &located)
+		       : NULL;
+}
+
+static struct symv_error *name_kernel_address(struct sample_sink *sink, uint64_t time_ns, uint64_t address,
+					      struct kernel_symbol *ret)
+{
+	return frame_table_kernel_symbol(&container_of(sink, struct profile_builder, sink)->frames, time_ns, address,
+					 ret);
+}
+
+/* "cycles" selects "cycles:u", and "sched_switch" selects "sched:sched_switch"; and the other way round. */
+static bool selects_type(const char *wanted, const char *name)
+{
+	if (!wanted || strcmp(wanted, name) == 0)
+		return true;
+	const char *colon = strchr(name, ':');
+	if (colon)
+		return span_is(span_of(name, (size_t)(colon - name)), wanted) || strcmp(colon + 1, wanted) == 0;
+	colon = strchr(wanted, ':');
+	return colon && strcmp(colon + 1, name) == 0;
+}
+
+static struct symv_error *number_types(struct profile_builder *builder, const struct recording *recording)
+{
+	builder->type_numbers =
+		arena_array(&builder->arena, recording->sample_type_count, sizeof(*builder->type_numbers));
+	if (!builder->type_numbers)
+		return error_no_memory();
+	for (size_t i = 0; i < recording->sample_type_count; i++) {
+		const struct sample_type *type = &recording->sample_types[i];
+		builder->type_numbers[i] = TYPE_LEFT_OUT;
+		if (!selects_type(builder->opts.filter.type, type->name))
+			continue;
+		uint32_t number = intern(&builder->type_names, span_of_string(type->name));
+		if (number == INTERN_NONE || (number == builder->types.count && !array_append(&builder->types, *type)))
+			return error_no_memory();
+		if (number >= TYPE_LEFT_OUT)
+			return error_new(SYMV_ERROR_LIMIT, "%s: more than %d kinds of event; choose one with --event",
+					 recording->name, TYPE_LEFT_OUT);
+		builder->type_numbers[i] = (uint16_t)number;
+	}
+	return NULL;
+}
+
+static struct symv_error *add_remarks(struct profile_builder *builder, struct timeline_remarks remarks)
+{
+	builder->profile.lost_samples += remarks.lost_samples;
+	for (size_t i = 0; i < remarks.note_count; i++)
+		if (intern(&builder->notes, span_of_string(remarks.notes[i])) == INTERN_NONE)
+			return error_no_memory();
+	return NULL;
+}
+
+struct symv_error *profile_builder_add(struct profile_builder *builder, struct symv_capture *capture)
+{
+	if (!array_append(&builder->recordings, capture->recording) ||
+	    !array_append(&builder->spools, (struct sample_spool){ 0 }))
+		return error_no_memory();
+	TRY(add_remarks(builder, timeline_remarks(capture->timeline)));
+	TRY(number_types(builder, capture->recording));
+	TRY(frame_table_start(&builder->frames, capture));
+	/* Each capture of a long series has megabytes of kallsyms. */
+	if (builder->capture)
+		kernel_namers_trim(builder->capture);
+	builder->profile.is_strict = capture->opts.flags & SYMV_CAPTURE_STRICT;
+	builder->capture = capture;
+	builder->sink = (struct sample_sink){ accept_sample, builder->opts.keep_text ? name_kernel_address : NULL };
+	memset(builder->threads, 0, sizeof(builder->threads));
+	struct symv_error *err = sample_unwinder_read(capture, &builder->sink);
+	notice_progress(&builder->store->notices, READING_TASK, 1, 1);
+	return err;
+}
+
+static struct symv_error *name_locations(struct profile_builder *builder)
+{
+	const struct frame_table *frames = &builder->frames;
+	size_t count = frames->locations.keys.count;
+	auto_free struct symv_location *wanted = calloc(count + 1, sizeof(*wanted));
+	struct profile_location *locations = arena_array(&builder->arena, count, sizeof(*locations));
+	if (!wanted || !locations)
+		return error_no_memory();
+	for (uint32_t i = 0; i < count; i++)
+		wanted[i] = frame_table_location(frames, i)->location;
+	TRY(symv_symbolize(builder->batch, wanted, count));
+	for (uint32_t i = 0; i < count; i++) {
+		const struct location_key *key = frame_table_location(frames, i);
+		locations[i] = (struct profile_location){ symv_batch_result(builder->batch, i), key->mapping,
+							  (uint8_t)key->frame_flags };
+		locations[i].is_in_perf_map =
+			key->location.object && key->location.object->info->kind == OBJECT_PERF_MAP;
+	}
+	builder->profile.locations = locations;
+	builder->profile.location_count = count;
+	return NULL;
+}
+
+/* NULL without memory. */
+static const char *const *list_strings(const struct intern_table *table, struct arena *arena, size_t *ret_count)
+{
+	const char **strings = arena_array(arena, table->keys.count, sizeof(*strings));
+	for (uint32_t i = 0; strings && i < table->keys.count; i++)
+		strings[i] = intern_string(table, i);
+	*ret_count = table->keys.count;
+	return strings;
+}
+
+static struct symv_error *replay(const struct profile *profile, profile_sample_visitor *visit, void *context)
+{
+	const struct profile_builder *builder = container_of(profile, struct profile_builder, profile);
+	return sample_spool_replay(builder->spools.items, builder->spools.count, visit, context);
+}
+
+struct symv_error *profile_builder_finish(struct profile_builder *builder, const struct profile **ret)
+{
+	struct profile *profile = &builder->profile;
+	TRY(name_locations(builder));
+	profile->stack_count = builder->frames.stacks.keys.count;
+	struct profile_stack *stacks = arena_array(&builder->arena, profile->stack_count, sizeof(*stacks));
+	profile->comms = list_strings(&builder->comms, &builder->arena, &profile->comm_count);
+	profile->notes = list_strings(&builder->notes, &builder->arena, &profile->note_count);
+	if (!stacks || !profile->comms || !profile->notes)
+		return error_no_memory();
+	for (uint32_t i = 0; i < profile->stack_count; i++)
+		stacks[i] = frame_table_stack(&builder->frames, i);
+	profile->stacks = stacks;
+	profile->recordings = builder->recordings.items;
+	profile->recording_count = builder->recordings.count;
+	profile->types = builder->types.items;
+	profile->type_count = builder->types.count;
+	profile->mappings = builder->frames.mappings.items;
+	profile->mapping_count = builder->frames.mappings.count;
+	profile->counts = builder->counts.items;
+	profile->count_count = builder->counts.count;
+	profile->replay = builder->opts.keep_samples ? replay : NULL;
+	*ret = profile;
+	return NULL;
+}

@@ -1,0 +1,86 @@
+#include "profile/code_places.h"
+
+#include "resolve/object_files.h"
+
+struct object_tables {
+	const struct symv_object *object;
+	struct object_files files;
+	struct unwind_tables *tables; /* NULL if the file is missing */
+};
+
+void code_places_release(struct code_places *places)
+{
+	for (size_t i = 0; i < places->opened.count; i++) {
+		unwind_tables_destroy(places->opened.items[i]->tables);
+		object_files_release(&places->opened.items[i]->files);
+		free(places->opened.items[i]);
+	}
+	free(places->opened.items);
+	map_release(&places->by_object);
+	symv_error_destroy(places->failure);
+}
+
+/* A failure here shows again when the object is named. */
+static struct elf *find_debug_file(void *context)
+{
+	struct object_tables *opened = context;
+	symv_error_destroy(object_find_debug_file(opened->object, &opened->files));
+	return opened->files.debug.elf ? elf_ref(opened->files.debug.elf) : NULL;
+}
+
+static struct symv_error *find_tables(struct code_places *places, const struct symv_object *object,
+				      struct unwind_tables **ret)
+{
+	uint64_t known = map_get(&places->by_object, (uintptr_t)object);
+	if (known != MAP_ABSENT) {
+		*ret = places->opened.items[known]->tables;
+		return NULL;
+	}
+	struct object_tables *opened = calloc(1, sizeof(*opened));
+	if (!opened || !array_append(&places->opened, opened)) {
+		free(opened);
+		return error_no_memory();
+	}
+	if (!map_put(&places->by_object, (uintptr_t)object, places->opened.count - 1))
+		return error_no_memory();
+	opened->object = object;
+	TRY(object_find_code_file(object, true, &opened->files));
+	if (opened->files.code.elf)
+		TRY(unwind_tables_create_for_elf(opened->files.code.elf, find_debug_file, opened, &opened->tables));
+	*ret = opened->tables;
+	return NULL;
+}
+
+static struct unwind_tables *tables_of(struct code_places *places, const struct symv_object *object)
+{
+	hold_lock(&places->lock);
+	struct unwind_tables *tables = NULL;
+	if (!places->failure)
+		places->failure = find_tables(places, object, &tables);
+	return tables;
+}
+
+static struct code_place find_place(struct unwind_space *space, uint64_t address)
+{
+	struct code_places *places = container_of(space, struct sample_space, space)->places;
+	struct located located =
+		capture_locate_frame(places->capture, (uint32_t)space->identity, space->time_ns, address, 0);
+	const struct symv_object *object = located.location.object;
+	enum object_kind kind = object ? object->info->kind : OBJECT_UNDESCRIBED;
+	struct code_place place = { .offset = { located.location.offset }, .until_ns = located.until_ns };
+	if (!located.mapping) {
+		place.kind = CODE_UNMAPPED;
+	} else if (kind == OBJECT_PERF_MAP || kind == OBJECT_JITDUMP || located.mapping->range.object == OBJECT_NONE) {
+		place.kind = CODE_ANONYMOUS;
+	} else {
+		if (located.location.reason == SYMV_REASON_NONE && (kind == OBJECT_ELF || kind == OBJECT_VDSO))
+			place.tables = tables_of(places, object);
+		place.kind = place.tables ? CODE_IN_FILE : CODE_MISSING_FILE;
+	}
+	return place;
+}
+
+struct sample_space code_places_space(struct code_places *places, const struct sample_head *head)
+{
+	return (struct sample_space){ { find_place, head->pid, head->time_ns }, places };
+}

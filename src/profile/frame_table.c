@@ -1,0 +1,219 @@
+#include "profile/frame_table.h"
+
+#include "base/hash.h"
+#include "base/pages.h"
+#include "kernel/names/role.h"
+
+enum {
+	CACHE_SIZE = 1 << 15,
+	WHOLE_STACK = UINT8_MAX + 1
+};
+
+/* Nearly every frame was seen a moment ago, so one probe of a fixed table replaces the timeline's searches. */
+struct cached_frame {
+	uint64_t address;
+	uint64_t from_ns;
+	uint64_t until_ns;
+	uint32_t pid;
+	uint32_t location;
+	uint8_t flags;
+	uint8_t role; /* enum kernel_role */
+};
+
+struct kernel_frame {
+	struct kernel_symbol symbol;
+	enum kernel_role role;
+};
+
+void frame_table_release(struct frame_table *table)
+{
+	intern_release(&table->locations);
+	intern_release(&table->stacks);
+	intern_release(&table->mapping_keys);
+	free(table->mappings.items);
+	free(table->kernel_frames.items);
+	free(table->stack.items);
+	free(table->cache);
+	arena_release(&table->arena);
+}
+
+struct symv_error *frame_table_start(struct frame_table *table, const struct symv_capture *capture)
+{
+	free(table->cache);
+	table->cache = calloc(CACHE_SIZE, sizeof(*table->cache));
+	table->capture = capture;
+	if (!table->cache)
+		return error_no_memory();
+	pages_populate(table->cache, CACHE_SIZE * sizeof(*table->cache));
+	return NULL;
+}
+
+static struct symv_error *number_mapping(struct frame_table *table, const struct located *located, uint32_t *ret)
+{
+	const struct symv_object *object = located->location.object;
+	*ret = PROFILE_NO_MAPPING;
+	if (!object || !located->mapping)
+		return NULL;
+	const struct event_mapping *range = &located->mapping->range;
+	const uint64_t key[] = { (uintptr_t)object, range->start, range->size, range->offset.value };
+	*ret = intern(&table->mapping_keys, span_of(key, sizeof(key)));
+	if (*ret < table->mappings.count)
+		return NULL;
+	struct profile_mapping mapping = { range->start, range->start + range->size, range->offset.value, object->label,
+					   object->info->build_id };
+	return *ret != INTERN_NONE && array_append(&table->mappings, mapping) ? NULL : error_no_memory();
+}
+
+/* Kernel frames get their symbols early, because some of them change the meaning of the frames after them. */
+static struct symv_error *name_kernel_frame(struct frame_table *table, const struct symv_location *location,
+					    struct kernel_frame *ret)
+{
+	const struct symv_object *object = location->object;
+	*ret = (struct kernel_frame){ 0 };
+	if (!object || location->reason || !object_is_kernel_code(object->info->kind))
+		return NULL;
+	uint64_t back = location->flags & SYMV_QUERY_RETURN_ADDRESS ? 1 : 0;
+	struct naming naming = { 0 };
+	TRY(object_name(object, &(object_offset){ location->offset - back }, 1,
+			&(struct naming_request){ .threads = 1, .arena = &table->arena }, &naming));
+	if (!naming.symbol || location_evidence(location) == SYMV_EVIDENCE_NONE)
+		return NULL;
+	enum object_kind kind = object->info->kind;
+	ret->symbol = (struct kernel_symbol){
+		.name = naming.symbol,
+		.module = kind == OBJECT_MODULE ? object->info->name
+			  : kind == OBJECT_BPF  ? "bpf"
+						: object->info->owner,
+		.address = location->address - back - naming.symbol_offset,
+		.size = naming.symbol_size,
+	};
+	ret->role = kind == OBJECT_KERNEL ? kernel_role_of(naming.symbol) : KERNEL_ROLE_NONE;
+	return NULL;
+}
+
+static struct symv_error *number_location(struct frame_table *table, const struct located *located, uint8_t flags,
+					  uint32_t *ret)
+{
+	struct location_key key = { .location = located->location, .frame_flags = flags };
+	TRY(number_mapping(table, located, &key.mapping));
+	*ret = intern(&table->locations, span_of(&key, sizeof(key)));
+	if (*ret < table->kernel_frames.count)
+		return NULL;
+	if (*ret == INTERN_NONE || !array_append(&table->kernel_frames, (struct kernel_frame){ 0 }))
+		return error_no_memory();
+	return name_kernel_frame(table, &key.location, &table->kernel_frames.items[*ret]);
+}
+
+/* A probe puts its trampoline's first instruction in place of a return address, so no call precedes it. */
+static struct symv_error *is_return_trampoline(struct frame_table *table, uint64_t time_ns, uint64_t address, bool *ret)
+{
+	struct located exact = capture_locate_frame(table->capture, PID_ANY, time_ns, address, FRAME_KERNEL);
+	struct kernel_frame frame;
+	TRY(name_kernel_frame(table, &exact.location, &frame));
+	*ret = frame.role == KERNEL_ROLE_RETURN_TRAMPOLINE && frame.symbol.address == address;
+	return NULL;
+}
+
+static struct symv_error *fill_cache(struct frame_table *table, struct cached_frame wanted, struct cached_frame *slot)
+{
+	uint8_t flags = wanted.flags;
+	bool trampoline = false;
+	if (flags == (FRAME_KERNEL | FRAME_RETURN_ADDRESS))
+		TRY(is_return_trampoline(table, wanted.from_ns, wanted.address, &trampoline));
+	if (trampoline)
+		flags = FRAME_KERNEL;
+	struct located located =
+		capture_locate_frame(table->capture, wanted.pid, wanted.from_ns, wanted.address, flags);
+	TRY(number_location(table, &located, flags, &wanted.location));
+	wanted.until_ns = located.until_ns;
+	wanted.role = (uint8_t)table->kernel_frames.items[wanted.location].role;
+	*slot = wanted;
+	return NULL;
+}
+
+static inline struct symv_error *find_frame(struct frame_table *table, uint32_t pid, uint64_t time_ns, uint64_t address,
+					    uint8_t flags, const struct cached_frame **ret)
+{
+	pid = flags & FRAME_KERNEL ? PID_ANY : pid;
+	struct cached_frame *slot = &table->cache[hash_pair(address, (uint64_t)pid << 8 | flags) % CACHE_SIZE];
+	*ret = slot;
+	if (likely(slot->address == address && slot->pid == pid && slot->flags == flags && time_ns >= slot->from_ns &&
+		   time_ns < slot->until_ns))
+		return NULL;
+	return fill_cache(table,
+			  (struct cached_frame){ .address = address, .from_ns = time_ns, .pid = pid, .flags = flags },
+			  slot);
+}
+
+/*
+ * Inside execve, the mappings change well before the user registers do, so the first user frame can belong to the
+ * program that is being replaced. If it may, this ends the stack with that frame, and sets `*ret_ended`.
+ */
+static struct symv_error *add_frame_before_exec(struct frame_table *table, const struct sample_head *head,
+						uint64_t address, uint8_t flags, bool *ret_ended)
+{
+	uint64_t until_ns;
+	uint64_t exec_ns =
+		timeline_exec_time(timeline_space(table->capture->timeline, head->pid, head->time_ns, &until_ns));
+	struct located before = { { .address = address, .reason = SYMV_REASON_UNMAPPED } };
+	if (exec_ns > 1)
+		before = capture_locate_frame(table->capture, head->pid, exec_ns - 1, address, flags);
+	struct located after = capture_locate_frame(table->capture, head->pid, head->time_ns, address, flags);
+	bool same = before.location.object == after.location.object && before.location.offset == after.location.offset;
+	*ret_ended = !after.mapping || (before.mapping && !same);
+	if (!*ret_ended)
+		return NULL;
+	if (after.mapping)
+		before = (struct located){ { .address = address, .reason = SYMV_REASON_AMBIGUOUS } };
+	return number_location(table, &before, flags, &table->stack.items[table->stack.count++]);
+}
+
+struct symv_error *frame_table_add_stack(struct frame_table *table, const struct sample *sample, uint32_t *ret)
+{
+	const struct sample_head *head = &sample->head;
+	if (!array_reserve(&table->stack, (size_t)sample->depth + 1))
+		return error_no_memory();
+	table->stack.count = 0;
+	bool interrupted = false;
+	bool in_exec = false;
+	bool ended = false;
+	for (uint32_t i = 0; i < sample->depth; i++) {
+		uint8_t flags = sample->frame_flags[i];
+		if (interrupted)
+			flags &= (uint8_t)~FRAME_RETURN_ADDRESS;
+		if (unlikely(in_exec) && !(flags & FRAME_KERNEL)) {
+			in_exec = false;
+			TRY(add_frame_before_exec(table, head, sample->addresses[i], flags, &ended));
+			if (ended)
+				break;
+		}
+		const struct cached_frame *frame;
+		TRY(find_frame(table, head->pid, head->time_ns, sample->addresses[i], flags, &frame));
+		table->stack.items[table->stack.count++] = frame->location;
+		interrupted = frame->role == KERNEL_ROLE_INTERRUPT_ENTRY;
+		in_exec |= frame->role == KERNEL_ROLE_EXEC;
+	}
+	uint32_t ending = ended ? TRUNCATION_EXEC : head->flags & SAMPLE_TRUNCATED ? head->truncation : WHOLE_STACK;
+	table->stack.items[table->stack.count++] = ending;
+	*ret = intern(&table->stacks, span_of(table->stack.items, table->stack.count * sizeof(uint32_t)));
+	return *ret == INTERN_NONE ? error_no_memory() : NULL;
+}
+
+struct symv_error *frame_table_kernel_symbol(struct frame_table *table, uint64_t time_ns, uint64_t address,
+					     struct kernel_symbol *ret)
+{
+	const struct cached_frame *frame;
+	TRY(find_frame(table, PID_ANY, time_ns, address, FRAME_KERNEL, &frame));
+	*ret = table->kernel_frames.items[frame->location].symbol;
+	return NULL;
+}
+
+struct profile_stack frame_table_stack(const struct frame_table *table, uint32_t number)
+{
+	struct span key = table->stacks.keys.items[number];
+	struct profile_stack stack = { (const uint32_t *)key.data, (uint32_t)(key.size / sizeof(uint32_t) - 1) };
+	uint32_t ending = stack.locations[stack.depth];
+	stack.truncated = ending != WHOLE_STACK;
+	stack.truncation = ending < TRUNCATION_COUNT ? (enum truncation)ending : TRUNCATION_UNKNOWN;
+	return stack;
+}

@@ -1,0 +1,8 @@
+sources += files(
+  'builder.c',
+  'code_places.c',
+  'frame_table.c',
+  'sample_spool.c',
+  'sample_unwinder.c',
+)
+subdir('query')

@@ -1,0 +1,44 @@
+/* The events of a profile, each beside its counterpart in the base. Events are reported apart, never summed. */
+#pragma once
+
+#include "base/containers/array.h"
+#include "output/output.h"
+
+enum side {
+	SIDE_NEW,
+	SIDE_BASE,
+	SIDE_COUNT
+};
+
+struct event_side {
+	const struct profile *profile; /* NULL on the base side when nothing is compared */
+	const struct sample_type *type;
+	uint64_t samples;
+	uint64_t period;
+	const struct profile_count **counts;
+	size_t count_count;
+};
+
+struct reported_event {
+	struct event_side sides[SIDE_COUNT];
+};
+
+struct reported_events {
+	ARRAY(struct reported_event) list;
+	const struct profile_count **counts[SIDE_COUNT];
+};
+
+/* The events that have samples. With a base, those that have them on both sides; it is an error if none does. */
+must_check struct symv_error *reported_events_find(const struct output_request *request, struct reported_events *ret);
+void reported_events_release(struct reported_events *events);
+
+/* Shares follow the period, since it varies between the samples of an event that is sampled at a frequency. */
+static inline uint64_t event_weight(const struct event_side *side, const struct profile_count *count)
+{
+	return side->period ? count->period : count->samples;
+}
+
+static inline uint64_t event_total_weight(const struct event_side *side)
+{
+	return side->period ? side->period : side->samples;
+}

@@ -1,0 +1,58 @@
+/* A label is what a table's row or a flame graph's box stands for: all the frames that are counted as one. */
+#pragma once
+
+#include "base/containers/intern.h"
+#include "profile/query/events.h"
+
+/* Frames are told apart by function name, and by whichever of these are asked for. */
+enum label_detail {
+	LABEL_BY_OBJECT = 1 << 0, /* ignored when comparing, since paths change between builds */
+	LABEL_BY_LINE = 1 << 1,
+	LABEL_BY_INLINING = 1 << 2,
+};
+
+enum label_flags {
+	LABEL_KERNEL = 1 << 0,
+	LABEL_INLINED = 1 << 1,     /* in every frame that has the label */
+	LABEL_PLACEHOLDER = 1 << 2, /* no code: a thread's name, or a marker */
+};
+
+struct label {
+	const char *name;   /* an unnamed frame has its object and reason: "[libc.so.6: no-symbol]" */
+	const char *object; /* NULL if unknown */
+	const char *file;   /* NULL unless LABEL_BY_LINE */
+	uint32_t line;
+	uint8_t flags;    /* enum label_flags */
+	uint8_t evidence; /* enum symv_evidence: the weakest among its frames */
+	uint8_t reason;   /* enum symv_reason */
+};
+
+struct label_run {
+	const uint32_t *labels; /* innermost first */
+	size_t count;
+};
+
+/* The labels of a profile and its base, numbered together. */
+struct labels {
+	ARRAY(struct label) list;
+	struct label_run *of_location[SIDE_COUNT];
+	unsigned int detail; /* enum label_detail */
+	bool comparing;
+	struct intern_table keys;
+	struct intern_table names;
+	struct buffer scratch;
+	struct arena arena;
+};
+
+#define LABEL_TRUNCATED_NAME "[truncated]"
+
+/* `ret` starts zeroed, and needs releasing even after a failure. */
+must_check struct symv_error *labels_build(const struct output_request *request, unsigned int detail,
+					   struct labels *ret);
+void labels_release(struct labels *labels);
+must_check struct symv_error *labels_add_placeholder(struct labels *labels, const char *name, uint32_t *ret);
+
+/* "[libc.so.6: no-symbol]", with the offset after the object if it is wanted and known. Not escaped. */
+void format_unnamed(struct buffer *out, const struct symv_result *result, bool with_offset);
+/* The file name, or "[kernel]" and the like. */
+const char *object_short_name(const char *object);

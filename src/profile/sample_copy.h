@@ -1,0 +1,35 @@
+/* A sample only borrows what it points to. These copy that into an arena, and are false when out of memory. */
+#pragma once
+
+#include "base/containers/arena.h"
+#include "model/sample.h"
+
+must_check static inline bool span_own(struct arena *arena, struct span *bytes)
+{
+	if (bytes->size == 0)
+		return true;
+	bytes->data = arena_copy(arena, bytes->data, bytes->size);
+	return bytes->data != NULL;
+}
+
+must_check static inline bool sample_own_frames(struct arena *arena, struct sample *sample)
+{
+	if (sample->depth == 0)
+		return true;
+	sample->addresses = arena_copy(arena, sample->addresses, sample->depth * sizeof(*sample->addresses));
+	sample->frame_flags = arena_copy(arena, sample->frame_flags, sample->depth);
+	return sample->addresses && sample->frame_flags;
+}
+
+/* All but the `user` state. */
+must_check static inline bool sample_own_all(struct arena *arena, struct sample *sample)
+{
+	return sample_own_frames(arena, sample) && span_own(arena, &sample->text) &&
+	       arena_own_string(arena, &sample->comm);
+}
+
+/* Roughly what sample_own_all() takes. */
+static inline size_t sample_own_size(const struct sample *sample)
+{
+	return sample->depth * (sizeof(*sample->addresses) + sizeof(*sample->frame_flags)) + sample->text.size;
+}

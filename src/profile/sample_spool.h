@@ -1,0 +1,22 @@
+/*
+ * Keeps located samples until their names are known. Past a megabyte they go to a scratch file, so that memory follows
+ * distinct stacks and not samples. Only this process reads it, so the records are plain structs.
+ */
+#pragma once
+
+#include "base/io/buffer.h"
+#include "model/profile.h"
+
+/* All zeros is an empty spool. */
+struct sample_spool {
+	struct buffer recent;
+	uint64_t spilled_size;
+	int fd; /* once something has spilled */
+};
+
+void sample_spool_release(struct sample_spool *spool);
+/* The sample's text is copied, and its cgroup must outlive the spool. */
+must_check struct symv_error *sample_spool_add(struct sample_spool *spool, const struct profile_sample *sample);
+/* Visits the samples of several spools, merged by time. */
+must_check struct symv_error *sample_spool_replay(const struct sample_spool *spools, size_t count,
+						  profile_sample_visitor *visit, void *context);

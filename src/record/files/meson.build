@@ -1,0 +1,6 @@
+sources += files(
+  'intake.c',
+  'jit_files.c',
+  'overwrites.c',
+  'table.c',
+)

@@ -1,0 +1,6 @@
+sources += files(
+  'destination.c',
+  'outbox.c',
+  'series.c',
+  'series_files.c',
+)

@@ -1,0 +1,7 @@
+sources += files(
+  'change.c',
+  'journal.c',
+  'processes.c',
+  'scan.c',
+  'watcher.c',
+)

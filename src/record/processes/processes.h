@@ -1,0 +1,73 @@
+/* The recorded processes as they are at the time that the journal has reached. */
+#pragma once
+
+#include "base/containers/map.h"
+#include "record/files/table.h"
+
+struct code_range {
+	uint64_t start;
+	uint64_t end;
+	uint64_t offset;
+	const struct tracked_file *file; /* NULL for anonymous code */
+};
+
+/* Sorted, and without overlaps. */
+struct code_ranges {
+	struct code_range *items;
+	size_t count;
+	size_t capacity;
+};
+
+/* NULL if there is none at the address. */
+const struct code_range *code_ranges_find(const struct code_ranges *ranges, uint64_t address);
+/* Replaces what it overlaps. False without memory. */
+must_check bool code_ranges_add(struct code_ranges *ranges, struct code_range range);
+
+/* How far an exec has come. Until it ends, a sample has the old program's registers. */
+enum exec_phase {
+	EXEC_DONE,
+	EXEC_MAPPING,
+	EXEC_ENDING, /* the vDSO, which comes last, is mapped */
+};
+
+struct process {
+	uint32_t pid;
+	uint32_t thread_count;
+	uint64_t serial;     /* of its address space */
+	uint64_t started_ns; /* of that too; zero if it was there before we looked */
+	uint64_t exited_ns;  /* zero while it lives */
+	uint64_t sharing;    /* the same number in all processes that have this memory; zero if it has it alone */
+	struct code_ranges ranges;
+	bool has_overwritten_code; /* perhaps */
+	enum exec_phase exec_phase;
+	struct code_ranges ranges_before_exec;
+	uint32_t cgroup; /* a number for its path; zero if unknown */
+	uint32_t inner_pid;
+	uint64_t cgroup_id; /* as its last sample had it */
+	struct jit_files *jit;
+};
+
+/* All zeros is an empty table. */
+struct process_table {
+	struct map process_of_pid;
+	struct map serial_of_tid;
+	uint64_t last_serial;
+};
+
+/* A process must have no JIT files left when it is released or swept away. */
+void process_table_release(struct process_table *table);
+
+/* NULL if there is none. */
+struct process *process_table_find(const struct process_table *table, uint32_t pid);
+/* The process in a slot below process_of_pid.capacity, or NULL. */
+struct process *process_table_slot(const struct process_table *table, size_t index);
+/* Gives the pid an empty address space without threads. NULL without memory. */
+struct process *process_table_renew(struct process_table *table, uint32_t pid, uint64_t time_ns);
+/* Forgets those that had exited by that time. */
+void process_table_sweep(struct process_table *table, uint64_t time_ns);
+
+/* These are false without memory. */
+must_check bool process_inherit(struct process *child, const struct process *parent);
+must_check bool process_add_thread(struct process_table *table, struct process *process, uint32_t tid);
+/* Whether that was its last one. */
+bool process_remove_thread(struct process_table *table, struct process *process, uint32_t tid);

@@ -1,0 +1,376 @@
+#include "record/processes/watcher.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#include "base/time.h"
+#include "record/files/jit_files.h"
+#include "record/processes/journal.h"
+#include "record/processes/scan.h"
+#include "record/sources/side_band.h"
+
+#define FETCH_PATIENCE_NS (3 * NS_PER_SECOND)
+#define READ_PATIENCE_NS (500 * NS_PER_MS)
+#define UPKEEP_INTERVAL_NS (500 * NS_PER_MS)
+#define FINISH_STEP_US 500
+#define IDLE_PATIENCE_MS 50
+#define BLOCKED_PATIENCE_MS 1
+
+struct watcher {
+	struct watcher_options options;
+	struct fetcher fetcher;
+	struct side_band *side_band;
+	struct journal journal;
+	int bell;
+
+	struct change_list pending;
+	uint64_t collected_ns;
+	uint64_t reached_ns;
+	uint64_t trusted_from_ns; /* the start, or the end of the last gap */
+	bool is_rescan_due;       /* at that time */
+	bool is_blocked;
+	uint64_t upkeep_ns;
+	size_t unreadable_count;
+	bool has_hanging_threads;
+};
+
+static void catch_up(struct watcher *watcher)
+{
+	watcher->collected_ns =
+		watcher->side_band ? side_band_catch_up(watcher->side_band, &watcher->pending) : UINT64_MAX;
+}
+
+/* After catch_up(), so that no write from before the time that it reached is still to come. */
+static struct symv_error *collect_overwrites(struct watcher *watcher)
+{
+	auto_array struct overwrite_list writes = { 0 };
+	if (watcher->options.files.overwrites)
+		TRY(overwrites_take(watcher->options.files.overwrites, &writes));
+	for (size_t i = 0; i < writes.count; i++) {
+		struct change *change = change_create(&(struct event){ .time_ns = writes.items[i].time_ns });
+		if (!change)
+			return error_no_memory();
+		change->overwritten = writes.items[i].watch;
+		change->fetched = true;
+		change_list_insert_by_time(&watcher->pending, change);
+	}
+	return NULL;
+}
+
+/* Whatever comes of it, the process is in the table afterwards, so that it is not tried again and again. */
+static struct symv_error *scan_one(struct watcher *watcher, struct scan *scan, uint32_t pid, uint64_t from_ns)
+{
+	struct process *process = process_table_find(&watcher->journal.processes, pid);
+	if (!process && !(process = process_table_renew(&watcher->journal.processes, pid, 0)))
+		return error_no_memory();
+	auto_error struct symv_error *err = scan_add_process(scan, &watcher->fetcher, pid, from_ns);
+	int errnum = err ? symv_error_errno(err) : 0;
+	if (!errnum)
+		return take_ptr(err);
+	if (errnum != EACCES && errnum != EPERM)
+		return journal_end_process(&watcher->journal, process, monotonic_ns());
+	watcher->unreadable_count++;
+	return NULL;
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+	return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
+}
+
+static struct symv_error *scan_all(struct watcher *watcher, struct id_list *pids, uint64_t from_ns)
+{
+	scoped(scan_release) struct scan scan = { 0 };
+	array_sort(pids->items, pids->count, sizeof(*pids->items), compare_ids);
+	for (size_t i = 0; i < pids->count; i++)
+		if (i == 0 || pids->items[i] != pids->items[i - 1])
+			TRY(scan_one(watcher, &scan, pids->items[i], from_ns));
+	/* A scan that cannot be checked against the changes during it is of no use. */
+	uint64_t read_ns = monotonic_ns();
+	catch_up(watcher);
+	TRY(collect_overwrites(watcher));
+	return watcher->collected_ns >= read_ns ? scan_merge(&scan, &watcher->pending) : NULL;
+}
+
+static struct symv_error *list_living(const struct watcher *watcher, struct id_list *pids)
+{
+	for (size_t i = 0; i < watcher->journal.processes.process_of_pid.capacity; i++) {
+		const struct process *process = process_table_slot(&watcher->journal.processes, i);
+		if (process && !process->exited_ns && !array_append(pids, process->pid))
+			return error_no_memory();
+	}
+	return NULL;
+}
+
+/* With those whose forks it has yet to send. */
+static struct symv_error *list_inherited(struct watcher *predecessor, struct id_list *pids)
+{
+	catch_up(predecessor);
+	for (const struct change *change = predecessor->pending.first; change; change = change->next)
+		if (change->event.kind == EVENT_FORK && !array_append(pids, change->event.pid))
+			return error_no_memory();
+	return list_living(predecessor, pids);
+}
+
+static struct symv_error *scan_target(struct watcher *watcher, struct watcher *predecessor)
+{
+	const struct record_target *target = &watcher->options.target;
+	auto_array struct id_list pids = { 0 };
+	if (target->kind == TARGET_MACHINE)
+		TRY(live_list_processes(&watcher->fetcher.procfs, &pids));
+	else if (target->kind == TARGET_CGROUP)
+		TRY(live_list_cgroup(target->cgroup, &pids));
+	else if (predecessor)
+		TRY(list_inherited(predecessor, &pids));
+	/* Later on, the numbers that were named may be those of other processes. */
+	bool is_first = !watcher->reached_ns && !predecessor;
+	for (size_t i = 0; target->kind == TARGET_PIDS && is_first && i < target->pid_count; i++)
+		if (!array_append(&pids, target->pids[i]))
+			return error_no_memory();
+	TRY(list_living(watcher, &pids));
+	return scan_all(watcher, &pids, watcher->trusted_from_ns);
+}
+
+/* A process that entered the cgroup, or whose fork was lost, has been watched at least since it was seen. */
+static struct symv_error *scan_newcomer(struct watcher *watcher, uint32_t pid, uint64_t seen_ns)
+{
+	if (watcher->options.only_news || watcher->is_rescan_due)
+		return process_table_renew(&watcher->journal.processes, pid, 0) ? NULL : error_no_memory();
+	watcher->reached_ns = MIN(watcher->reached_ns, seen_ns - 1);
+	return scan_all(watcher, &(struct id_list){ &pid, 1 }, seen_ns);
+}
+
+static struct symv_error *set_up(struct watcher *watcher)
+{
+	const struct watcher_options *options = &watcher->options;
+	struct watcher *predecessor = take_ptr(watcher->options.predecessor);
+	TRY(live_procfs_probe(&watcher->fetcher.procfs));
+	TRY(bell_create(&watcher->bell));
+	if (options->files.outbox && !options->is_snapshot)
+		TRY(overwrites_create(&watcher->options.files.overwrites));
+	TRY(file_table_create(&options->files, &watcher->fetcher.files));
+	TRY(pool_start(&watcher->fetcher.pool));
+	if (!options->is_snapshot) {
+		struct side_band_options watch = { &options->target, &watcher->fetcher, watcher->bell,
+						   options->is_prompt, predecessor ? predecessor->side_band : NULL };
+		TRY(side_band_start(&watch, &watcher->side_band));
+		watcher->trusted_from_ns = monotonic_ns();
+	}
+	bool starts_empty = options->only_news || (options->target.kind == TARGET_COMMAND && !predecessor);
+	return starts_empty ? NULL : scan_target(watcher, predecessor);
+}
+
+struct symv_error *watcher_start(const struct watcher_options *options, struct watcher **ret)
+{
+	auto_watcher struct watcher *watcher = malloc(sizeof(*watcher));
+	if (!watcher)
+		return error_no_memory();
+	*watcher = (struct watcher){
+		.options = *options,
+		.fetcher.pool = { "symv-open", POOL_THREAD_LIMIT, .hurries = !options->is_snapshot },
+		.journal = { options->files.sink, &watcher->fetcher, options->files.outbox != NULL },
+		.bell = -1,
+	};
+	TRY(set_up(watcher));
+	*ret = take_ptr(watcher);
+	return NULL;
+}
+
+static void await_files(struct watcher *watcher)
+{
+	bool done = pool_wait(&watcher->fetcher.pool, monotonic_ns() + READ_PATIENCE_NS);
+	done &= !watcher->fetcher.files || file_table_finish(watcher->fetcher.files);
+	watcher->has_hanging_threads = !done;
+}
+
+bool watcher_destroy(struct watcher *watcher)
+{
+	if (!watcher)
+		return true;
+	side_band_destroy(take_ptr(watcher->side_band));
+	if (!watcher->has_hanging_threads)
+		await_files(watcher);
+	if (watcher->has_hanging_threads)
+		return false;
+	pool_stop(&watcher->fetcher.pool);
+	change_list_release(&watcher->pending);
+	journal_release(&watcher->journal);
+	file_table_destroy(watcher->fetcher.files);
+	overwrites_destroy(watcher->options.files.overwrites);
+	close_scoped(&watcher->bell);
+	free(watcher);
+	return true;
+}
+
+int watcher_bell(const struct watcher *watcher)
+{
+	return watcher->bell;
+}
+
+int watcher_patience_ms(const struct watcher *watcher)
+{
+	if (!watcher->is_blocked)
+		return IDLE_PATIENCE_MS;
+	/* The longer a file has taken, the longer it is likely to take. */
+	uint64_t waited_ms = (monotonic_ns() - watcher->pending.first->submitted_ns) / NS_PER_MS;
+	return (int)MIN(BLOCKED_PATIENCE_MS + waited_ms / 4, IDLE_PATIENCE_MS);
+}
+
+bool watcher_is_idle(const struct watcher *watcher)
+{
+	return !watcher->is_blocked && !watcher->is_rescan_due;
+}
+
+static void do_upkeep(struct watcher *watcher)
+{
+	struct process_table *processes = &watcher->journal.processes;
+	/* An exited process stays for a while, for the samples of its last moments. */
+	if (watcher->reached_ns > UPKEEP_INTERVAL_NS)
+		process_table_sweep(processes, watcher->reached_ns - UPKEEP_INTERVAL_NS);
+	for (size_t i = 0; watcher->journal.jit_count && i < processes->process_of_pid.capacity; i++) {
+		struct process *process = process_table_slot(processes, i);
+		if (process && process->jit)
+			jit_files_look(process);
+	}
+}
+
+struct symv_error *watcher_collect(struct watcher *watcher)
+{
+	bell_silence(watcher->bell);
+	catch_up(watcher);
+	TRY(collect_overwrites(watcher));
+	pool_tend(&watcher->fetcher.pool);
+	if (monotonic_ns() >= watcher->upkeep_ns) {
+		do_upkeep(watcher);
+		watcher->upkeep_ns = monotonic_ns() + UPKEEP_INTERVAL_NS;
+	}
+	return file_table_tend(watcher->fetcher.files);
+}
+
+static bool is_ready(const struct change *change)
+{
+	if (!change->fetched)
+		return monotonic_ns() > change->submitted_ns + FETCH_PATIENCE_NS;
+	const struct tracked_file *file = change->file;
+	return !file || file->settled || monotonic_ns() > file->found_ns + READ_PATIENCE_NS;
+}
+
+/* The pid of a process that the change tells of, and that we have yet to read. Zero if there is none. */
+static uint32_t newcomer_in(const struct watcher *watcher, const struct event *event)
+{
+	bool needs_mappings = event->kind == EVENT_MAP || event->kind == EVENT_FORK || event->kind == EVENT_THREAD;
+	uint32_t pid = event->kind == EVENT_FORK ? event->parent.pid : event->pid;
+	return needs_mappings && !process_table_find(&watcher->journal.processes, pid) ? pid : 0;
+}
+
+static struct symv_error *send_first(struct watcher *watcher)
+{
+	struct change *change = change_list_pop(&watcher->pending);
+	if (change->event.kind == EVENT_GAP) {
+		watcher->trusted_from_ns = MAX(watcher->trusted_from_ns, change->event.gap.end_ns + 1);
+		watcher->is_rescan_due = !watcher->options.only_news;
+	}
+	struct symv_error *err = journal_apply(&watcher->journal, change);
+	if (change->is_from_ring)
+		side_band_acknowledge(watcher->side_band);
+	if (watcher->side_band)
+		side_band_watch_ends(watcher->side_band, watcher->journal.jit_count > 0);
+	change_unref(change);
+	return err;
+}
+
+struct symv_error *watcher_advance(struct watcher *watcher, uint64_t until_ns)
+{
+	until_ns = MIN(until_ns, watcher->collected_ns);
+	for (watcher->is_blocked = false;;) {
+		const struct change *first = watcher->pending.first;
+		uint64_t next_ns = first ? MIN(first->event.time_ns, until_ns) : until_ns;
+		if (watcher->is_rescan_due && next_ns >= watcher->trusted_from_ns) {
+			watcher->is_rescan_due = false;
+			watcher->reached_ns = MAX(watcher->reached_ns, 1);
+			TRY(scan_target(watcher, NULL));
+		} else if (!first || first->event.time_ns > until_ns) {
+			watcher->reached_ns = MAX(watcher->reached_ns, until_ns);
+			return NULL;
+		} else if (!is_ready(first)) {
+			watcher->is_blocked = true;
+			watcher->reached_ns = next_ns ? next_ns - 1 : 0;
+			return NULL;
+		} else {
+			uint32_t newcomer = newcomer_in(watcher, &first->event);
+			TRY(newcomer ? scan_newcomer(watcher, newcomer, next_ns) : send_first(watcher));
+		}
+	}
+}
+
+uint64_t watcher_reached(const struct watcher *watcher)
+{
+	return watcher->reached_ns;
+}
+
+/* Nothing reports a move to another cgroup, but the next sample shows it. */
+static struct symv_error *read_cgroup_again(struct watcher *watcher, uint32_t pid, uint64_t time_ns)
+{
+	struct change *change = change_create(&(struct event){ EVENT_CONTAINER, pid, pid, time_ns });
+	if (!change)
+		return error_no_memory();
+	change_fetch(change, &watcher->fetcher);
+	change_list_insert(&watcher->pending, NULL, &(struct change_list){ change, change });
+	return NULL;
+}
+
+struct symv_error *watcher_process(struct watcher *watcher, const struct sample_head *sample, uint64_t cgroup_id,
+				   struct process **ret)
+{
+	struct process *process = *ret = process_table_find(&watcher->journal.processes, sample->pid);
+	if (!process)
+		return scan_newcomer(watcher, sample->pid, sample->time_ns);
+	/* Threads can be in cgroups of their own, and /proc shows the leader's. */
+	if (sample->tid != sample->pid || process->cgroup_id == cgroup_id || process->exited_ns)
+		return NULL;
+	process->cgroup_id = cgroup_id;
+	return read_cgroup_again(watcher, sample->pid, sample->time_ns);
+}
+
+void watcher_note_stack(struct watcher *watcher, const struct process *process, const struct sample *sample)
+{
+	for (uint32_t i = 0; process && process->has_overwritten_code && i < sample->depth; i++) {
+		const struct code_range *range = code_ranges_find(&process->ranges, sample->addresses[i]);
+		if (range && range->file && range->file->is_overwritten)
+			file_table_note_use(watcher->fetcher.files, range->file);
+	}
+}
+
+void watcher_stop(struct watcher *watcher)
+{
+	if (watcher->side_band)
+		side_band_stop(watcher->side_band);
+}
+
+static struct symv_error *note_unreadable(const struct watcher *watcher)
+{
+	char note[128];
+	snprintf(note, sizeof(note), "%zu processes could not be read, so their addresses have no names; run as root",
+		 watcher->unreadable_count);
+	return event_emit(watcher->journal.sink, &(struct event){ EVENT_NOTE, .note = note });
+}
+
+struct symv_error *watcher_finish(struct watcher *watcher)
+{
+	watcher_stop(watcher);
+	for (;; usleep(FINISH_STEP_US)) {
+		TRY(watcher_collect(watcher));
+		TRY(watcher_advance(watcher, UINT64_MAX));
+		if (!watcher->pending.first)
+			break;
+	}
+	for (size_t i = 0; i < watcher->journal.processes.process_of_pid.capacity; i++) {
+		struct process *process = process_table_slot(&watcher->journal.processes, i);
+		if (process)
+			TRY(journal_end_process(&watcher->journal, process, 0));
+	}
+	if (watcher->unreadable_count)
+		TRY(note_unreadable(watcher));
+	await_files(watcher);
+	return file_table_tend(watcher->fetcher.files);
+}

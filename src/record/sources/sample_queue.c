@@ -1,0 +1,149 @@
+#include "record/sources/sample_queue.h"
+
+#define CHUNK_SIZE ((size_t)128 << 10) /* holds the largest record */
+#define CHUNKS_WITH_STACKS 160
+#define CHUNK_LIMIT 224
+#define SPARE_LIMIT 32 /* the rest of what one burst took is given back */
+
+struct sample_chunk {
+	struct sample_chunk *next;
+	size_t used;
+	_Alignas(uint64_t) uint8_t bytes[CHUNK_SIZE];
+};
+
+/* Its arrays follow it. */
+struct entry {
+	struct queued_sample queued;
+	struct user_state user;
+	size_t size;
+};
+
+static void move_all(struct chunk_list *to, struct chunk_list *from)
+{
+	if (!from->first)
+		return;
+	*(to->first ? &to->last->next : &to->first) = from->first;
+	to->last = from->last;
+	*from = (struct chunk_list){ 0 };
+}
+
+static struct sample_chunk *take_first(struct chunk_list *list)
+{
+	struct sample_chunk *chunk = list->first;
+	if (chunk)
+		list->first = chunk->next;
+	return chunk;
+}
+
+void sample_queue_release(struct sample_queue *queue)
+{
+	move_all(&queue->spare, &queue->filling);
+	move_all(&queue->spare, &queue->reading);
+	move_all(&queue->spare, &queue->published);
+	while (queue->spare.first)
+		free(take_first(&queue->spare));
+}
+
+static struct sample_chunk *take_spare(struct sample_queue *queue)
+{
+	hold_lock(&queue->lock);
+	queue->spare_count -= queue->spare.first != NULL;
+	return take_first(&queue->spare);
+}
+
+static void *room_for(struct sample_queue *queue, size_t size)
+{
+	struct sample_chunk *chunk = queue->filling.first ? queue->filling.last : NULL;
+	if (!chunk || CHUNK_SIZE - chunk->used < size) {
+		if (queue->chunks_in_use >= CHUNK_LIMIT || !(chunk = take_spare(queue) ?: malloc(sizeof(*chunk))))
+			return NULL;
+		chunk->next = NULL;
+		chunk->used = 0;
+		queue->chunks_in_use++;
+		move_all(&queue->filling, &(struct chunk_list){ chunk, chunk });
+	}
+	chunk->used += size;
+	return chunk->bytes + chunk->used - size;
+}
+
+static size_t aligned(size_t size)
+{
+	return (size + sizeof(uint64_t) - 1) & ~(sizeof(uint64_t) - 1);
+}
+
+static const void *place(uint8_t **next, const void *data, size_t size)
+{
+	uint8_t *start = *next;
+	if (size)
+		memcpy(start, data, size);
+	*next += aligned(size);
+	return start;
+}
+
+bool sample_queue_push(struct sample_queue *queue, const struct sample *sample, uint64_t cgroup_id)
+{
+	struct user_state user = sample->user ? *sample->user : (struct user_state){ 0 };
+	bool loses_stack = user.stack.size && queue->chunks_in_use >= CHUNKS_WITH_STACKS;
+	if (loses_stack)
+		user.stack.size = 0;
+	size_t address_bytes = sample->depth * sizeof(uint64_t);
+	size_t register_bytes = (size_t)__builtin_popcountll(user.register_mask) * sizeof(uint64_t);
+	size_t size = sizeof(struct entry) + address_bytes + aligned(sample->depth) + register_bytes +
+		      aligned(user.stack.size);
+	struct entry *entry = room_for(queue, size);
+	if (!entry)
+		return false;
+	uint8_t *next = (uint8_t *)(entry + 1);
+	*entry = (struct entry){ { *sample, cgroup_id, loses_stack }, user, size };
+	entry->queued.sample.addresses = place(&next, sample->addresses, address_bytes);
+	entry->queued.sample.frame_flags = place(&next, sample->frame_flags, sample->depth);
+	entry->queued.sample.user = sample->user ? &entry->user : NULL;
+	entry->user.registers = place(&next, user.registers, register_bytes);
+	entry->user.stack.data = place(&next, user.stack.data, user.stack.size);
+	return true;
+}
+
+void sample_queue_publish(struct sample_queue *queue, uint64_t time_ns)
+{
+	hold_lock(&queue->lock);
+	/* A consumer that is behind gets only full chunks, or nearly empty ones would use up the queue. */
+	if (queue->published.first && queue->filling.first == queue->filling.last && time_ns != UINT64_MAX &&
+	    queue->filling.first)
+		return;
+	move_all(&queue->published, &queue->filling);
+	queue->published_ns = time_ns;
+}
+
+uint64_t sample_queue_collect(struct sample_queue *queue)
+{
+	hold_lock(&queue->lock);
+	if (!queue->reading.first) {
+		move_all(&queue->reading, &queue->published);
+		queue->collected_ns = queue->published_ns;
+	}
+	return queue->collected_ns;
+}
+
+const struct queued_sample *sample_queue_peek(struct sample_queue *queue)
+{
+	return queue->reading.first ? (const void *)(queue->reading.first->bytes + queue->read_offset) : NULL;
+}
+
+void sample_queue_pop(struct sample_queue *queue)
+{
+	queue->read_offset += container_of(sample_queue_peek(queue), struct entry, queued)->size;
+	if (queue->read_offset < queue->reading.first->used)
+		return;
+	struct sample_chunk *chunk = take_first(&queue->reading);
+	queue->read_offset = 0;
+	queue->chunks_in_use--;
+	hold_lock(&queue->lock);
+	if (queue->spare_count == SPARE_LIMIT) {
+		free(chunk);
+		return;
+	}
+	/* To the front, since it is the one most likely to be still in the cache. */
+	queue->spare_count++;
+	chunk->next = queue->spare.first;
+	queue->spare = (struct chunk_list){ chunk, chunk->next ? queue->spare.last : chunk };
+}

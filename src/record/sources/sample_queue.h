@@ -1,0 +1,36 @@
+/* Samples between the thread that drains the rings and the one that unwinds. Its memory is bounded, and reused. */
+#pragma once
+
+#include "record/sources/sampler.h"
+
+struct chunk_list {
+	struct sample_chunk *first;
+	struct sample_chunk *last;
+};
+
+/* All zeros is an empty queue. */
+struct sample_queue {
+	struct chunk_list filling; /* the producer's */
+	struct chunk_list reading; /* the consumer's */
+	size_t read_offset;
+	uint64_t collected_ns;
+	_Atomic size_t chunks_in_use;
+
+	pthread_mutex_t lock; /* guards the rest */
+	struct chunk_list published;
+	struct chunk_list spare;
+	size_t spare_count;
+	uint64_t published_ns;
+};
+
+void sample_queue_release(struct sample_queue *queue);
+
+/* When the queue is nearly full, keeps the sample without its stack bytes. False if it cannot keep it at all. */
+bool sample_queue_push(struct sample_queue *queue, const struct sample *sample, uint64_t cgroup_id);
+/* Says that all up to that time have been pushed. */
+void sample_queue_publish(struct sample_queue *queue, uint64_t time_ns);
+
+/* Takes in what was published, once all that it took before is read. Gives the time that it has all samples up to. */
+uint64_t sample_queue_collect(struct sample_queue *queue);
+const struct queued_sample *sample_queue_peek(struct sample_queue *queue);
+void sample_queue_pop(struct sample_queue *queue);

@@ -1,0 +1,5 @@
+sources += files(
+  'expression.c',
+  'frame_program.c',
+  'frame_section.c',
+)

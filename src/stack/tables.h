@@ -1,0 +1,12 @@
+/* Picks the source of the rule for an address in a file. */
+#pragma once
+
+#include "stack/rule.h"
+#include "stack/unwind.h"
+
+/* Differs between any two tables, even if the second is allocated where the first was. */
+uint64_t unwind_tables_serial(const struct unwind_tables *tables);
+
+/* For a return address, `offset` is that of the byte before it. `ret` has RULE_LARGEST_SIZE bytes. */
+void unwind_tables_compile(struct unwind_tables *tables, const struct machine *machine, file_offset offset,
+			   bool is_return, struct rule *ret);

@@ -1,0 +1,8 @@
+sources += files(
+  'build.c',
+  'join.c',
+  'lookup.c',
+  'pages.c',
+  'policy.c',
+  'unit.c',
+)

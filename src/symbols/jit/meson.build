@@ -1,0 +1,4 @@
+sources += files(
+  'jitdump.c',
+  'perf_map.c',
+)
