@@ -6,12 +6,12 @@ extern const struct command check_command;
 
 static struct symv_error *check(const char *path, bool *has_problems)
 {
-	scoped(survey_release) struct survey survey = { 0 };
-	TRY(survey_take(path, true, cli_notices(), &survey));
-	*has_problems |= survey_has_problems(&survey);
+	scoped(inspection_release) struct inspection inspection = { 0 };
+	TRY(inspect_recording(path, true, cli_notices(), &inspection));
+	*has_problems |= inspection_has_problems(&inspection);
 	auto_writer struct writer *writer = NULL;
 	TRY(writer_create(NULL, 0, &writer));
-	survey_format_check(&writer->out, &survey);
+	inspection_format_check(&writer->out, &inspection);
 	return writer_finish(writer);
 }
 

@@ -4,12 +4,12 @@
 
 extern const struct command info_command;
 
-static struct symv_error *print_info(const char *path, struct survey *survey)
+static struct symv_error *print_info(const char *path, struct inspection *inspection)
 {
-	TRY(survey_take(path, false, cli_notices(), survey));
+	TRY(inspect_recording(path, false, cli_notices(), inspection));
 	auto_writer struct writer *writer = NULL;
 	TRY(writer_create(NULL, 0, &writer));
-	survey_format_info(&writer->out, survey);
+	inspection_format_info(&writer->out, inspection);
 	return writer_finish(writer);
 }
 
@@ -19,9 +19,9 @@ static int run(int argc, char **argv)
 	cli_parse(&info_command, argc, argv, &arguments);
 	if (arguments.operand_count != 1)
 		return cli_usage_error(&info_command, "name one capture");
-	scoped(survey_release) struct survey survey = { 0 };
-	struct symv_error *err = print_info(arguments.operands[0], &survey);
-	return cli_status_with_damage(err, survey.damage.count ? survey.damage.items[0] : NULL);
+	scoped(inspection_release) struct inspection inspection = { 0 };
+	struct symv_error *err = print_info(arguments.operands[0], &inspection);
+	return cli_status_with_damage(err, inspection.damage.count ? inspection.damage.items[0] : NULL);
 }
 
 const struct command info_command = {

@@ -45,7 +45,7 @@ static struct symv_error *print(const char *source, struct span table, const cha
 static struct symv_error *print_live(const char *output)
 {
 	auto_blob struct blob *table = NULL;
-	TRY(kernel_survey_table(cli_notices(), &table));
+	TRY(kernel_reading_table(cli_notices(), &table));
 	return print(LIVE_KALLSYMS_PATH, blob_bytes(table), output);
 }
 

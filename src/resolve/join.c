@@ -189,19 +189,19 @@ struct symv_error *join_create(const struct symv_capture *recorded, const struct
 	return NULL;
 }
 
-struct sighting sight_frame(const struct symv_capture *capture, const struct frame_query *query)
+struct placement locate_in_timeline(const struct symv_capture *capture, const struct frame_query *query)
 {
 	const struct timeline *timeline = capture->timeline;
 	if (query->kernel)
-		return (struct sighting){ capture, timeline_locate_kernel(timeline, query->time_ns, query->address) };
+		return (struct placement){ capture, timeline_locate_kernel(timeline, query->time_ns, query->address) };
 	if (query->time_ns == TIME_ANY && query->pid != PID_ANY)
-		return (struct sighting){ capture,
-					  timeline_locate_user(timeline, query->pid, TIME_ANY, query->address) };
+		return (struct placement){ capture,
+					   timeline_locate_user(timeline, query->pid, TIME_ANY, query->address) };
 	uint64_t until_ns;
 	const struct address_space *space = timeline_space(timeline, query->pid, query->time_ns, &until_ns);
 	struct timeline_hit hit = timeline_locate_in(timeline, space, query->time_ns, query->address);
 	hit.until_ns = MIN(hit.until_ns, until_ns);
-	return (struct sighting){ capture, hit };
+	return (struct placement){ capture, hit };
 }
 
 void limit_to_recording(const struct recording *recording, uint64_t time_ns, struct timeline_hit *hit)
@@ -230,7 +230,7 @@ static void limit_to_life(const struct timeline *timeline, const struct frame_qu
 		*hit = (struct timeline_hit){ .reason = SYMV_REASON_NO_PROCESS, .until_ns = next_ns };
 }
 
-static struct sighting sight_beside(const struct join *join, struct frame_query query)
+static struct placement locate_beside(const struct join *join, struct frame_query query)
 {
 	const struct recording *recording = join->with->recording;
 	uint64_t time_ns = query.time_ns;
@@ -238,7 +238,7 @@ static struct sighting sight_beside(const struct join *join, struct frame_query 
 	bool timed = recording->end_ns && convert_time(join, time_ns, &query.time_ns);
 	if (!timed)
 		query.time_ns = TIME_ANY;
-	struct sighting seen = sight_frame(join->with, &query);
+	struct placement seen = locate_in_timeline(join->with, &query);
 	struct timeline_hit *hit = &seen.hit;
 	if (timed && !query.kernel)
 		limit_to_life(join->with->timeline, &query, hit);
@@ -306,7 +306,7 @@ static object_id find_by_build_id(const struct join *join, struct span build_id)
 }
 
 /* The capture did not follow this process, but it may hold the file that the recording says was mapped. */
-static struct sighting borrow_file(const struct join *join, struct sighting own)
+static struct placement borrow_file(const struct join *join, struct placement own)
 {
 	const struct object_info *info = own.capture->objects[own.hit.object].info;
 	const struct recording *recording = join->with->recording;
@@ -334,7 +334,7 @@ static bool is_sure(const struct timeline_hit *hit)
 	return hit->reason == SYMV_REASON_NONE && hit->evidence != SYMV_EVIDENCE_SNAPSHOT;
 }
 
-static struct sighting choose_kernel(struct sighting own, struct sighting beside)
+static struct placement choose_kernel(struct placement own, struct placement beside)
 {
 	enum symv_reason reason = beside.hit.reason;
 	if (is_sure(&beside.hit))
@@ -361,7 +361,7 @@ static bool may_be_one_file(const struct object_info *ours, const struct object_
 }
 
 /* Whether the capture's mapping can be a later one, which the recording missed. A listed one has no time. */
-static bool may_have_replaced(const struct join *join, struct sighting own, struct sighting beside)
+static bool may_have_replaced(const struct join *join, struct placement own, struct placement beside)
 {
 	uint64_t mapped_ns;
 	bool timed = convert_mapping_time(join, own.hit.mapping->time_ns, &mapped_ns);
@@ -369,7 +369,7 @@ static bool may_have_replaced(const struct join *join, struct sighting own, stru
 }
 
 /* One pid can be two processes: in two pid namespaces, in two boots, or since a snapshot was taken. */
-static bool confirms(const struct join *join, struct sighting own, struct sighting beside)
+static bool confirms(const struct join *join, struct placement own, struct placement beside)
 {
 	const struct object_info *ours = own.capture->objects[own.hit.object].info;
 	const struct object_info *theirs = beside.capture->objects[beside.hit.object].info;
@@ -381,17 +381,17 @@ static bool confirms(const struct join *join, struct sighting own, struct sighti
 	       ((same_place && may_be_one_file(ours, theirs)) || may_have_replaced(join, own, beside));
 }
 
-static struct sighting choose_user(const struct join *join, struct sighting own, struct sighting beside)
+static struct placement choose_user(const struct join *join, struct placement own, struct placement beside)
 {
 	if (!own.hit.mapping)
 		return beside.hit.mapping ? beside : own;
 	return beside.hit.mapping && confirms(join, own, beside) ? beside : borrow_file(join, own);
 }
 
-struct sighting join_sight_frame(const struct join *join, const struct frame_query *query, struct sighting own)
+struct placement join_locate_frame(const struct join *join, const struct frame_query *query, struct placement own)
 {
-	struct sighting beside = sight_beside(join, *query);
-	struct sighting chosen = query->kernel ? choose_kernel(own, beside) : choose_user(join, own, beside);
+	struct placement beside = locate_beside(join, *query);
+	struct placement chosen = query->kernel ? choose_kernel(own, beside) : choose_user(join, own, beside);
 	chosen.hit.until_ns = MIN(own.hit.until_ns, beside.hit.until_ns);
 	return chosen;
 }

@@ -9,7 +9,7 @@ must_check struct symv_error *join_create(const struct symv_capture *recorded, c
 void join_destroy(struct join *join);
 
 /* A frame as one capture's timeline places it. */
-struct sighting {
+struct placement {
 	const struct symv_capture *capture;
 	struct timeline_hit hit;
 };
@@ -22,9 +22,9 @@ struct frame_query {
 };
 
 /* What the capture's own timeline says. */
-struct sighting sight_frame(const struct symv_capture *capture, const struct frame_query *query);
-/* The better founded of the recording's own sighting and the other capture's. Times stay on the recording's clock. */
-struct sighting join_sight_frame(const struct join *join, const struct frame_query *query, struct sighting own);
+struct placement locate_in_timeline(const struct symv_capture *capture, const struct frame_query *query);
+/* The better founded of the recording's own placement and the other capture's. Times stay on the recording's clock. */
+struct placement join_locate_frame(const struct join *join, const struct frame_query *query, struct placement own);
 
 /* A recording vouches for nothing outside its time, except the kernel's own text. */
 void limit_to_recording(const struct recording *recording, uint64_t time_ns, struct timeline_hit *hit);

@@ -14,7 +14,7 @@ static uint64_t without_signature(const struct symv_capture *capture, uint64_t a
 	return address >> 55 & 1 ? address | high_bits : address & ~high_bits;
 }
 
-static struct symv_location location_of(struct sighting seen, uint64_t address, uint32_t flags)
+static struct symv_location location_of(struct placement seen, uint64_t address, uint32_t flags)
 {
 	return (struct symv_location){
 		.address = address,
@@ -26,14 +26,14 @@ static struct symv_location location_of(struct sighting seen, uint64_t address, 
 	};
 }
 
-static struct sighting sight_joined(const struct symv_capture *capture, const struct frame_query *query)
+static struct placement locate_joined(const struct symv_capture *capture, const struct frame_query *query)
 {
-	struct sighting own = sight_frame(capture, query);
-	return capture->join ? join_sight_frame(capture->join, query, own) : own;
+	struct placement own = locate_in_timeline(capture, query);
+	return capture->join ? join_locate_frame(capture->join, query, own) : own;
 }
 
 /* A return probe replaces the return address with the first byte of this mapping, where no call precedes it. */
-static bool is_uprobe_trampoline(struct sighting seen)
+static bool is_uprobe_trampoline(struct placement seen)
 {
 	return span_is(span_of_string(seen.capture->objects[seen.hit.object].label), "[uprobes]");
 }
@@ -51,13 +51,13 @@ struct located capture_locate_frame(const struct symv_capture *capture, uint32_t
 	struct frame_query query = { address, time_ns, pid, frame_flags & FRAME_KERNEL };
 	bool returns = (frame_flags & FRAME_RETURN_ADDRESS) && address > 0;
 	if (returns && !query.kernel && address % SMALLEST_PAGE == 0 &&
-	    is_uprobe_trampoline(sight_joined(capture, &query)))
+	    is_uprobe_trampoline(locate_joined(capture, &query)))
 		returns = false;
 	query.address -= returns;
-	struct sighting seen = sight_joined(capture, &query);
+	struct placement seen = locate_joined(capture, &query);
 	if (!seen.hit.mapping && without_signature(capture, query.address) != query.address) {
 		query.address = without_signature(capture, query.address);
-		seen = sight_joined(capture, &query);
+		seen = locate_joined(capture, &query);
 	}
 	return (struct located){ location_of(seen, address, returns ? SYMV_QUERY_RETURN_ADDRESS : 0), seen.hit.mapping,
 				 seen.hit.until_ns };
@@ -96,7 +96,7 @@ static struct symv_location locate(const struct symv_capture *capture, const str
 	}
 	if (capture->given && hit.reason == SYMV_REASON_UNMAPPED)
 		return (struct symv_location){ query->address, capture->given, plain, flags, SYMV_EVIDENCE_GIVEN };
-	return location_of((struct sighting){ capture, hit }, query->address, flags);
+	return location_of((struct placement){ capture, hit }, query->address, flags);
 }
 
 void symv_locate(const struct symv_capture *capture, const struct symv_query *queries, size_t count,

@@ -36,7 +36,7 @@ static struct symv_error *export_for_perf(struct export *export, struct span bui
 	struct arena *arena = &export->arena;
 	struct id_text id = id_text_of(build_id);
 	scoped(buffer_release) struct buffer origin = { 0 };
-	shelf_origin(export->store, build_id, &origin);
+	id_folder_origin(export->store, build_id, &origin);
 	/* The origin can come from a capture, and must not lead out of the folder. */
 	const char *name = buffer_string(&origin);
 	name += strspn(name, "/");
@@ -74,38 +74,38 @@ static struct symv_error *export_files(struct export *export, struct span build_
 	return copy_out(export, debug, folder, "debuginfo");
 }
 
-static struct symv_error *export_shelf(struct export *export, struct span build_id)
+static struct symv_error *export_id_folder(struct export *export, struct span build_id)
 {
-	auto_shelf struct shelf shelf = { 0 };
-	TRY(shelf_read(export->store, build_id, &shelf));
+	auto_id_folder struct id_folder id_folder = { 0 };
+	TRY(id_folder_read(export->store, build_id, &id_folder));
 	/* One byte of build ID leaves no name for the file in a .build-id folder. */
-	if (!shelf.entries.count || (build_id.size == 1 && export->layout != LAYOUT_DEBUGINFOD))
+	if (!id_folder.entries.count || (build_id.size == 1 && export->layout != LAYOUT_DEBUGINFOD))
 		return NULL;
-	if (shelf_is_mixed(&shelf)) {
+	if (id_folder_is_mixed(&id_folder)) {
 		notice_warn(export->store->notices, "build ID %s is left out: different programs have it",
 			    id_text_of(build_id).hex);
 		return NULL;
 	}
-	const struct shelf_entry *best = &shelf.entries.items[0];
+	const struct id_folder_entry *best = &id_folder.entries.items[0];
 	const char *code = NULL;
-	for (size_t i = 0; i < shelf.entries.count && !code; i++)
-		if (shelf.entries.items[i].code)
-			code = shelf.entries.items[i].path;
+	for (size_t i = 0; i < id_folder.entries.count && !code; i++)
+		if (id_folder.entries.items[i].code)
+			code = id_folder.entries.items[i].path;
 	export->count++;
 	return export_files(export, build_id, code, best->detail > DETAIL_STRIPPED ? best->path : NULL);
 }
 
 struct symv_error *store_export(struct store *store, enum export_layout layout, const char *dir, size_t *ret_count)
 {
-	scoped(shelf_list_release) struct shelf_list shelves = { 0 };
-	TRY(shelf_list_read(store, &shelves));
+	scoped(id_folder_list_release) struct id_folder_list id_folders = { 0 };
+	TRY(id_folder_list_read(store, &id_folders));
 	TRY(file_make_dirs(dir, 0777));
 	struct export export = { store, layout, dir };
 	struct symv_error *err = NULL;
-	for (size_t i = 0; i < shelves.ids.count && !err; i++) {
-		err = export_shelf(&export, shelves.ids.items[i]);
+	for (size_t i = 0; i < id_folders.ids.count && !err; i++) {
+		err = export_id_folder(&export, id_folders.ids.items[i]);
 		arena_release(&export.arena);
-		notice_progress(store->notices, "Exporting", err ? shelves.ids.count : i + 1, shelves.ids.count);
+		notice_progress(store->notices, "Exporting", err ? id_folders.ids.count : i + 1, id_folders.ids.count);
 	}
 	*ret_count = export.count;
 	return err;

@@ -128,7 +128,7 @@ static struct blob *load_index(void *context)
 	struct host *host = context;
 	struct blob *blob = index_file_load(host->store, host->indexed);
 	if (blob)
-		shelf_touch(host->store, index_shelf_of(host->indexed));
+		id_folder_touch(host->store, index_id_folder_of(host->indexed));
 	return blob;
 }
 

@@ -32,29 +32,29 @@ static const char *const detail_suffixes[] = {
 
 DEFINE_SCOPED(DIR, closedir)
 
-void shelf_release(struct shelf *shelf)
+void id_folder_release(struct id_folder *id_folder)
 {
-	free(shelf->entries.items);
-	arena_release(&shelf->arena);
+	free(id_folder->entries.items);
+	arena_release(&id_folder->arena);
 }
 
-bool shelf_path(const struct store *store, struct span build_id, struct buffer *ret)
+bool id_folder_path(const struct store *store, struct span build_id, struct buffer *ret)
 {
 	if (!store->dir || !id_can_name_file(build_id))
 		return false;
-	buffer_printf(ret, "%s/" SHELVES_FOLDER "/%s", store->dir, id_text_of(build_id).hex);
+	buffer_printf(ret, "%s/" ID_FOLDERS "/%s", store->dir, id_text_of(build_id).hex);
 	return true;
 }
 
-bool path_is_on_shelf(const struct store *store, const char *path)
+bool path_is_in_id_folder(const struct store *store, const char *path)
 {
 	struct span text = span_of_string(path);
 	return store->dir && span_starts_with(text, store->dir) &&
-	       span_starts_with(span_after(text, strlen(store->dir)), "/" SHELVES_FOLDER "/");
+	       span_starts_with(span_after(text, strlen(store->dir)), "/" ID_FOLDERS "/");
 }
 
 /* CODE-FUNCTIONS.DETAIL */
-static bool parse_name(struct span name, struct shelf_entry *ret)
+static bool parse_name(struct span name, struct id_folder_entry *ret)
 {
 	struct span functions = span_after(name, DIGEST_DIGITS + 1);
 	for (ret->detail = DETAIL_STRIPPED; ret->detail <= DETAIL_DWARF; ret->detail++)
@@ -64,29 +64,29 @@ static bool parse_name(struct span name, struct shelf_entry *ret)
 	return false;
 }
 
-bool shelf_owns_name(const char *name)
+bool id_folder_owns_name(const char *name)
 {
 	struct span text = span_of_string(name);
-	return parse_name(text, &(struct shelf_entry){ 0 }) || span_is(text, ORIGIN_FILE) ||
+	return parse_name(text, &(struct id_folder_entry){ 0 }) || span_is(text, ORIGIN_FILE) ||
 	       span_is(span_after(text, 2 * sizeof(struct digest)), INDEX_SUFFIX) || writer_is_temporary_name(text);
 }
 
 static int compare_entries(const void *left, const void *right)
 {
-	const struct shelf_entry *a = left, *b = right;
+	const struct id_folder_entry *a = left, *b = right;
 	return COMPARE(b->detail, a->detail) ?: strcmp(b->path, a->path);
 }
 
-struct symv_error *shelf_read(const struct store *store, struct span build_id, struct shelf *ret)
+struct symv_error *id_folder_read(const struct store *store, struct span build_id, struct id_folder *ret)
 {
 	scoped(buffer_release) struct buffer path = { 0 };
-	if (!shelf_path(store, build_id, &path))
+	if (!id_folder_path(store, build_id, &path))
 		return buffer_check(&path);
 	scoped(closedir_scoped) DIR *folder = opendir(buffer_string(&path));
 	if (!folder && errno == ENOMEM)
 		return error_no_memory();
 	for (struct dirent *file; folder && (file = readdir(folder));) {
-		struct shelf_entry entry;
+		struct id_folder_entry entry;
 		if (!parse_name(span_of_string(file->d_name), &entry))
 			continue;
 		entry.path = arena_printf(&ret->arena, "%s/%s", buffer_string(&path), file->d_name);
@@ -97,32 +97,32 @@ struct symv_error *shelf_read(const struct store *store, struct span build_id, s
 	return buffer_check(&path);
 }
 
-void shelf_touch(const struct store *store, struct span build_id)
+void id_folder_touch(const struct store *store, struct span build_id)
 {
 	scoped(buffer_release) struct buffer path = { 0 };
-	if (shelf_path(store, build_id, &path))
+	if (id_folder_path(store, build_id, &path))
 		utimensat(AT_FDCWD, buffer_string(&path), NULL, 0);
 }
 
-uint64_t shelf_code_of(const struct digest *code_digest)
+uint64_t id_folder_code_of(const struct digest *code_digest)
 {
 	uint64_t first;
 	memcpy(&first, code_digest->bytes, sizeof(first));
 	return be64toh(first);
 }
 
-static bool entries_conflict(const struct shelf_entry *a, const struct shelf_entry *b)
+static bool entries_conflict(const struct id_folder_entry *a, const struct id_folder_entry *b)
 {
 	if (a->code && b->code && a->code != b->code)
 		return true;
 	return a->detail == b->detail && a->functions && b->functions && a->functions != b->functions;
 }
 
-bool shelf_is_mixed(const struct shelf *shelf)
+bool id_folder_is_mixed(const struct id_folder *id_folder)
 {
-	for (size_t i = 0; i < shelf->entries.count; i++)
+	for (size_t i = 0; i < id_folder->entries.count; i++)
 		for (size_t j = 0; j < i; j++)
-			if (entries_conflict(&shelf->entries.items[i], &shelf->entries.items[j]))
+			if (entries_conflict(&id_folder->entries.items[i], &id_folder->entries.items[j]))
 				return true;
 	return false;
 }
@@ -155,12 +155,12 @@ struct symv_error *write_whole_file(const char *path, struct span bytes, enum wr
 	return writer_finish(writer);
 }
 
-struct symv_error *shelf_write(struct store *store, struct span build_id, const char *name, struct span bytes,
-			       enum write_care care)
+struct symv_error *id_folder_write(struct store *store, struct span build_id, const char *name, struct span bytes,
+				   enum write_care care)
 {
 	scoped(buffer_release) struct buffer folder = { 0 };
 	scoped(buffer_release) struct buffer path = { 0 };
-	if (!shelf_path(store, build_id, &folder))
+	if (!id_folder_path(store, build_id, &folder))
 		return error_new(SYMV_ERROR_INVALID, "there is no folder for the store; name one with --store");
 	buffer_printf(&path, "%s/%s", buffer_string(&folder), name);
 	TRY(buffer_check(&folder) ?: buffer_check(&path));
@@ -175,10 +175,10 @@ struct symv_error *shelf_write(struct store *store, struct span build_id, const 
 	}
 }
 
-void shelf_origin(const struct store *store, struct span build_id, struct buffer *ret)
+void id_folder_origin(const struct store *store, struct span build_id, struct buffer *ret)
 {
 	scoped(buffer_release) struct buffer path = { 0 };
-	if (!shelf_path(store, build_id, &path))
+	if (!id_folder_path(store, build_id, &path))
 		return;
 	buffer_text(&path, "/" ORIGIN_FILE);
 	symv_error_destroy(file_read(AT_FDCWD, buffer_string(&path), ret));
@@ -215,7 +215,7 @@ static bool holds_same_bytes(const char *path, const struct elf *elf, unsigned i
 	return !err && !comparison.differ;
 }
 
-struct symv_error *shelf_add(struct store *store, const struct elf *elf, struct buffer *ret)
+struct symv_error *id_folder_add(struct store *store, const struct elf *elf, struct buffer *ret)
 {
 	if (!elf->build_id.size)
 		return error_new(SYMV_ERROR_INVALID, "%s has no build ID; link it with -Wl,--build-id", elf->name);
@@ -228,24 +228,24 @@ struct symv_error *shelf_add(struct store *store, const struct elf *elf, struct 
 	if (elf->type == ET_REL && !elf->debug_only)
 		code = digest_of(elf_section_raw(elf, elf_section_named(elf, ".text")));
 	char name[2 * DIGEST_DIGITS + sizeof("-.stripped")];
-	snprintf(name, sizeof(name), "%016" PRIx64 "-%016" PRIx64 "%s", shelf_code_of(&code), digest_functions(elf),
+	snprintf(name, sizeof(name), "%016" PRIx64 "-%016" PRIx64 "%s", id_folder_code_of(&code), digest_functions(elf),
 		 detail_suffixes[detail_of(elf)]);
-	if (shelf_path(store, elf->build_id, ret))
+	if (id_folder_path(store, elf->build_id, ret))
 		buffer_printf(ret, "/%s", name);
 	TRY(buffer_check(ret));
-	shelf_touch(store, elf->build_id);
+	id_folder_touch(store, elf->build_id);
 	if (holds_same_bytes(buffer_string(ret), elf, store->threads))
 		return NULL;
-	TRY(shelf_write(store, elf->build_id, name, elf->bytes, WRITE_DURABLY));
+	TRY(id_folder_write(store, elf->build_id, name, elf->bytes, WRITE_DURABLY));
 	scoped(buffer_release) struct buffer earlier = { 0 };
-	shelf_origin(store, elf->build_id, &earlier);
+	id_folder_origin(store, elf->build_id, &earlier);
 	if (earlier.size && elf->debug_only)
 		return NULL;
 	auto_free char *origin = realpath(elf->name, NULL);
-	return shelf_write(store, elf->build_id, ORIGIN_FILE, span_of_string(origin ?: elf->name), WRITE_QUICKLY);
+	return id_folder_write(store, elf->build_id, ORIGIN_FILE, span_of_string(origin ?: elf->name), WRITE_QUICKLY);
 }
 
-void shelf_list_release(struct shelf_list *list)
+void id_folder_list_release(struct id_folder_list *list)
 {
 	free(list->ids.items);
 	arena_release(&list->arena);
@@ -257,11 +257,11 @@ static int compare_ids(const void *left, const void *right)
 	return memcmp(a->data, b->data, MIN(a->size, b->size)) ?: COMPARE(a->size, b->size);
 }
 
-struct symv_error *shelf_list_read(const struct store *store, struct shelf_list *ret)
+struct symv_error *id_folder_list_read(const struct store *store, struct id_folder_list *ret)
 {
 	if (!store->dir)
 		return NULL;
-	const char *path = arena_printf(&ret->arena, "%s/" SHELVES_FOLDER, store->dir);
+	const char *path = arena_printf(&ret->arena, "%s/" ID_FOLDERS, store->dir);
 	if (!path)
 		return error_no_memory();
 	scoped(closedir_scoped) DIR *folder = opendir(path);

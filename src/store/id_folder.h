@@ -1,6 +1,6 @@
 /*
- * A shelf is the store's folder for one build ID. A file's name says all that a search needs to know of it, and a file
- * appears only by a rename, so that processes share the store without locks. docs/store.md has the layout.
+ * An ID folder is the store's folder for one build ID. A file's name says all that a search needs to know of it, and a
+ * file appears only by a rename, so that processes share the store without locks. docs/store.md has the layout.
  */
 #pragma once
 
@@ -8,9 +8,9 @@
 #include "store/internal.h"
 
 /* Below the store's folder. */
-#define SHELVES_FOLDER "objects"
+#define ID_FOLDERS "objects"
 
-struct shelf_entry {
+struct id_folder_entry {
 	const char *path;
 	uint64_t code;      /* from the digest of its code; zero in a separate debug file */
 	uint64_t functions; /* a digest of its function symbols; zero without any */
@@ -18,27 +18,27 @@ struct shelf_entry {
 };
 
 /* The entries with the most detail come first. */
-struct shelf {
-	ARRAY(struct shelf_entry) entries;
+struct id_folder {
+	ARRAY(struct id_folder_entry) entries;
 	struct arena arena;
 };
 
-void shelf_release(struct shelf *shelf);
-#define auto_shelf scoped(shelf_release)
+void id_folder_release(struct id_folder *id_folder);
+#define auto_id_folder scoped(id_folder_release)
 
 /* Appends the folder's path. False if there can be none. */
-bool shelf_path(const struct store *store, struct span build_id, struct buffer *ret);
-bool path_is_on_shelf(const struct store *store, const char *path);
+bool id_folder_path(const struct store *store, struct span build_id, struct buffer *ret);
+bool path_is_in_id_folder(const struct store *store, const char *path);
 /* Whether the store makes files of this name. */
-bool shelf_owns_name(const char *name);
-/* Empty if there is no such shelf. */
-must_check struct symv_error *shelf_read(const struct store *store, struct span build_id, struct shelf *ret);
+bool id_folder_owns_name(const char *name);
+/* Empty if there is no such ID folder. */
+must_check struct symv_error *id_folder_read(const struct store *store, struct span build_id, struct id_folder *ret);
 /* Tells `store gc` that it is in use. */
-void shelf_touch(const struct store *store, struct span build_id);
+void id_folder_touch(const struct store *store, struct span build_id);
 /* Copies the file in, unless it is there. Appends the copy's path. */
-must_check struct symv_error *shelf_add(struct store *store, const struct elf *elf, struct buffer *ret);
+must_check struct symv_error *id_folder_add(struct store *store, const struct elf *elf, struct buffer *ret);
 /* Appends where its code came from, or else its debug file, if that is known. */
-void shelf_origin(const struct store *store, struct span build_id, struct buffer *ret);
+void id_folder_origin(const struct store *store, struct span build_id, struct buffer *ret);
 
 enum write_care {
 	WRITE_QUICKLY,
@@ -47,18 +47,18 @@ enum write_care {
 
 must_check struct symv_error *write_whole_file(const char *path, struct span bytes, enum write_care care);
 /* Makes the folder, and then replaces a file in it. */
-must_check struct symv_error *shelf_write(struct store *store, struct span build_id, const char *name,
-					  struct span bytes, enum write_care care);
+must_check struct symv_error *id_folder_write(struct store *store, struct span build_id, const char *name,
+					      struct span bytes, enum write_care care);
 
 /* Zero for a digest that is not known. */
-uint64_t shelf_code_of(const struct digest *code_digest);
+uint64_t id_folder_code_of(const struct digest *code_digest);
 /* Whether it holds different programs, despite their one build ID. */
-bool shelf_is_mixed(const struct shelf *shelf);
+bool id_folder_is_mixed(const struct id_folder *id_folder);
 
-struct shelf_list {
+struct id_folder_list {
 	ARRAY(struct span) ids; /* ascending */
 	struct arena arena;
 };
 
-void shelf_list_release(struct shelf_list *list);
-must_check struct symv_error *shelf_list_read(const struct store *store, struct shelf_list *ret);
+void id_folder_list_release(struct id_folder_list *list);
+must_check struct symv_error *id_folder_list_read(const struct store *store, struct id_folder_list *ret);

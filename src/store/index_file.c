@@ -18,7 +18,7 @@ static struct index_name index_name_of(const struct store_file *file)
 	return name;
 }
 
-struct span index_shelf_of(const struct store_file *file)
+struct span index_id_folder_of(const struct store_file *file)
 {
 	return id_can_name_file(file->elf->build_id) ? file->elf->build_id : digest_span(&file->version);
 }
@@ -34,7 +34,7 @@ struct digest index_key_of(const struct store_file *file)
 		layout = hash_pair(hash_pair(layout, elf->sections[i].offset), elf->sections[i].size);
 	const uint64_t parts[] = {
 		hash_bytes(span_of_string(SYMVAULT_VERSION)),
-		hash_bytes(index_shelf_of(file)),
+		hash_bytes(index_id_folder_of(file)),
 		hash_bytes(span_head(elf->bytes, SAMPLE_SIZE)),
 		elf->bytes.size,
 		layout,
@@ -44,7 +44,7 @@ struct digest index_key_of(const struct store_file *file)
 
 static bool index_path(const struct store *store, const struct store_file *file, struct buffer *ret)
 {
-	if (!shelf_path(store, index_shelf_of(file), ret))
+	if (!id_folder_path(store, index_id_folder_of(file), ret))
 		return false;
 	buffer_printf(ret, "/%s", index_name_of(file).text);
 	return !ret->failed;
@@ -66,7 +66,7 @@ struct symv_error *index_file_save(struct store *store, const struct store_file 
 	if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes.size > limit.rlim_cur)
 		return error_os(EFBIG, "the index of %s", file->elf->name);
 	/* An index checks its own pages, so it need not wait for the disk. */
-	return shelf_write(store, index_shelf_of(file), index_name_of(file).text, bytes, WRITE_QUICKLY);
+	return id_folder_write(store, index_id_folder_of(file), index_name_of(file).text, bytes, WRITE_QUICKLY);
 }
 
 bool index_file_share(struct store *store, const struct store_file *from, const struct store_file *to)

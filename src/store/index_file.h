@@ -1,12 +1,12 @@
-/* Where the index of one version of one file is kept: on its shelf, under the name VERSION.index. */
+/* Where the index of one version of one file is kept: in its ID folder, under the name VERSION.index. */
 #pragma once
 
 #include "store/internal.h"
 
 #define INDEX_SUFFIX ".index"
 
-/* The shelf for a file's index. A file without a build ID has one of its own. */
-struct span index_shelf_of(const struct store_file *file);
+/* The ID folder for a file's index. A file without a build ID has one of its own. */
+struct span index_id_folder_of(const struct store_file *file);
 /* What the index holds to show which file it is for. A copy of the file has the same key. */
 struct digest index_key_of(const struct store_file *file);
 

@@ -4,8 +4,8 @@
 #include "base/containers/arena.h"
 #include "base/containers/array.h"
 #include "base/containers/intern.h"
-#include "store/loose_files.h"
 #include "store/store.h"
+#include "store/unsorted_files.h"
 
 struct store {
 	struct arena arena;
@@ -13,7 +13,7 @@ struct store {
 	const char *perf_cache; /* ~/.debug, or NULL */
 	const char **debug_dirs;
 	size_t given_debug_dirs; /* how many of them, from the first, the user named */
-	struct loose_files loose;
+	struct unsorted_files unsorted;
 	const char **sysroots;
 	struct notices *notices;
 	enum blob_access access;

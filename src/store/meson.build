@@ -4,9 +4,9 @@ sources += files(
   'host.c',
   'id_folder.c',
   'index_file.c',
-  'loose_files.c',
   'search.c',
   'store.c',
+  'unsorted_files.c',
   'upkeep.c',
   'version.c',
 )

@@ -129,15 +129,15 @@ printf_like(2, 3) static struct symv_error *try_path(struct search *search, cons
 	return consider(search, &file);
 }
 
-/* On a shelf that holds several programs, only the digest of the code or of a whole file can pick one's files. */
-static struct symv_error *pick_from_mixed_shelf(struct search *search, struct shelf *shelf)
+/* On an ID folder that holds several programs, only the digest of the code or of a whole file can pick one's files. */
+static struct symv_error *pick_from_mixed_id_folder(struct search *search, struct id_folder *id_folder)
 {
 	const struct file_search *wanted = search->wanted;
 	struct digest code;
 	TRY(wanted_code_digest(wanted, &code));
 	size_t same_code = 0;
-	for (size_t i = 0; i < shelf->entries.count; i++) {
-		struct shelf_entry entry = shelf->entries.items[i];
+	for (size_t i = 0; i < id_folder->entries.count; i++) {
+		struct id_folder_entry entry = id_folder->entries.items[i];
 		auto_store_file struct store_file file = { 0 };
 		TRY(store_try_file(search->store, entry.path, &file));
 		struct file_search by_checksum = { .content_digest = wanted->content_digest, .code = wanted->code };
@@ -146,12 +146,12 @@ static struct symv_error *pick_from_mixed_shelf(struct search *search, struct sh
 			TRY(file_search_matches(&by_checksum, file.elf, &proven));
 		if (proven)
 			TRY(consider(search, &file));
-		if (entry.code && entry.code == shelf_code_of(&code))
-			shelf->entries.items[same_code++] = entry;
+		if (entry.code && entry.code == id_folder_code_of(&code))
+			id_folder->entries.items[same_code++] = entry;
 	}
-	shelf->entries.count = same_code;
-	search->ambiguous = !digest_known(&code) || shelf_is_mixed(shelf);
-	shelf->entries.count = search->ambiguous ? 0 : same_code;
+	id_folder->entries.count = same_code;
+	search->ambiguous = !digest_known(&code) || id_folder_is_mixed(id_folder);
+	id_folder->entries.count = search->ambiguous ? 0 : same_code;
 	return NULL;
 }
 
@@ -159,14 +159,14 @@ static struct symv_error *try_store(struct search *search)
 {
 	if (is_over(search))
 		return NULL;
-	auto_shelf struct shelf shelf = { 0 };
-	TRY(shelf_read(search->store, search->wanted->build_id, &shelf));
-	if (shelf.entries.count)
-		shelf_touch(search->store, search->wanted->build_id);
-	if (shelf_is_mixed(&shelf))
-		TRY(pick_from_mixed_shelf(search, &shelf));
-	for (size_t i = 0; i < shelf.entries.count; i++)
-		TRY(try_path(search, "%s", shelf.entries.items[i].path));
+	auto_id_folder struct id_folder id_folder = { 0 };
+	TRY(id_folder_read(search->store, search->wanted->build_id, &id_folder));
+	if (id_folder.entries.count)
+		id_folder_touch(search->store, search->wanted->build_id);
+	if (id_folder_is_mixed(&id_folder))
+		TRY(pick_from_mixed_id_folder(search, &id_folder));
+	for (size_t i = 0; i < id_folder.entries.count; i++)
+		TRY(try_path(search, "%s", id_folder.entries.items[i].path));
 	return NULL;
 }
 
@@ -190,15 +190,15 @@ static struct symv_error *try_build_id_folders(struct search *search)
 	return NULL;
 }
 
-static struct symv_error *try_loose_files(struct search *search)
+static struct symv_error *try_unsorted_files(struct search *search)
 {
 	if (is_over(search))
 		return NULL;
-	TRY(loose_files_list(search->store));
-	const struct loose_files *loose = &search->store->loose;
-	for (size_t i = 0; i < loose->files.count; i++)
-		if (build_id_matches(search->wanted->build_id, loose->files.items[i].build_id))
-			TRY(try_path(search, "%s", loose->files.items[i].path));
+	TRY(unsorted_files_list(search->store));
+	const struct unsorted_files *unsorted = &search->store->unsorted;
+	for (size_t i = 0; i < unsorted->files.count; i++)
+		if (build_id_matches(search->wanted->build_id, unsorted->files.items[i].build_id))
+			TRY(try_path(search, "%s", unsorted->files.items[i].path));
 	return NULL;
 }
 
@@ -245,7 +245,7 @@ static struct symv_error *try_this_machine(struct search *search)
 		TRY(try_path(search, "%s", *path));
 	TRY(try_debuglink(search));
 	TRY(try_store(search));
-	return search->ambiguous ? NULL : try_build_id_folders(search) ?: try_loose_files(search);
+	return search->ambiguous ? NULL : try_build_id_folders(search) ?: try_unsorted_files(search);
 }
 
 static void conclude(struct search *search, struct found_file *ret)

@@ -97,7 +97,7 @@ void store_destroy(struct store *store)
 	if (!store)
 		return;
 	debuginfod_destroy(store->debuginfod);
-	loose_files_release(&store->loose);
+	unsorted_files_release(&store->unsorted);
 	intern_release(&store->warnings);
 	free(store->hosts.items);
 	arena_release(&store->arena);
@@ -162,7 +162,7 @@ struct symv_error *store_open_fd(struct store *store, int fd, const char *path, 
 		return error_os(errno, "%s", path);
 	uint64_t changed_ns = (uint64_t)status.st_ctim.tv_sec * NS_PER_SECOND + (uint64_t)status.st_ctim.tv_nsec;
 	/* The store's own copies are never written in place. */
-	bool by_status = path_is_on_shelf(store, path) || change_time_vouches(changed_ns);
+	bool by_status = path_is_in_id_folder(store, path) || change_time_vouches(changed_ns);
 	ret->version = version_of_status(&status);
 	ret->elf = by_status ? store_file_in_use(store, path, &ret->version) : NULL;
 	if (ret->elf)

@@ -25,7 +25,7 @@ struct symv_error *store_add(struct store *store, const struct store_file *file,
 {
 	scoped(buffer_release) struct buffer path = { 0 };
 	auto_store_file struct store_file copy = { 0 };
-	TRY(shelf_add(store, file->elf, &path));
+	TRY(id_folder_add(store, file->elf, &path));
 	*ret_indexed = false;
 	auto_error struct symv_error *err = store_open_file(store, buffer_string(&path), &copy);
 	/* `store gc` in another process can take the copy at any time, and so also now. */
@@ -40,7 +40,7 @@ struct symv_error *store_add(struct store *store, const struct store_file *file,
 	return NULL;
 }
 
-static const char *kind_of(const struct shelf_entry *entry)
+static const char *kind_of(const struct id_folder_entry *entry)
 {
 	if (!entry->code)
 		return "debug";
@@ -61,15 +61,15 @@ static struct symv_error *check_indexed(struct store *store, const char *path, b
 	return NULL;
 }
 
-static struct symv_error *list_shelf(struct store *store, struct span id, stored_file_visitor *visit, void *context)
+static struct symv_error *list_id_folder(struct store *store, struct span id, stored_file_visitor *visit, void *context)
 {
-	auto_shelf struct shelf shelf = { 0 };
+	auto_id_folder struct id_folder id_folder = { 0 };
 	scoped(buffer_release) struct buffer origin = { 0 };
-	TRY(shelf_read(store, id, &shelf));
-	shelf_origin(store, id, &origin);
+	TRY(id_folder_read(store, id, &id_folder));
+	id_folder_origin(store, id, &origin);
 	struct id_text text = id_text_of(id);
-	for (size_t i = 0; i < shelf.entries.count; i++) {
-		const struct shelf_entry *entry = &shelf.entries.items[i];
+	for (size_t i = 0; i < id_folder.entries.count; i++) {
+		const struct id_folder_entry *entry = &id_folder.entries.items[i];
 		struct stat status;
 		if (stat(entry->path, &status))
 			continue;
@@ -83,10 +83,10 @@ static struct symv_error *list_shelf(struct store *store, struct span id, stored
 
 struct symv_error *store_list(struct store *store, stored_file_visitor *visit, void *context)
 {
-	scoped(shelf_list_release) struct shelf_list shelves = { 0 };
-	TRY(shelf_list_read(store, &shelves));
-	for (size_t i = 0; i < shelves.ids.count; i++)
-		TRY(list_shelf(store, shelves.ids.items[i], visit, context));
+	scoped(id_folder_list_release) struct id_folder_list id_folders = { 0 };
+	TRY(id_folder_list_read(store, &id_folders));
+	for (size_t i = 0; i < id_folders.ids.count; i++)
+		TRY(list_id_folder(store, id_folders.ids.items[i], visit, context));
 	return NULL;
 }
 
@@ -98,36 +98,36 @@ static struct symv_error *error_absent(const struct store *store, struct span bu
 
 struct symv_error *store_path(struct store *store, struct span build_id, struct buffer *ret)
 {
-	auto_shelf struct shelf shelf = { 0 };
-	TRY(shelf_read(store, build_id, &shelf));
-	if (!shelf.entries.count)
+	auto_id_folder struct id_folder id_folder = { 0 };
+	TRY(id_folder_read(store, build_id, &id_folder));
+	if (!id_folder.entries.count)
 		return error_absent(store, build_id);
-	if (shelf_is_mixed(&shelf))
+	if (id_folder_is_mixed(&id_folder))
 		return error_new(
 			SYMV_ERROR_MISMATCH,
 			"build ID %s is ambiguous: different programs have it; 'symvault store list' shows them",
 			id_text_of(build_id).hex);
-	shelf_touch(store, build_id);
-	buffer_text(ret, shelf.entries.items[0].path);
+	id_folder_touch(store, build_id);
+	buffer_text(ret, id_folder.entries.items[0].path);
 	return buffer_check(ret);
 }
 
-/* A shelf's folder, never through a link: nothing outside the store may be removed. */
-struct open_shelf {
+/* An ID folder's folder, never through a link: nothing outside the store may be removed. */
+struct open_id_folder {
 	struct buffer path;
 	DIR *folder;
 };
 
-static void open_shelf_release(struct open_shelf *shelf)
+static void open_id_folder_release(struct open_id_folder *id_folder)
 {
-	buffer_release(&shelf->path);
-	if (shelf->folder)
-		closedir(shelf->folder);
+	buffer_release(&id_folder->path);
+	if (id_folder->folder)
+		closedir(id_folder->folder);
 }
 
-static bool open_shelf(const struct store *store, struct span build_id, struct open_shelf *ret)
+static bool open_id_folder(const struct store *store, struct span build_id, struct open_id_folder *ret)
 {
-	if (!shelf_path(store, build_id, &ret->path))
+	if (!id_folder_path(store, build_id, &ret->path))
 		return false;
 	auto_close int fd = open(buffer_string(&ret->path), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	ret->folder = fd < 0 ? NULL : fdopendir(fd);
@@ -136,22 +136,23 @@ static bool open_shelf(const struct store *store, struct span build_id, struct o
 	return ret->folder;
 }
 
-/* A wrong --store can lead to folders that look like shelves, as those of git do. */
-static struct symv_error *clear_shelf(struct open_shelf *shelf)
+/* A wrong --store can lead to folders that look like ID folders, as those of git do. */
+static struct symv_error *clear_id_folder(struct open_id_folder *id_folder)
 {
-	for (struct dirent *file; (file = readdir(shelf->folder));)
-		if (shelf_owns_name(file->d_name) && unlinkat(dirfd(shelf->folder), file->d_name, 0) &&
+	for (struct dirent *file; (file = readdir(id_folder->folder));)
+		if (id_folder_owns_name(file->d_name) && unlinkat(dirfd(id_folder->folder), file->d_name, 0) &&
 		    errno != ENOENT && errno != EISDIR && file->d_type != DT_DIR)
-			return error_os(errno, "remove %s/%s", buffer_string(&shelf->path), file->d_name);
+			return error_os(errno, "remove %s/%s", buffer_string(&id_folder->path), file->d_name);
 	/* This fails if another process has just added a file, which then stays. */
-	rmdir(buffer_string(&shelf->path));
+	rmdir(buffer_string(&id_folder->path));
 	return NULL;
 }
 
 struct symv_error *store_remove(struct store *store, struct span build_id)
 {
-	scoped(open_shelf_release) struct open_shelf shelf = { 0 };
-	return open_shelf(store, build_id, &shelf) ? clear_shelf(&shelf) : error_absent(store, build_id);
+	scoped(open_id_folder_release) struct open_id_folder id_folder = { 0 };
+	return open_id_folder(store, build_id, &id_folder) ? clear_id_folder(&id_folder)
+							   : error_absent(store, build_id);
 }
 
 struct usage {
@@ -163,21 +164,21 @@ struct usage {
 static struct usage measure(const struct store *store, struct span build_id, struct collection *collection)
 {
 	struct usage usage = { build_id };
-	scoped(open_shelf_release) struct open_shelf shelf = { 0 };
+	scoped(open_id_folder_release) struct open_id_folder id_folder = { 0 };
 	struct stat status;
-	if (!open_shelf(store, build_id, &shelf) || fstat(dirfd(shelf.folder), &status))
+	if (!open_id_folder(store, build_id, &id_folder) || fstat(dirfd(id_folder.folder), &status))
 		return usage;
 	usage.used = status.st_mtim;
-	for (struct dirent *file; (file = readdir(shelf.folder));) {
-		if (!shelf_owns_name(file->d_name) ||
-		    fstatat(dirfd(shelf.folder), file->d_name, &status, AT_SYMLINK_NOFOLLOW) ||
+	for (struct dirent *file; (file = readdir(id_folder.folder));) {
+		if (!id_folder_owns_name(file->d_name) ||
+		    fstatat(dirfd(id_folder.folder), file->d_name, &status, AT_SYMLINK_NOFOLLOW) ||
 		    !S_ISREG(status.st_mode))
 			continue;
 		bool abandoned = span_ends_with(span_of_string(file->d_name), ".tmp") &&
 				 time(NULL) - status.st_mtime > ABANDONED_AFTER_SECONDS;
 		/* An index counts once for each of its names, so that no way of adding up sizes passes the limit. */
-		*(abandoned && unlinkat(dirfd(shelf.folder), file->d_name, 0) == 0 ? &collection->freed
-										   : &usage.size) +=
+		*(abandoned && unlinkat(dirfd(id_folder.folder), file->d_name, 0) == 0 ? &collection->freed
+										       : &usage.size) +=
 			(uint64_t)status.st_size;
 	}
 	return usage;
@@ -192,20 +193,20 @@ static int older_first(const void *left, const void *right)
 struct symv_error *store_collect(struct store *store, uint64_t max_size, struct collection *ret)
 {
 	*ret = (struct collection){ 0 };
-	scoped(shelf_list_release) struct shelf_list shelves = { 0 };
-	TRY(shelf_list_read(store, &shelves));
-	auto_free struct usage *usages = calloc(shelves.ids.count + 1, sizeof(*usages));
+	scoped(id_folder_list_release) struct id_folder_list id_folders = { 0 };
+	TRY(id_folder_list_read(store, &id_folders));
+	auto_free struct usage *usages = calloc(id_folders.ids.count + 1, sizeof(*usages));
 	if (!usages)
 		return error_no_memory();
-	for (size_t i = 0; i < shelves.ids.count; i++) {
-		usages[i] = measure(store, shelves.ids.items[i], ret);
+	for (size_t i = 0; i < id_folders.ids.count; i++) {
+		usages[i] = measure(store, id_folders.ids.items[i], ret);
 		ret->kept += usages[i].size;
 	}
-	array_sort(usages, shelves.ids.count, sizeof(*usages), older_first);
-	for (size_t i = 0; i < shelves.ids.count && ret->kept > max_size; i++) {
-		scoped(open_shelf_release) struct open_shelf shelf = { 0 };
-		if (open_shelf(store, usages[i].build_id, &shelf))
-			TRY(clear_shelf(&shelf));
+	array_sort(usages, id_folders.ids.count, sizeof(*usages), older_first);
+	for (size_t i = 0; i < id_folders.ids.count && ret->kept > max_size; i++) {
+		scoped(open_id_folder_release) struct open_id_folder id_folder = { 0 };
+		if (open_id_folder(store, usages[i].build_id, &id_folder))
+			TRY(clear_id_folder(&id_folder));
 		ret->removed += usages[i].size > 0;
 		ret->freed += usages[i].size;
 		ret->kept -= usages[i].size;

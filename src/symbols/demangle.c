@@ -38,12 +38,12 @@ static bool fits_the_stack(const char *name)
 	return templates * references <= TEMPLATE_PAIR_LIMIT;
 }
 
-struct census {
+struct part_count {
 	struct span parts; /* the block that holds them */
 	size_t count;
 };
 
-static bool has_children(const struct census *census, const struct demangle_component *part)
+static bool has_children(const struct part_count *part_count, const struct demangle_component *part)
 {
 	switch (part->type) {
 	case DEMANGLE_COMPONENT_TEMPLATE_PARAM:
@@ -59,17 +59,17 @@ static bool has_children(const struct census *census, const struct demangle_comp
 	default:
 		/* The other leaves, to which versions of libiberty add, start with a pointer to text or a table. */
 		return !part->u.s_binary.left ||
-		       (uintptr_t)part->u.s_binary.left - (uintptr_t)census->parts.data < census->parts.size;
+		       (uintptr_t)part->u.s_binary.left - (uintptr_t)part_count->parts.data < part_count->parts.size;
 	}
 }
 
-static void count_parts(struct census *census, const struct demangle_component *part)
+static void count_parts(struct part_count *part_count, const struct demangle_component *part)
 {
-	while (part && ++census->count <= COMPONENT_LIMIT && has_children(census, part)) {
+	while (part && ++part_count->count <= COMPONENT_LIMIT && has_children(part_count, part)) {
 		if (part->type == DEMANGLE_COMPONENT_LAMBDA || part->type == DEMANGLE_COMPONENT_DEFAULT_ARG) {
 			part = part->u.s_unary_num.sub;
 		} else {
-			count_parts(census, part->u.s_binary.left);
+			count_parts(part_count, part->u.s_binary.left);
 			part = part->u.s_binary.right;
 		}
 	}
@@ -82,9 +82,9 @@ static bool packs_are_small(const char *name, size_t length, int options)
 		return true;
 	auto_free void *block = NULL;
 	const struct demangle_component *root = cplus_demangle_v3_components(name, options, &block);
-	struct census census = { span_of(block, 2 * length * sizeof(*root)) };
-	count_parts(&census, root);
-	return root && census.count <= COMPONENT_LIMIT;
+	struct part_count part_count = { span_of(block, 2 * length * sizeof(*root)) };
+	count_parts(&part_count, root);
+	return root && part_count.count <= COMPONENT_LIMIT;
 }
 
 static bool run_demanglers(const char *name, size_t length, struct sink *sink)

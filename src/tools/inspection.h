@@ -5,16 +5,16 @@
 #include "base/containers/map.h"
 #include "input/input.h"
 
-struct surveyed_object {
+struct inspected_object {
 	object_id id;
 	struct object_info info; /* without its segments */
 	bool has_contents;
 	uint64_t stored_size; /* before compression */
 };
 
-struct survey {
+struct inspection {
 	struct input *input;
-	ARRAY(struct surveyed_object) objects; /* in the order of first sight */
+	ARRAY(struct inspected_object) objects; /* in the order of first sight */
 	ARRAY(struct event) gaps;
 	ARRAY(const char *) notes;
 	ARRAY(const char *) damage; /* each names the file */
@@ -31,10 +31,11 @@ struct survey {
 };
 
 /* `verify` also tests every checksum of a capture. `ret` starts zeroed, and is released even after a failure. */
-must_check struct symv_error *survey_take(const char *path, bool verify, struct notices *notices, struct survey *ret);
-void survey_release(struct survey *survey);
+must_check struct symv_error *inspect_recording(const char *path, bool verify, struct notices *notices,
+						struct inspection *ret);
+void inspection_release(struct inspection *inspection);
 
 /* Whether the recording wanted this object or its contents, and did not get them. */
-bool surveyed_object_is_missed(const struct surveyed_object *object);
+bool inspected_object_is_missed(const struct inspected_object *object);
 /* Whether anything is damaged, lost or missed. */
-bool survey_has_problems(const struct survey *survey);
+bool inspection_has_problems(const struct inspection *inspection);

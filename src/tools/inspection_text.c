@@ -90,26 +90,26 @@ static void put_times(struct buffer *out, const struct recording *recording)
 	buffer_printf(out, " on %s\n", clock_names[recording->clock]);
 }
 
-static void put_samples(struct buffer *out, const struct survey *survey)
+static void put_samples(struct buffer *out, const struct inspection *inspection)
 {
-	const struct recording *recording = &survey->input->recording;
+	const struct recording *recording = &inspection->input->recording;
 	uint64_t total = 0;
 	for (size_t i = 0; i < recording->sample_type_count; i++)
-		total += survey->sample_counts[i];
+		total += inspection->sample_counts[i];
 	put_count_row(out, "Samples:", total);
 	for (size_t i = 0; i < recording->sample_type_count; i++) {
-		if (!survey->sample_counts[i])
+		if (!inspection->sample_counts[i])
 			continue;
 		put_label(out, "");
-		buffer_printf(out, "%" PRIu64 " of ", survey->sample_counts[i]);
+		buffer_printf(out, "%" PRIu64 " of ", inspection->sample_counts[i]);
 		format_name(out, recording->sample_types[i].name);
 		buffer_u8(out, '\n');
 	}
-	if (survey->truncated_stacks)
-		put_count_row(out, "Short stacks:", survey->truncated_stacks);
+	if (inspection->truncated_stacks)
+		put_count_row(out, "Short stacks:", inspection->truncated_stacks);
 }
 
-static void put_object_name(struct buffer *out, const struct surveyed_object *object)
+static void put_object_name(struct buffer *out, const struct inspected_object *object)
 {
 	if (object->info.name)
 		format_name(out, object->info.name);
@@ -125,13 +125,13 @@ static void pad_column(struct buffer *out, size_t start, size_t width)
 	buffer_fill(out, ' ', (used < width ? width - used : 0) + 2);
 }
 
-static void put_objects(struct buffer *out, const struct survey *survey)
+static void put_objects(struct buffer *out, const struct inspection *inspection)
 {
-	if (survey->objects.count)
+	if (inspection->objects.count)
 		buffer_printf(out, "\n%6s  %-8s  %-*s  %-*s  NAME\n", "OBJECT", "KIND", SIZE_COLUMNS, "STORED",
 			      BUILD_ID_COLUMNS, "BUILD ID");
-	for (size_t i = 0; i < survey->objects.count; i++) {
-		const struct surveyed_object *object = &survey->objects.items[i];
+	for (size_t i = 0; i < inspection->objects.count; i++) {
+		const struct inspected_object *object = &inspection->objects.items[i];
 		buffer_printf(out, "%6" PRIu32 "  %-8s  ", object->id, kind_names[object->info.kind]);
 		size_t start = out->size;
 		if (object->stored_size)
@@ -139,9 +139,9 @@ static void put_objects(struct buffer *out, const struct survey *survey)
 		else if (object->info.same_contents_as)
 			buffer_printf(out, "as %" PRIu32, object->info.same_contents_as);
 		else
-			buffer_text(out, surveyed_object_is_missed(object) ? "missed"
-					 : object->has_contents            ? "yes"
-									   : "-");
+			buffer_text(out, inspected_object_is_missed(object) ? "missed"
+					 : object->has_contents             ? "yes"
+									    : "-");
 		pad_column(out, start, SIZE_COLUMNS);
 		start = out->size;
 		format_hex_bytes(out, object->info.build_id);
@@ -159,9 +159,9 @@ static const char *format_name_of(const struct recording *recording)
 	return recording->format == RECORDING_PERF_DATA ? "perf.data" : "trace.dat";
 }
 
-void survey_format_info(struct buffer *out, const struct survey *survey)
+void inspection_format_info(struct buffer *out, const struct inspection *inspection)
 {
-	const struct recording *recording = &survey->input->recording;
+	const struct recording *recording = &inspection->input->recording;
 	put_text_row(out, "File:", recording->name);
 	put_text_row(out, "Format:", format_name_of(recording));
 	put_text_row(out, "Written by:", recording->writer);
@@ -170,15 +170,15 @@ void survey_format_info(struct buffer *out, const struct survey *survey)
 	put_times(out, recording);
 	/* A trace.dat says nothing of processes. */
 	if (recording->format != RECORDING_TRACE_DAT) {
-		put_count_row(out, "Processes:", survey->processes.count);
-		put_count_row(out, "Mappings:", survey->mapping_count);
+		put_count_row(out, "Processes:", inspection->processes.count);
+		put_count_row(out, "Mappings:", inspection->mapping_count);
 	}
-	put_count_row(out, "Kernel mappings:", survey->kernel_mapping_count);
-	put_count_row(out, "Gaps:", survey->gaps.count);
-	put_samples(out, survey);
-	for (size_t i = 0; i < survey->notes.count; i++)
-		put_text_row(out, "Note:", survey->notes.items[i]);
-	put_objects(out, survey);
+	put_count_row(out, "Kernel mappings:", inspection->kernel_mapping_count);
+	put_count_row(out, "Gaps:", inspection->gaps.count);
+	put_samples(out, inspection);
+	for (size_t i = 0; i < inspection->notes.count; i++)
+		put_text_row(out, "Note:", inspection->notes.items[i]);
+	put_objects(out, inspection);
 }
 
 static const char *lost_things(uint32_t scope)
@@ -209,7 +209,7 @@ static void put_gap(struct buffer *out, const struct event *event)
 	buffer_u8(out, '\n');
 }
 
-static void put_missed(struct buffer *out, const struct surveyed_object *object)
+static void put_missed(struct buffer *out, const struct inspected_object *object)
 {
 	const char *reason = symv_reason_name(object->info.missed);
 	buffer_text(out, "missed: ");
@@ -226,22 +226,22 @@ static void put_line(struct buffer *out, const char *prefix, const char *text)
 	buffer_u8(out, '\n');
 }
 
-void survey_format_check(struct buffer *out, const struct survey *survey)
+void inspection_format_check(struct buffer *out, const struct inspection *inspection)
 {
-	for (size_t i = 0; i < survey->damage.count; i++)
-		put_line(out, "damage: ", survey->damage.items[i]);
-	for (size_t i = 0; i < survey->gaps.count; i++)
-		put_gap(out, &survey->gaps.items[i]);
+	for (size_t i = 0; i < inspection->damage.count; i++)
+		put_line(out, "damage: ", inspection->damage.items[i]);
+	for (size_t i = 0; i < inspection->gaps.count; i++)
+		put_gap(out, &inspection->gaps.items[i]);
 	size_t missed = 0;
-	for (size_t i = 0; i < survey->objects.count; i++) {
-		if (surveyed_object_is_missed(&survey->objects.items[i])) {
-			put_missed(out, &survey->objects.items[i]);
+	for (size_t i = 0; i < inspection->objects.count; i++) {
+		if (inspected_object_is_missed(&inspection->objects.items[i])) {
+			put_missed(out, &inspection->objects.items[i]);
 			missed++;
 		}
 	}
-	for (size_t i = 0; i < survey->notes.count; i++)
-		put_line(out, "note: ", survey->notes.items[i]);
-	format_name(out, survey->input->recording.name);
-	buffer_printf(out, ": %s; gaps: %zu; files missed: %zu\n", survey->damage.count ? "damaged" : "intact",
-		      survey->gaps.count, missed);
+	for (size_t i = 0; i < inspection->notes.count; i++)
+		put_line(out, "note: ", inspection->notes.items[i]);
+	format_name(out, inspection->input->recording.name);
+	buffer_printf(out, ": %s; gaps: %zu; files missed: %zu\n", inspection->damage.count ? "damaged" : "intact",
+		      inspection->gaps.count, missed);
 }

@@ -1,10 +1,10 @@
-/* A survey, for people. */
+/* An inspection, for people. */
 #pragma once
 
 #include "base/io/buffer.h"
 #include "tools/inspection.h"
 
 /* Everything but the damage, which belongs on standard error. */
-void survey_format_info(struct buffer *out, const struct survey *survey);
+void inspection_format_info(struct buffer *out, const struct inspection *inspection);
 /* A line for each problem and note, and then the verdict. */
-void survey_format_check(struct buffer *out, const struct survey *survey);
+void inspection_format_check(struct buffer *out, const struct inspection *inspection);

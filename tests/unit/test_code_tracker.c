@@ -1,4 +1,4 @@
-/* BPF code and stubs, from changes through the census and the tracker to a timeline. */
+/* BPF code and stubs, from changes through the inventory and the tracker to a timeline. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -16,7 +16,7 @@
 struct fixture {
 	struct timeline *timeline;
 	struct kernel_output output;
-	struct code_census census;
+	struct code_inventory inventory;
 	struct code_tracker tracker;
 };
 
@@ -26,7 +26,7 @@ static int set_up(void **state)
 	assert_null(timeline_create(&f->timeline));
 	f->output = (struct kernel_output){ timeline_next_source(f->timeline), .kcore_tried = true };
 	f->tracker = (struct code_tracker){ &f->output, SYMV_EVIDENCE_CAPTURED, SYMV_EVIDENCE_CAPTURED };
-	f->census.watched = f->census.listed = true;
+	f->inventory.watched = f->inventory.listed = true;
 	return 0;
 }
 
@@ -34,7 +34,7 @@ static int tear_down(void **state)
 {
 	struct fixture *f = *state;
 	code_tracker_release(&f->tracker);
-	code_census_release(&f->census);
+	code_inventory_release(&f->inventory);
 	timeline_destroy(f->timeline);
 	free(f);
 	return 0;
@@ -44,22 +44,23 @@ static void change(struct fixture *f, enum change_kind kind, uint64_t time_ns, u
 		   const char *name)
 {
 	struct kernel_change change = { kind, time_ns, 0, PACK + offset, size, true, strdup(name) };
-	assert_null(code_census_add_change(&f->census, &change));
+	assert_null(code_inventory_add_change(&f->inventory, &change));
 }
 
 static void list_program(struct fixture *f, uint64_t offset, uint32_t size, const char *name)
 {
-	assert_true(map_put(&f->census.function_at, PACK + offset, f->census.functions.count));
-	assert_true(array_append(&f->census.functions, (struct bpf_function){ 1, size, PACK + offset, strdup(name) }));
+	assert_true(map_put(&f->inventory.function_at, PACK + offset, f->inventory.functions.count));
+	assert_true(
+		array_append(&f->inventory.functions, (struct bpf_function){ 1, size, PACK + offset, strdup(name) }));
 }
 
 static void replay(struct fixture *f)
 {
 	auto_array struct code_symbols symbols = { 0 };
-	assert_null(code_census_symbols_before(&f->census, &symbols));
+	assert_null(code_inventory_symbols_before(&f->inventory, &symbols));
 	assert_null(code_tracker_begin(&f->tracker, &symbols, 0));
-	for (size_t i = 0; i < f->census.changes.count; i++)
-		assert_null(code_tracker_apply(&f->tracker, &f->census.changes.items[i]));
+	for (size_t i = 0; i < f->inventory.changes.count; i++)
+		assert_null(code_tracker_apply(&f->tracker, &f->inventory.changes.items[i]));
 	assert_null(timeline_finish(f->timeline));
 }
 
@@ -69,7 +70,7 @@ static const char *name_at(const struct fixture *f, uint64_t time_ns, uint64_t o
 	return hit.reason ? "" : timeline_object(f->timeline, hit.object)->info.name;
 }
 
-static void the_list_does_not_backdate_a_newer_tenant(void **state)
+static void the_list_does_not_backdate_a_newer_occupant(void **state)
 {
 	struct fixture *f = *state;
 	list_program(f, 0x1000, 100, "bpf_prog_stable");
@@ -126,7 +127,7 @@ static void a_trampoline_ends_where_other_memory_begins(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test_setup_teardown(the_list_does_not_backdate_a_newer_tenant, set_up, tear_down),
+		cmocka_unit_test_setup_teardown(the_list_does_not_backdate_a_newer_occupant, set_up, tear_down),
 		cmocka_unit_test_setup_teardown(a_trampolines_page_takes_nothing_from_its_neighbours, set_up,
 						tear_down),
 		cmocka_unit_test(a_trampoline_ends_where_other_memory_begins),

@@ -133,7 +133,7 @@ static struct blob *encode(struct model *model, int64_t string_allowance)
 	struct encoded_unit units[UNITS] = { 0 };
 	for (size_t i = 0; i < UNITS; i++) {
 		struct dwarf_stretch own[STRETCHES];
-		struct dwarf_surveyed_unit unit = { model->scopes[i], SCOPES, own };
+		struct dwarf_whole_unit unit = { model->scopes[i], SCOPES, own };
 		for (size_t j = 0; j < model->stretch_count; j++)
 			if (model->owners[j] == i)
 				own[unit.stretch_count++] = model->stretches[j];

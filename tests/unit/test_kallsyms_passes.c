@@ -116,7 +116,7 @@ static void init_functions_that_ftrace_remembers_are_no_table(void **state)
 	scoped(module_table_release) struct module_table table = { 0 };
 	assert_null(module_table_add_pass(&table, span_of_string("new"), 0, &pass));
 	assert_string_equal(buffer_string(&table.lines), "ffffffffc0002000 T exported\t[new]\n");
-	assert_int_equal(pass.loose_lines.count, 1);
+	assert_int_equal(pass.generated_lines.count, 1);
 
 	scoped(module_table_release) struct module_table bare = { 0 };
 	assert_null(module_table_add_pass(&bare, span_of_string("bare"), 0, &pass));
@@ -134,14 +134,14 @@ static enum code_fate fate_by_name(const void *context, const struct kallsyms_li
 }
 
 /* The pass that is found to have missed nothing, or zero. */
-static unsigned int whole_pass(enum loose_list list, const char *first, const char *second)
+static unsigned int whole_pass(enum generated_list list, const char *first, const char *second)
 {
-	scoped(loose_lines_release) struct loose_lines loose = { 0 };
+	scoped(generated_lines_release) struct generated_lines generated = { 0 };
 	for (const char *tail = first; tail; tail = tail == first ? second : NULL) {
 		scoped(kallsyms_pass_release) struct kallsyms_pass pass = quiet_pass("", tail);
-		assert_null(loose_lines_add_pass(&loose, &pass, fate_by_name, NULL));
+		assert_null(generated_lines_add_pass(&generated, &pass, fate_by_name, NULL));
 	}
-	return loose.whole_pass[list];
+	return generated.whole_pass[list];
 }
 
 #define BPF(digit, name) "ffffffffc000" digit "000 t " name "\t[bpf]\n"
@@ -149,17 +149,17 @@ static unsigned int whole_pass(enum loose_list list, const char *first, const ch
 
 static void a_list_is_whole_if_all_that_it_had_outlived_the_pass(void **state)
 {
-	assert_int_equal(whole_pass(LOOSE_BPF, "", NULL), 1);
-	assert_int_equal(whole_pass(LOOSE_BPF, BPF("1", "stayed") BPF("2", "came") BPF("3", "went"), NULL), 1);
-	assert_int_equal(whole_pass(LOOSE_BPF, BPF("1", "went") BPF("2", "came"), NULL), 0);
-	assert_int_equal(whole_pass(LOOSE_BPF, BPF("1", "went") BPF("2", "stayed"), BPF("2", "stayed")), 2);
-	assert_int_equal(whole_pass(LOOSE_BPF, BPF("1", "a"), NULL), 0);
-	assert_int_equal(whole_pass(LOOSE_BPF, BPF("1", "a"), BPF("1", "a") BPF("2", "b")), 1);
-	assert_int_equal(whole_pass(LOOSE_BPF, BPF("1", "a") BPF("2", "b"), BPF("2", "b")), 0);
-	assert_int_equal(whole_pass(LOOSE_BPF, FTRACE("1", "went") BPF("2", "stayed"), NULL), 1);
+	assert_int_equal(whole_pass(GENERATED_BPF, "", NULL), 1);
+	assert_int_equal(whole_pass(GENERATED_BPF, BPF("1", "stayed") BPF("2", "came") BPF("3", "went"), NULL), 1);
+	assert_int_equal(whole_pass(GENERATED_BPF, BPF("1", "went") BPF("2", "came"), NULL), 0);
+	assert_int_equal(whole_pass(GENERATED_BPF, BPF("1", "went") BPF("2", "stayed"), BPF("2", "stayed")), 2);
+	assert_int_equal(whole_pass(GENERATED_BPF, BPF("1", "a"), NULL), 0);
+	assert_int_equal(whole_pass(GENERATED_BPF, BPF("1", "a"), BPF("1", "a") BPF("2", "b")), 1);
+	assert_int_equal(whole_pass(GENERATED_BPF, BPF("1", "a") BPF("2", "b"), BPF("2", "b")), 0);
+	assert_int_equal(whole_pass(GENERATED_BPF, FTRACE("1", "went") BPF("2", "stayed"), NULL), 1);
 	/* This list grows at its head. */
-	assert_int_equal(whole_pass(LOOSE_FTRACE, FTRACE("1", "came") FTRACE("2", "stayed"), NULL), 0);
-	assert_int_equal(whole_pass(LOOSE_FTRACE, FTRACE("1", "stayed") FTRACE("1", "stayed"), NULL), 0);
+	assert_int_equal(whole_pass(GENERATED_FTRACE, FTRACE("1", "came") FTRACE("2", "stayed"), NULL), 0);
+	assert_int_equal(whole_pass(GENERATED_FTRACE, FTRACE("1", "stayed") FTRACE("1", "stayed"), NULL), 0);
 }
 
 int main(void)

@@ -106,7 +106,7 @@ static struct symv_error *note_loss(const struct trace_record *record, struct ev
 }
 
 /* Finds the time span, and the formats and instances that have events. */
-static struct symv_error *survey_records(struct trace_input *trace, struct event_sink *sink, bool *ret_has_events)
+static struct symv_error *inspect_records(struct trace_input *trace, struct event_sink *sink, bool *ret_has_events)
 {
 	struct recording *recording = &trace->input.recording;
 	auto_trace_walk struct trace_walk *walk = NULL;
@@ -155,7 +155,7 @@ static struct symv_error *read_events(struct input *input, struct event_sink *si
 	bool *has_events = arena_array(&input->arena, trace->file.instances.count, sizeof(bool));
 	if (!has_events)
 		return error_no_memory();
-	TRY(survey_records(trace, sink, has_events));
+	TRY(inspect_records(trace, sink, has_events));
 	return trace_describe_kernel(&trace->file, choose_boot(trace, has_events), input, sink);
 }
 

@@ -12,7 +12,7 @@
 #include "resolve/capture.h"
 
 /* A module, a BPF function or a stub. */
-struct tenant {
+struct occupant {
 	const struct timeline_object *object;
 	uint64_t until_ns;
 };
@@ -23,14 +23,14 @@ struct gathering {
 	struct notices *notices;
 	struct span listed_modules; /* /proc/modules, if it is at hand */
 	const struct timeline_object *core;
-	ARRAY(struct tenant) tenants;
+	ARRAY(struct occupant) occupants;
 	struct intern_table module_names;
 	size_t displaced;
 };
 
 static void gathering_release(struct gathering *gathering)
 {
-	free(gathering->tenants.items);
+	free(gathering->occupants.items);
 	intern_release(&gathering->module_names);
 }
 
@@ -45,7 +45,7 @@ static struct symv_error *note_extent(void *context, const struct timeline_exten
 	if (object->info.kind == OBJECT_KERNEL)
 		gathering->core = object;
 	else if (content_present(&object->contents[CONTENT_TEXT]) && object->info.name && !object->info.missed &&
-		 !array_append(&gathering->tenants, (struct tenant){ object, extent->until_ns }))
+		 !array_append(&gathering->occupants, (struct occupant){ object, extent->until_ns }))
 		return error_no_memory();
 	return NULL;
 }
@@ -57,7 +57,7 @@ static struct symv_error *note_modules_without_code(struct gathering *gathering)
 		const struct timeline_object *object = timeline_object(gathering->timeline, id);
 		if (object->info.kind == OBJECT_MODULE && object->info.name && object->info.size == 0 &&
 		    content_present(&object->contents[CONTENT_SYMBOLS]) &&
-		    !array_append(&gathering->tenants, (struct tenant){ object, 0 }))
+		    !array_append(&gathering->occupants, (struct occupant){ object, 0 }))
 			return error_no_memory();
 	}
 	return NULL;
@@ -65,24 +65,24 @@ static struct symv_error *note_modules_without_code(struct gathering *gathering)
 
 static int by_address(const void *left, const void *right)
 {
-	const struct tenant *a = left, *b = right;
+	const struct occupant *a = left, *b = right;
 	return COMPARE(a->object->info.base, b->object->info.base);
 }
 
 static int latest_first(const void *left, const void *right)
 {
-	const struct tenant *a = left, *b = right;
+	const struct occupant *a = left, *b = right;
 	return a->until_ns != b->until_ns ? COMPARE(b->until_ns, a->until_ns) : by_address(left, right);
 }
 
-/* A file has room for one tenant of an address. */
-static void keep_last_tenants(struct gathering *gathering)
+/* A file has room for one occupant of an address. */
+static void keep_last_occupants(struct gathering *gathering)
 {
-	struct tenant *items = gathering->tenants.items;
-	array_sort(items, gathering->tenants.count, sizeof(*items), by_address);
+	struct occupant *items = gathering->occupants.items;
+	array_sort(items, gathering->occupants.count, sizeof(*items), by_address);
 	size_t kept = 0;
-	for (size_t i = 0; i < gathering->tenants.count; i++) {
-		struct tenant *last = kept ? &items[kept - 1] : NULL;
+	for (size_t i = 0; i < gathering->occupants.count; i++) {
+		struct occupant *last = kept ? &items[kept - 1] : NULL;
 		if (!last || items[i].object->info.base - last->object->info.base >= last->object->info.size) {
 			items[kept++] = items[i];
 			continue;
@@ -91,7 +91,7 @@ static void keep_last_tenants(struct gathering *gathering)
 		if (items[i].until_ns > last->until_ns)
 			*last = items[i];
 	}
-	gathering->tenants.count = kept;
+	gathering->occupants.count = kept;
 	array_sort(items, kept, sizeof(*items), latest_first);
 }
 
@@ -160,15 +160,15 @@ static struct symv_error *gather(struct gathering *gathering, const char *name, 
 			SYMV_ERROR_INVALID,
 			"%s: it holds no kernel code; make the capture with record --kcore or snapshot --kcore", name);
 	TRY(add_core(gathering->copy, core));
-	keep_last_tenants(gathering);
+	keep_last_occupants(gathering);
 	TRY(note_modules_without_code(gathering));
-	for (size_t i = 0; i < gathering->tenants.count; i++) {
-		if (gathering->tenants.items[i].object->info.kind == OBJECT_MODULE)
-			TRY(add_module(gathering, gathering->tenants.items[i].object));
+	for (size_t i = 0; i < gathering->occupants.count; i++) {
+		if (gathering->occupants.items[i].object->info.kind == OBJECT_MODULE)
+			TRY(add_module(gathering, gathering->occupants.items[i].object));
 	}
-	for (size_t i = 0; i < gathering->tenants.count; i++) {
-		if (gathering->tenants.items[i].object->info.kind != OBJECT_MODULE)
-			TRY(add_generated(gathering->copy, gathering->tenants.items[i].object));
+	for (size_t i = 0; i < gathering->occupants.count; i++) {
+		if (gathering->occupants.items[i].object->info.kind != OBJECT_MODULE)
+			TRY(add_generated(gathering->copy, gathering->occupants.items[i].object));
 	}
 	if (gathering->displaced)
 		notice_warn(

@@ -7,7 +7,7 @@
 
 struct code_symbol {
 	struct span name;
-	enum loose_list list;
+	enum generated_list list;
 	uint64_t start;
 	uint64_t size;                       /* zero if only kallsyms knows it */
 	const struct bpf_function *function; /* may be NULL */
@@ -20,12 +20,12 @@ struct code_symbols {
 };
 
 /* All zeros is one that has not begun. */
-struct code_census {
+struct code_inventory {
 	bool watched; /* every change since the beginning gets added */
 	bool listed;  /* `functions` has every program */
 	struct bpf_functions functions;
 	struct kernel_changes changes;
-	struct loose_lines loose;
+	struct generated_lines generated;
 	/* From addresses to indexes in the arrays above. */
 	struct map function_at;
 	struct map first_change_at;
@@ -33,23 +33,26 @@ struct code_census {
 };
 
 /* Lists the programs, or lists them anew. */
-must_check struct symv_error *code_census_list_programs(struct code_census *census, struct bpf_reader *reader);
+must_check struct symv_error *code_inventory_list_programs(struct code_inventory *inventory, struct bpf_reader *reader);
 /* Takes what the change owns. */
-must_check struct symv_error *code_census_add_change(struct code_census *census, struct kernel_change *change);
+must_check struct symv_error *code_inventory_add_change(struct code_inventory *inventory, struct kernel_change *change);
 /* After a loss, since part of a history is worse than none. */
-void code_census_forget_changes(struct code_census *census);
+void code_inventory_forget_changes(struct code_inventory *inventory);
 /* After the changes up to the pass's end. */
-must_check struct symv_error *code_census_add_pass(struct code_census *census, const struct kallsyms_pass *pass);
+must_check struct symv_error *code_inventory_add_pass(struct code_inventory *inventory,
+						      const struct kallsyms_pass *pass);
 /* Whether it is whole, or has had all the passes that it gets. */
-bool code_census_is_done(const struct code_census *census);
-void code_census_release(struct code_census *census);
+bool code_inventory_is_done(const struct code_inventory *inventory);
+void code_inventory_release(struct code_inventory *inventory);
 
-/* These borrow from the census. What existed before the first change: */
-must_check struct symv_error *code_census_symbols_before(const struct code_census *census, struct code_symbols *ret);
+/* These borrow from the inventory. What existed before the first change: */
+must_check struct symv_error *code_inventory_symbols_before(const struct code_inventory *inventory,
+							    struct code_symbols *ret);
 /* What exists after the last one, if the programs were listed anew: */
-must_check struct symv_error *code_census_symbols_after(const struct code_census *census, struct code_symbols *ret);
+must_check struct symv_error *code_inventory_symbols_after(const struct code_inventory *inventory,
+							   struct code_symbols *ret);
 /* Appends the lines of what exists after the last one. Addresses have `digits` digits. */
-void code_census_format(const struct code_census *census, uint8_t digits, struct buffer *out);
+void code_inventory_format(const struct code_inventory *inventory, uint8_t digits, struct buffer *out);
 
 /* What a change adds or removes. */
 struct code_symbol code_symbol_of(const struct kernel_change *change);

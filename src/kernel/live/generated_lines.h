@@ -11,11 +11,11 @@
 #include "kernel/live/kallsyms_pass.h"
 
 /* The kernel counts through each of these lists separately. */
-enum loose_list {
-	LOOSE_FTRACE,
-	LOOSE_BPF,
-	LOOSE_KPROBES,
-	LOOSE_LIST_COUNT
+enum generated_list {
+	GENERATED_FTRACE,
+	GENERATED_BPF,
+	GENERATED_KPROBES,
+	GENERATED_LIST_COUNT
 };
 
 /* What is known of a line's code, apart from kallsyms, between the start of the first pass and now. */
@@ -28,29 +28,30 @@ enum code_fate {
 
 typedef enum code_fate fate_oracle(const void *context, const struct kallsyms_line *line);
 
-struct loose_line {
+struct generated_line {
 	struct kallsyms_line line;
-	enum loose_list list;
+	enum generated_list list;
 	unsigned int last_pass; /* they count from 1 */
 	unsigned int copies;    /* in that pass */
 };
 
 /* All zeros is empty. */
-struct loose_lines {
+struct generated_lines {
 	struct intern_table texts;
-	ARRAY(struct loose_line) lines; /* numbered like `texts` */
-	ARRAY(uint32_t) order;          /* of the last pass */
-	bool repeats[LOOSE_LIST_COUNT]; /* the last pass had a line twice */
+	ARRAY(struct generated_line) lines; /* numbered like `texts` */
+	ARRAY(uint32_t) order;              /* of the last pass */
+	bool repeats[GENERATED_LIST_COUNT]; /* the last pass had a line twice */
 	unsigned int passes;
-	unsigned int whole_pass[LOOSE_LIST_COUNT]; /* the pass that missed nothing, or zero */
+	unsigned int whole_pass[GENERATED_LIST_COUNT]; /* the pass that missed nothing, or zero */
 };
 
-must_check struct symv_error *loose_lines_add_pass(struct loose_lines *loose, const struct kallsyms_pass *pass,
-						   fate_oracle *fate, const void *context);
-bool loose_lines_are_whole(const struct loose_lines *loose);
+must_check struct symv_error *generated_lines_add_pass(struct generated_lines *generated,
+						       const struct kallsyms_pass *pass, fate_oracle *fate,
+						       const void *context);
+bool generated_lines_are_whole(const struct generated_lines *generated);
 /* Zero for a line that is known to be out of date. Lines can be alike where addresses are hidden. */
-unsigned int loose_line_copies(const struct loose_lines *loose, const struct loose_line *line);
-void loose_lines_release(struct loose_lines *loose);
+unsigned int generated_line_copies(const struct generated_lines *generated, const struct generated_line *line);
+void generated_lines_release(struct generated_lines *generated);
 
 /* As kallsyms tags the list's lines. */
-const char *loose_list_owner(enum loose_list list);
+const char *generated_list_owner(enum generated_list list);

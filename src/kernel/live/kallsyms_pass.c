@@ -23,11 +23,11 @@ static bool next_block(struct kallsyms_reader *reader, struct block *ret)
 	return true;
 }
 
-static struct symv_error *add_loose_lines(struct kallsyms_pass *pass, struct span text)
+static struct symv_error *add_generated_lines(struct kallsyms_pass *pass, struct span text)
 {
 	struct kallsyms_reader reader = { .rest = text };
 	for (struct kallsyms_line line; kallsyms_next(&reader, &line);)
-		if (!array_append(&pass->loose_lines, line.text))
+		if (!array_append(&pass->generated_lines, line.text))
 			return error_no_memory();
 	return NULL;
 }
@@ -53,7 +53,7 @@ static struct symv_error *divide_stretch(struct kallsyms_pass *pass, size_t star
 			if (!array_append(&pass->runs, run))
 				return error_no_memory();
 		} else if (kallsyms_owner_is_generated(block.owner) || (module && quiet && start < pass->tail)) {
-			TRY(add_loose_lines(pass, block.text));
+			TRY(add_generated_lines(pass, block.text));
 		}
 	}
 	return NULL;
@@ -103,6 +103,6 @@ void kallsyms_pass_release(struct kallsyms_pass *pass)
 	free(pass->lists.items);
 	free(pass->stretches.items);
 	free(pass->runs.items);
-	free(pass->loose_lines.items);
+	free(pass->generated_lines.items);
 	*pass = (struct kallsyms_pass){ 0 };
 }

@@ -37,7 +37,7 @@ struct kallsyms_pass {
 	ARRAY(struct module_run) runs;
 	/* Lines that belong to no module's table: generated code, and the freed init functions that ftrace remembers.
 	 */
-	ARRAY(struct span) loose_lines;
+	ARRAY(struct span) generated_lines;
 };
 
 must_check struct symv_error *kallsyms_pass_divide(struct kallsyms_pass *pass);

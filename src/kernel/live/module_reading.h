@@ -5,29 +5,29 @@
 #include "kernel/live/module_table.h"
 
 /* Each pass adds to what is known of a module, so few are needed even when none is undisturbed. */
-#define SURVEY_PASS_LIMIT 8
+#define READING_PASS_LIMIT 8
 
-struct surveyed_module {
+struct read_module {
 	const struct listed_module *listed;
 	struct module_table table;
 };
 
-struct module_survey {
+struct module_reading {
 	struct blob *core_lines;
-	ARRAY(struct surveyed_module) modules; /* as of the last pass, newest first */
-	struct kallsyms_pass pass;             /* the last one */
+	ARRAY(struct read_module) modules; /* as of the last pass, newest first */
+	struct kallsyms_pass pass;         /* the last one */
 	struct module_list first_list;
 	struct kallsyms_file file;
 };
 
 /* Release it even after a failure. */
-must_check struct symv_error *module_survey_begin(struct module_survey *ret);
-must_check struct symv_error *module_survey_read_pass(struct module_survey *survey);
+must_check struct symv_error *module_reading_begin(struct module_reading *ret);
+must_check struct symv_error *module_reading_read_pass(struct module_reading *reading);
 /* Whether every module that has been there from the beginning has its whole table. */
-bool module_survey_is_done(const struct module_survey *survey);
+bool module_reading_is_done(const struct module_reading *reading);
 /* Leaves out the modules that came meanwhile and are not whole. Any other that is not whole is in doubt. */
-void module_survey_end(struct module_survey *survey);
-void module_survey_release(struct module_survey *survey);
+void module_reading_end(struct module_reading *reading);
+void module_reading_release(struct module_reading *reading);
 
 /*
  * /proc/kallsyms and /proc/modules, with only whole modules in either, from one read unless a module changes during

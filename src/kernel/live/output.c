@@ -98,14 +98,15 @@ struct symv_error *kernel_output_excuse(const struct kernel_output *output, cons
 	return kernel_output_note(output, "%s: %s", what, symv_error_message(owned));
 }
 
-struct symv_error *kernel_output_census_notes(const struct kernel_output *output, const struct code_census *census)
+struct symv_error *kernel_output_inventory_notes(const struct kernel_output *output,
+						 const struct code_inventory *inventory)
 {
-	if (census->listed)
+	if (inventory->listed)
 		return NULL;
 	if (live_kallsyms_hides_bpf())
 		return kernel_output_note(output, LIVE_HIDDEN_BPF_ADVICE);
-	for (size_t i = 0; i < census->loose.lines.count; i++) {
-		const struct kallsyms_line *line = &census->loose.lines.items[i].line;
+	for (size_t i = 0; i < inventory->generated.lines.count; i++) {
+		const struct kallsyms_line *line = &inventory->generated.lines.items[i].line;
 		if (line->address && span_starts_with(line->name, BPF_PROGRAM_PREFIX))
 			return kernel_output_note(output, "BPF programs have no source lines, since listing them needs "
 							  "CAP_SYS_ADMIN; run as root");

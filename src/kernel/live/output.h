@@ -33,6 +33,6 @@ must_check printf_like(2, 3) struct symv_error *kernel_output_note(const struct 
 /* A note that reads "WHAT: the cause", if there is one. Consumes it, and passes on only a lack of memory. */
 must_check struct symv_error *kernel_output_excuse(const struct kernel_output *output, const char *what,
 						   struct symv_error *cause);
-/* Notes what the census could not see. */
-must_check struct symv_error *kernel_output_census_notes(const struct kernel_output *output,
-							 const struct code_census *census);
+/* Notes what the inventory could not see. */
+must_check struct symv_error *kernel_output_inventory_notes(const struct kernel_output *output,
+							    const struct code_inventory *inventory);

@@ -9,44 +9,44 @@
 #define WRITING_TIME_NS (10 * NS_PER_MS)
 #define WRITING_POLL_US 200
 
-/* The first tenant that starts at the address or above. */
+/* The first occupant that starts at the address or above. */
 static size_t position_of(const struct code_tracker *tracker, uint64_t address)
 {
-	return partition_point(i, 0, tracker->tenants.count, tracker->tenants.items[i].start < address);
+	return partition_point(i, 0, tracker->occupants.count, tracker->occupants.items[i].start < address);
 }
 
-static struct tenant *tenant_at(const struct code_tracker *tracker, uint64_t start)
+static struct occupant *occupant_at(const struct code_tracker *tracker, uint64_t start)
 {
 	size_t index = position_of(tracker, start);
-	return index < tracker->tenants.count && tracker->tenants.items[index].start == start
-		       ? &tracker->tenants.items[index]
+	return index < tracker->occupants.count && tracker->occupants.items[index].start == start
+		       ? &tracker->occupants.items[index]
 		       : NULL;
 }
 
-static struct symv_error *send_code(struct code_tracker *tracker, struct tenant *tenant, uint64_t alive_until_ns)
+static struct symv_error *send_code(struct code_tracker *tracker, struct occupant *occupant, uint64_t alive_until_ns)
 {
-	if (!tenant->code || tenant->code_read_ns > alive_until_ns)
+	if (!occupant->code || occupant->code_read_ns > alive_until_ns)
 		return NULL;
-	auto_blob struct blob *code = take_ptr(tenant->code);
-	return event_emit_content(tracker->output->sink, tenant->object, CONTENT_TEXT, code);
+	auto_blob struct blob *code = take_ptr(occupant->code);
+	return event_emit_content(tracker->output->sink, occupant->object, CONTENT_TEXT, code);
 }
 
-static struct symv_error *read_code(struct code_tracker *tracker, struct tenant *tenant)
+static struct symv_error *read_code(struct code_tracker *tracker, struct occupant *occupant)
 {
-	blob_unref(tenant->code);
-	TRY(kernel_output_read_code(tracker->output, tenant->start, tenant->size, &tenant->code));
-	tenant->code_read_ns = monotonic_ns();
-	tracker->has_unconfirmed_code |= tenant->code != NULL;
+	blob_unref(occupant->code);
+	TRY(kernel_output_read_code(tracker->output, occupant->start, occupant->size, &occupant->code));
+	occupant->code_read_ns = monotonic_ns();
+	tracker->has_unconfirmed_code |= occupant->code != NULL;
 	return NULL;
 }
 
-static struct symv_error *evict(struct code_tracker *tracker, struct tenant *tenant, uint64_t time_ns)
+static struct symv_error *evict(struct code_tracker *tracker, struct occupant *occupant, uint64_t time_ns)
 {
-	TRY(send_code(tracker, tenant, time_ns));
-	TRY(kernel_output_unmap(tracker->output, time_ns, tenant->start, tenant->size));
-	blob_unref(tenant->code);
-	const struct tenant *end = tracker->tenants.items + --tracker->tenants.count;
-	memmove(tenant, tenant + 1, (size_t)(end - tenant) * sizeof(*tenant));
+	TRY(send_code(tracker, occupant, time_ns));
+	TRY(kernel_output_unmap(tracker->output, time_ns, occupant->start, occupant->size));
+	blob_unref(occupant->code);
+	const struct occupant *end = tracker->occupants.items + --tracker->occupants.count;
+	memmove(occupant, occupant + 1, (size_t)(end - occupant) * sizeof(*occupant));
 	return NULL;
 }
 
@@ -54,9 +54,9 @@ static struct symv_error *evict(struct code_tracker *tracker, struct tenant *ten
 static struct symv_error *make_room(struct code_tracker *tracker, uint64_t start, uint64_t size, uint64_t time_ns)
 {
 	size_t index = position_of(tracker, start);
-	while (index < tracker->tenants.count && tracker->tenants.items[index].start - start < size)
-		TRY(evict(tracker, &tracker->tenants.items[index], time_ns));
-	struct tenant *before = index ? &tracker->tenants.items[index - 1] : NULL;
+	while (index < tracker->occupants.count && tracker->occupants.items[index].start - start < size)
+		TRY(evict(tracker, &tracker->occupants.items[index], time_ns));
+	struct occupant *before = index ? &tracker->occupants.items[index - 1] : NULL;
 	if (!before || before->start + before->size <= start)
 		return NULL;
 	TRY(kernel_output_unmap(tracker->output, time_ns, start, before->start + before->size - start));
@@ -66,7 +66,7 @@ static struct symv_error *make_room(struct code_tracker *tracker, uint64_t start
 
 static bool is_bpf_trampoline(const struct code_symbol *symbol)
 {
-	return symbol->list == LOOSE_BPF && !span_starts_with(symbol->name, BPF_PROGRAM_PREFIX);
+	return symbol->list == GENERATED_BPF && !span_starts_with(symbol->name, BPF_PROGRAM_PREFIX);
 }
 
 /* The kernel reports a page for every BPF trampoline, though most kernels pack them among the programs. */
@@ -93,16 +93,16 @@ static uint64_t measure_trampoline(struct code_tracker *tracker, const struct co
 	}
 }
 
-/* Code of unknown size ends at the next tenant. Code without a symbol may lie between, which weakens the evidence. */
+/* Code of unknown size ends at the next occupant. Code without a symbol may lie between, which weakens the evidence. */
 static uint64_t find_size(struct code_tracker *tracker, const struct code_symbol *symbol, struct description *to)
 {
 	if (has_exact_size(symbol))
 		return symbol->size;
 	uint64_t size = KERNEL_PAGE_SIZE;
 	size_t next = position_of(tracker, symbol->start + 1);
-	if (next < tracker->tenants.count)
-		size = MIN(size, tracker->tenants.items[next].start - symbol->start);
-	if (symbol->list != LOOSE_BPF)
+	if (next < tracker->occupants.count)
+		size = MIN(size, tracker->occupants.items[next].start - symbol->start);
+	if (symbol->list != GENERATED_BPF)
 		return size;
 	uint64_t measured = is_bpf_trampoline(symbol) ? measure_trampoline(tracker, symbol, size, to->time_ns) : 0;
 	if (measured)
@@ -114,53 +114,53 @@ static uint64_t find_size(struct code_tracker *tracker, const struct code_symbol
 
 static struct symv_error *send_details(struct code_tracker *tracker, const struct bpf_function *function)
 {
-	const struct tenant *tenant = tenant_at(tracker, function->start);
-	if (!tenant || tenant->size != function->size)
+	const struct occupant *occupant = occupant_at(tracker, function->start);
+	if (!occupant || occupant->size != function->size)
 		return NULL;
 	struct event_sink *sink = tracker->output->sink;
 	if (function->lines)
-		TRY(event_emit_content(sink, tenant->object, CONTENT_LINES, function->lines));
-	return function->code ? event_emit_content(sink, tenant->object, CONTENT_TEXT, function->code) : NULL;
+		TRY(event_emit_content(sink, occupant->object, CONTENT_LINES, function->lines));
+	return function->code ? event_emit_content(sink, occupant->object, CONTENT_TEXT, function->code) : NULL;
 }
 
 static struct symv_error *describe(struct code_tracker *tracker, const struct description *to,
-				   const struct code_symbol *symbol, struct tenant *tenant)
+				   const struct code_symbol *symbol, struct occupant *occupant)
 {
 	/* A program that was loaded without privilege has no symbol. */
 	auto_free char *name =
 		symbol->name.size ? strndup((const char *)symbol->name.data, symbol->name.size) : strdup("bpf_prog");
 	if (!name)
 		return error_no_memory();
-	struct generated_code code = { name, loose_list_owner(symbol->list), tenant->start, tenant->size };
+	struct generated_code code = { name, generated_list_owner(symbol->list), occupant->start, occupant->size };
 	described_code described;
 	TRY(kernel_describe_generated(to, &code, &described));
-	tenant->object = described.object;
+	occupant->object = described.object;
 	if (symbol->function)
 		return send_details(tracker, symbol->function);
-	bool comes_with_program = symbol->list == LOOSE_BPF && has_exact_size(symbol);
-	return comes_with_program ? NULL : read_code(tracker, tenant);
+	bool comes_with_program = symbol->list == GENERATED_BPF && has_exact_size(symbol);
+	return comes_with_program ? NULL : read_code(tracker, occupant);
 }
 
 static struct symv_error *add(struct code_tracker *tracker, const struct code_symbol *symbol, uint64_t time_ns)
 {
 	struct description to = { tracker->output->sink, time_ns,
-				  symbol->list == LOOSE_BPF ? tracker->bpf_evidence : tracker->stub_evidence };
-	struct tenant tenant = { .start = symbol->start, .fills_up = symbol->list == LOOSE_KPROBES };
-	tenant.size = find_size(tracker, symbol, &to);
-	TRY(make_room(tracker, tenant.start, tenant.size, time_ns));
-	size_t index = position_of(tracker, tenant.start);
-	if (!array_append(&tracker->tenants, tenant))
+				  symbol->list == GENERATED_BPF ? tracker->bpf_evidence : tracker->stub_evidence };
+	struct occupant occupant = { .start = symbol->start, .fills_up = symbol->list == GENERATED_KPROBES };
+	occupant.size = find_size(tracker, symbol, &to);
+	TRY(make_room(tracker, occupant.start, occupant.size, time_ns));
+	size_t index = position_of(tracker, occupant.start);
+	if (!array_append(&tracker->occupants, occupant))
 		return error_no_memory();
-	struct tenant *place = &tracker->tenants.items[index];
-	memmove(place + 1, place, (tracker->tenants.count - 1 - index) * sizeof(*place));
-	*place = tenant;
+	struct occupant *place = &tracker->occupants.items[index];
+	memmove(place + 1, place, (tracker->occupants.count - 1 - index) * sizeof(*place));
+	*place = occupant;
 	return describe(tracker, &to, symbol, place);
 }
 
 static bool is_taken(const struct code_tracker *tracker, uint64_t start, uint64_t size)
 {
 	size_t after = position_of(tracker, start + size);
-	const struct tenant *last = after ? &tracker->tenants.items[after - 1] : NULL;
+	const struct occupant *last = after ? &tracker->occupants.items[after - 1] : NULL;
 	return last && last->start + last->size > start;
 }
 
@@ -197,8 +197,8 @@ struct symv_error *code_tracker_apply(struct code_tracker *tracker, const struct
 		return add(tracker, &symbol, change->time_ns);
 	}
 	if (change->kind == CHANGE_CODE_REMOVED) {
-		struct tenant *tenant = tenant_at(tracker, change->start);
-		return tenant ? evict(tracker, tenant, change->time_ns) : NULL;
+		struct occupant *occupant = occupant_at(tracker, change->start);
+		return occupant ? evict(tracker, occupant, change->time_ns) : NULL;
 	}
 	for (size_t i = 0; i < change->functions.count; i++)
 		TRY(send_details(tracker, &change->functions.items[i]));
@@ -210,33 +210,33 @@ struct symv_error *code_tracker_confirm_code(struct code_tracker *tracker, uint6
 	if (!tracker->has_unconfirmed_code)
 		return NULL;
 	tracker->has_unconfirmed_code = false;
-	for (size_t i = 0; i < tracker->tenants.count; i++) {
-		TRY(send_code(tracker, &tracker->tenants.items[i], time_ns));
-		tracker->has_unconfirmed_code |= tracker->tenants.items[i].code != NULL;
+	for (size_t i = 0; i < tracker->occupants.count; i++) {
+		TRY(send_code(tracker, &tracker->occupants.items[i], time_ns));
+		tracker->has_unconfirmed_code |= tracker->occupants.items[i].code != NULL;
 	}
 	return NULL;
 }
 
 void code_tracker_doubt_code(struct code_tracker *tracker, const struct kernel_change *change)
 {
-	struct tenant *tenant = tenant_at(tracker, change->start);
-	if (tenant && change->time_ns < tenant->code_read_ns)
-		blob_unref(take_ptr(tenant->code));
+	struct occupant *occupant = occupant_at(tracker, change->start);
+	if (occupant && change->time_ns < occupant->code_read_ns)
+		blob_unref(take_ptr(occupant->code));
 }
 
 struct symv_error *code_tracker_refresh_code(struct code_tracker *tracker)
 {
-	for (size_t i = 0; i < tracker->tenants.count; i++)
-		if (tracker->tenants.items[i].fills_up)
-			TRY(read_code(tracker, &tracker->tenants.items[i]));
+	for (size_t i = 0; i < tracker->occupants.count; i++)
+		if (tracker->occupants.items[i].fills_up)
+			TRY(read_code(tracker, &tracker->occupants.items[i]));
 	return NULL;
 }
 
 void code_tracker_release(struct code_tracker *tracker)
 {
-	for (size_t i = 0; i < tracker->tenants.count; i++)
-		blob_unref(tracker->tenants.items[i].code);
-	free(tracker->tenants.items);
-	memset(&tracker->tenants, 0, sizeof(tracker->tenants));
+	for (size_t i = 0; i < tracker->occupants.count; i++)
+		blob_unref(tracker->occupants.items[i].code);
+	free(tracker->occupants.items);
+	memset(&tracker->occupants, 0, sizeof(tracker->occupants));
 	tracker->has_unconfirmed_code = false;
 }

@@ -1,14 +1,15 @@
-/* Turns what is known of BPF code and stubs into mappings, so that no address outlives its tenant or overlaps another.
+/* Turns what is known of BPF code and stubs into mappings, so that no address outlives its occupant or overlaps
+ * another.
  */
 #pragma once
 
 #include "kernel/live/output.h"
 
-struct tenant {
+struct occupant {
 	uint64_t start;
 	uint64_t size;
 	object_id object;
-	/* Bytes that count only once it is known that the tenant was still there when they were read. */
+	/* Bytes that count only once it is known that the occupant was still there when they were read. */
 	struct blob *code;
 	uint64_t code_read_ns;
 	bool fills_up; /* a kprobe page */
@@ -19,11 +20,11 @@ struct code_tracker {
 	struct kernel_output *output;
 	enum symv_evidence bpf_evidence;
 	enum symv_evidence stub_evidence;
-	ARRAY(struct tenant) tenants; /* by address */
+	ARRAY(struct occupant) occupants; /* by address */
 	bool has_unconfirmed_code;
 };
 
-/* Forgets all tenants, and maps these at a time. Of two that overlap, the first wins. */
+/* Forgets all occupants, and maps these at a time. Of two that overlap, the first wins. */
 must_check struct symv_error *code_tracker_begin(struct code_tracker *tracker, const struct code_symbols *symbols,
 						 uint64_t time_ns);
 must_check struct symv_error *code_tracker_apply(struct code_tracker *tracker, const struct kernel_change *change);

@@ -16,7 +16,7 @@
 
 struct symv_error *freeze_prepare(struct blob **ret_table)
 {
-	return kernel_survey_table(NULL, ret_table);
+	return kernel_reading_table(NULL, ret_table);
 }
 
 /* Mounts still come in from outside, and none go out. */

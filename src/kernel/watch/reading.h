@@ -1,6 +1,6 @@
 /*
- * A consistent view of the running kernel's symbols: whatever lives through the whole survey is in it exactly once, and
- * all that is in it existed. It takes a bounded number of reads, however fast the kernel changes.
+ * A consistent view of the running kernel's symbols: whatever lives through the whole reading is in it exactly once,
+ * and all that is in it existed. It takes a bounded number of reads, however fast the kernel changes.
  */
 #pragma once
 
@@ -9,9 +9,9 @@
 #include "kernel/live/module_reading.h"
 #include "kernel/watch/feed.h"
 
-struct kernel_survey {
-	struct module_survey tables;
-	struct code_census census;
+struct kernel_reading {
+	struct module_reading tables;
+	struct code_inventory inventory;
 	struct buffer unsure; /* the owners that may lack lines, such as "[xfs], [bpf]" */
 
 	struct kernel_feed *feed; /* NULL without the privilege */
@@ -19,10 +19,10 @@ struct kernel_survey {
 };
 
 /* Release it even after a failure. With `copy_code`, BPF functions come with their machine code. */
-must_check struct symv_error *kernel_survey_take(bool copy_code, struct kernel_survey *ret);
-void kernel_survey_release(struct kernel_survey *survey);
+must_check struct symv_error *kernel_reading_take(bool copy_code, struct kernel_reading *ret);
+void kernel_reading_release(struct kernel_reading *reading);
 
-/* A survey in the format of /proc/kallsyms. It warns of the owners that it is unsure of. */
-must_check struct symv_error *kernel_survey_table(struct notices *notices, struct blob **ret);
+/* A reading in the format of /proc/kallsyms. It warns of the owners that it is unsure of. */
+must_check struct symv_error *kernel_reading_table(struct notices *notices, struct blob **ret);
 
-#define KERNEL_SURVEY_UNSURE "the kernel changed during every read of kallsyms, so symbols may be missing from %s"
+#define KERNEL_READING_UNSURE "the kernel changed during every read of kallsyms, so symbols may be missing from %s"

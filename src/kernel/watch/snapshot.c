@@ -1,11 +1,11 @@
-/* A survey of the kernel, as events. */
+/* A reading of the kernel, as events. */
 #include "base/time.h"
 #include "kernel/live/module_record.h"
 #include "kernel/watch/code_tracker.h"
 #include "kernel/watch/reading.h"
 #include "kernel/watch/watcher.h"
 
-static struct symv_error *describe_module(const struct kernel_output *output, struct surveyed_module *module)
+static struct symv_error *describe_module(const struct kernel_output *output, struct read_module *module)
 {
 	scoped(module_record_release) struct module_record record;
 	bool read;
@@ -19,16 +19,16 @@ static struct symv_error *describe_module(const struct kernel_output *output, st
 	return module_record_describe(&record, output, &to, false);
 }
 
-static struct symv_error *describe_generated(struct kernel_output *output, struct kernel_survey *survey)
+static struct symv_error *describe_generated(struct kernel_output *output, struct kernel_reading *reading)
 {
 	auto_array struct code_symbols symbols = { 0 };
-	TRY(code_census_symbols_after(&survey->census, &symbols));
+	TRY(code_inventory_symbols_after(&reading->inventory, &symbols));
 	scoped(code_tracker_release) struct code_tracker tracker = { output, SYMV_EVIDENCE_SNAPSHOT,
 								     SYMV_EVIDENCE_SNAPSHOT };
 	TRY(code_tracker_begin(&tracker, &symbols, 0));
 	uint64_t now_ns = monotonic_ns();
 	scoped(kernel_changes_release) struct kernel_changes changes = { 0 };
-	TRY(kernel_feed_take(survey->feed, now_ns, &changes));
+	TRY(kernel_feed_take(reading->feed, now_ns, &changes));
 	for (size_t i = 0; i < changes.count; i++)
 		code_tracker_doubt_code(&tracker, &changes.items[i]);
 	return code_tracker_confirm_code(&tracker, now_ns);
@@ -38,16 +38,16 @@ struct symv_error *kernel_snapshot_emit(const struct kernel_watch_options *optio
 {
 	scoped(kernel_output_release) struct kernel_output output;
 	TRY(kernel_output_init(&output, sink, options->copy_code));
-	scoped(kernel_survey_release) struct kernel_survey survey;
-	struct symv_error *err = kernel_survey_take(options->copy_code, &survey);
+	scoped(kernel_reading_release) struct kernel_reading reading;
+	struct symv_error *err = kernel_reading_take(options->copy_code, &reading);
 	if (err)
 		return options->copy_code ? err : kernel_output_excuse(&output, KERNEL_HAS_NO_NAMES, err);
 	/* What can still go comes first. */
-	TRY(describe_generated(&output, &survey));
-	for (size_t i = 0; i < survey.tables.modules.count; i++)
-		TRY(describe_module(&output, &survey.tables.modules.items[i]));
-	TRY(kernel_output_core(&output, survey.tables.core_lines));
-	TRY(kernel_output_census_notes(&output, &survey.census));
-	return survey.unsure.size ? kernel_output_note(&output, KERNEL_SURVEY_UNSURE, buffer_string(&survey.unsure))
-				  : NULL;
+	TRY(describe_generated(&output, &reading));
+	for (size_t i = 0; i < reading.tables.modules.count; i++)
+		TRY(describe_module(&output, &reading.tables.modules.items[i]));
+	TRY(kernel_output_core(&output, reading.tables.core_lines));
+	TRY(kernel_output_inventory_notes(&output, &reading.inventory));
+	return reading.unsure.size ? kernel_output_note(&output, KERNEL_READING_UNSURE, buffer_string(&reading.unsure))
+				   : NULL;
 }

@@ -32,8 +32,8 @@ struct kernel_watcher {
 	uint64_t heard_ns;    /* when the feed was last seen to cover every CPU */
 	uint64_t since_ns;    /* no change was lost after this; zero if none ever was */
 	struct bpf_reader bpf;
-	struct code_census census; /* holds the changes back until it is known what they change */
-	bool taking_census;
+	struct code_inventory inventory; /* holds the changes back until it is known what they change */
+	bool taking_inventory;
 	struct code_tracker code;
 	struct module_tracker modules;
 	bool has_core;
@@ -42,25 +42,25 @@ struct kernel_watcher {
 	struct symv_error *failure;
 };
 
-static struct symv_error *begin_census(struct kernel_watcher *watcher)
+static struct symv_error *begin_inventory(struct kernel_watcher *watcher)
 {
-	watcher->taking_census = true;
-	watcher->census.watched = watcher->feed != NULL;
-	return code_census_list_programs(&watcher->census, &watcher->bpf);
+	watcher->taking_inventory = true;
+	watcher->inventory.watched = watcher->feed != NULL;
+	return code_inventory_list_programs(&watcher->inventory, &watcher->bpf);
 }
 
-static struct symv_error *end_census(struct kernel_watcher *watcher)
+static struct symv_error *end_inventory(struct kernel_watcher *watcher)
 {
-	const struct code_census *census = &watcher->census;
+	const struct code_inventory *inventory = &watcher->inventory;
 	auto_array struct code_symbols symbols = { 0 };
-	TRY(code_census_symbols_before(census, &symbols));
+	TRY(code_inventory_symbols_before(inventory, &symbols));
 	TRY(code_tracker_begin(&watcher->code, &symbols, watcher->since_ns));
-	for (size_t i = 0; i < census->changes.count; i++)
-		TRY(code_tracker_apply(&watcher->code, &census->changes.items[i]));
+	for (size_t i = 0; i < inventory->changes.count; i++)
+		TRY(code_tracker_apply(&watcher->code, &inventory->changes.items[i]));
 	if (watcher->since_ns == 0)
-		TRY(kernel_output_census_notes(&watcher->output, census));
-	code_census_release(&watcher->census);
-	watcher->taking_census = false;
+		TRY(kernel_output_inventory_notes(&watcher->output, inventory));
+	code_inventory_release(&watcher->inventory);
+	watcher->taking_inventory = false;
 	return NULL;
 }
 
@@ -68,8 +68,8 @@ static struct symv_error *recover(struct kernel_watcher *watcher, const struct k
 {
 	if (loss->end_ns < watcher->since_ns)
 		return NULL;
-	if (watcher->taking_census)
-		TRY(end_census(watcher));
+	if (watcher->taking_inventory)
+		TRY(end_inventory(watcher));
 	TRY(code_tracker_confirm_code(&watcher->code, loss->time_ns));
 	code_tracker_release(&watcher->code);
 	struct event gap = { .kind = EVENT_GAP,
@@ -77,7 +77,7 @@ static struct symv_error *recover(struct kernel_watcher *watcher, const struct k
 			     .gap = { loss->end_ns, .scope = GAP_KERNEL } };
 	TRY(event_emit(watcher->output.sink, &gap));
 	watcher->since_ns = loss->end_ns + 1;
-	TRY(begin_census(watcher));
+	TRY(begin_inventory(watcher));
 	return module_tracker_scan(&watcher->modules, loss->time_ns, watcher->since_ns);
 }
 
@@ -93,18 +93,18 @@ static struct symv_error *attend_to(struct kernel_watcher *watcher, struct kerne
 		return module_tracker_apply(&watcher->modules, change);
 	if (change->kind == CHANGE_PROGRAM_LOADED)
 		TRY(bpf_read_program(&watcher->bpf, change->program_id, &change->functions));
-	return watcher->taking_census ? code_census_add_change(&watcher->census, change)
-				      : code_tracker_apply(&watcher->code, change);
+	return watcher->taking_inventory ? code_inventory_add_change(&watcher->inventory, change)
+					 : code_tracker_apply(&watcher->code, change);
 }
 
 static struct symv_error *add_pass(struct kernel_watcher *watcher, const struct kallsyms_pass *pass)
 {
 	watcher->passes_after_stop += watcher->stop_ns != 0;
 	TRY(module_tracker_add_pass(&watcher->modules, pass));
-	if (watcher->taking_census && pass->time_ns >= watcher->since_ns) {
-		TRY(code_census_add_pass(&watcher->census, pass));
-		if (code_census_is_done(&watcher->census))
-			TRY(end_census(watcher));
+	if (watcher->taking_inventory && pass->time_ns >= watcher->since_ns) {
+		TRY(code_inventory_add_pass(&watcher->inventory, pass));
+		if (code_inventory_is_done(&watcher->inventory))
+			TRY(end_inventory(watcher));
 	}
 	return NULL;
 }
@@ -131,7 +131,7 @@ static bool wants_pass(const struct kernel_watcher *watcher)
 {
 	if (watcher->cannot_read || watcher->passes_after_stop >= PASSES_AFTER_STOP)
 		return false;
-	return !watcher->has_core || watcher->taking_census || module_tracker_wants_pass(&watcher->modules);
+	return !watcher->has_core || watcher->taking_inventory || module_tracker_wants_pass(&watcher->modules);
 }
 
 static struct symv_error *attend(struct kernel_watcher *watcher)
@@ -154,8 +154,8 @@ static struct symv_error *attend(struct kernel_watcher *watcher)
 		TRY(add_core(watcher, &pass));
 	if (wants_pass(watcher))
 		kallsyms_thread_request(watcher->reader);
-	else if (watcher->taking_census)
-		TRY(end_census(watcher));
+	else if (watcher->taking_inventory)
+		TRY(end_inventory(watcher));
 	watcher->attended_ns = now_ns;
 	return code_tracker_confirm_code(&watcher->code, now_ns);
 }
@@ -208,8 +208,8 @@ static struct symv_error *finish(struct kernel_watcher *watcher)
 	TRY(code_tracker_refresh_code(&watcher->code));
 	TRY(attend(watcher));
 	TRY(module_tracker_finish(&watcher->modules, watcher->stop_ns));
-	if (watcher->taking_census)
-		TRY(end_census(watcher));
+	if (watcher->taking_inventory)
+		TRY(end_inventory(watcher));
 	if (!watcher->feed || watcher->heard_ns >= watcher->stop_ns || !kernel_feed_misses_cpus(watcher->feed))
 		return NULL;
 	struct event gap = { .kind = EVENT_GAP,
@@ -220,7 +220,7 @@ static struct symv_error *finish(struct kernel_watcher *watcher)
 
 static struct symv_error *watch(struct kernel_watcher *watcher)
 {
-	TRY(begin_census(watcher));
+	TRY(begin_inventory(watcher));
 	TRY(module_tracker_scan(&watcher->modules, 0, 0));
 	scoped(clock_bridge_release) struct clock_bridge bridge;
 	clock_bridge_init(&bridge);
@@ -326,7 +326,7 @@ void kernel_watcher_destroy(struct kernel_watcher *watcher)
 	kallsyms_thread_destroy(watcher->reader);
 	module_tracker_release(&watcher->modules);
 	code_tracker_release(&watcher->code);
-	code_census_release(&watcher->census);
+	code_inventory_release(&watcher->inventory);
 	bpf_reader_release(&watcher->bpf);
 	kernel_feed_destroy(watcher->feed);
 	kernel_output_release(&watcher->output);

@@ -1,4 +1,4 @@
-/* Surveys the debug information on several threads, and encodes each unit on the thread that read it. */
+/* Reads all the debug information on several threads, and encodes each unit on the thread that read it. */
 #include "symbols/index/index.h"
 #include "symbols/index/join.h"
 
@@ -24,7 +24,7 @@ static void encoding_job_release(struct encoding_job *job)
 }
 
 static struct symv_error *encode_one(void *context, size_t number, unsigned int thread,
-				     const struct dwarf_surveyed_unit *unit)
+				     const struct dwarf_whole_unit *unit)
 {
 	struct encoding_job *job = context;
 	return unit_encode(&job->encoders[thread], unit, &job->units[number]);
@@ -41,9 +41,10 @@ struct symv_error *index_build(struct dwarf *dwarf, const range_list *symbols, c
 	job.units = calloc(job.unit_count + 1, sizeof(*job.units));
 	if (!job.encoders || !job.units)
 		return error_no_memory();
-	TRY(dwarf_survey(dwarf, (unsigned int)job.encoder_count, encode_one, &job));
+	TRY(dwarf_read_all_units(dwarf, (unsigned int)job.encoder_count, encode_one, &job));
 	if (!dwarf_is_intact(dwarf))
 		return NULL;
-	int64_t allowance = BASE_STRING_ALLOWANCE + STRING_ALLOWANCE_PER_EFFORT * (int64_t)dwarf_effort(dwarf).survey;
+	int64_t allowance =
+		BASE_STRING_ALLOWANCE + STRING_ALLOWANCE_PER_EFFORT * (int64_t)dwarf_effort(dwarf).full_read;
 	return index_join(&(struct index_parts){ job.units, job.unit_count, symbols, allowance }, key, ret);
 }

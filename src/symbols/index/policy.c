@@ -63,10 +63,10 @@ static bool building_pays(struct indexed_file *file)
 {
 	struct dwarf_effort effort = dwarf_effort(file->dwarf);
 	if (file->state == SLOT_WAITING)
-		return effort.read >= MAX(effort.survey, NEGLIGIBLE_EFFORT);
+		return effort.read >= MAX(effort.full_read, NEGLIGIBLE_EFFORT);
 	uint64_t spent = effort.inflated + effort.read;
-	bool costly = spent >= MAX(effort.survey / COSTLY_SHARE, NEGLIGIBLE_EFFORT);
-	bool cheap_to_mend = file->state == SLOT_UNUSABLE && spent && effort.survey < NEGLIGIBLE_EFFORT;
+	bool costly = spent >= MAX(effort.full_read / COSTLY_SHARE, NEGLIGIBLE_EFFORT);
+	bool cheap_to_mend = file->state == SLOT_UNUSABLE && spent && effort.full_read < NEGLIGIBLE_EFFORT;
 	if (!costly && !cheap_to_mend)
 		return false;
 	bool is_first = file->state == SLOT_EMPTY;

@@ -61,7 +61,7 @@ static void write_scope(struct unit_encoder *encoder, const struct dwarf_scope *
 }
 
 /* Leaves out those that no stretch reaches, such as C++ functions for which another unit answers. */
-static void write_scopes(struct unit_encoder *encoder, const struct dwarf_surveyed_unit *unit)
+static void write_scopes(struct unit_encoder *encoder, const struct dwarf_whole_unit *unit)
 {
 	/* Until it is written, a scope's offset says whether it is needed. */
 	uint32_t *offsets = encoder->scope_offsets.items;
@@ -131,7 +131,7 @@ static const struct dwarf_stretch *write_block(struct unit_encoder *encoder, con
 	return next;
 }
 
-struct symv_error *unit_encode(struct unit_encoder *encoder, const struct dwarf_surveyed_unit *unit,
+struct symv_error *unit_encode(struct unit_encoder *encoder, const struct dwarf_whole_unit *unit,
 			       struct encoded_unit *ret)
 {
 	encoder->bytes.size = encoder->strings.count = encoder->blocks.count = 0;

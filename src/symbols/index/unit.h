@@ -27,5 +27,5 @@ struct unit_encoder {
 };
 
 void unit_encoder_release(struct unit_encoder *encoder);
-must_check struct symv_error *unit_encode(struct unit_encoder *encoder, const struct dwarf_surveyed_unit *unit,
+must_check struct symv_error *unit_encode(struct unit_encoder *encoder, const struct dwarf_whole_unit *unit,
 					  struct encoded_unit *ret);

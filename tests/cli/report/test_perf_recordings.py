@@ -21,23 +21,23 @@ def kernel_frames(samples):
 
 def read_truth(path):
     """A (time of the load, {address: names}, end) for each program and module, in the order of loading."""
-    tenants = []
+    occupants = []
     for kind, *words in map(str.split, path.read_text().splitlines()):
         values = dict(word.split("=") for word in words if "=" in word)
         if kind == "bpf":
             start = int(values["addr"], 16)
-            tenants.append((Decimal(values["load"]), {start: {words[0]}}, start + int(values["len"])))
+            occupants.append((Decimal(values["load"]), {start: {words[0]}}, start + int(values["len"])))
         elif kind == "mod":
-            tenants.append((Decimal(values["load"]), defaultdict(set), int(values["addr"], 16) + 0x2000))
-            tenants[-1][1][int(values["addr"], 16)] = set()
+            occupants.append((Decimal(values["load"]), defaultdict(set), int(values["addr"], 16) + 0x2000))
+            occupants[-1][1][int(values["addr"], 16)] = set()
         elif kind == "sym" and words[1] in "tT":
-            tenants[-1][1][int(words[0], 16)].add(words[2])
-    return tenants
+            occupants[-1][1][int(words[0], 16)].add(words[2])
+    return occupants
 
 
-def true_names(tenants, time, address):
-    """Those of the last tenant that was loaded over the address, or None."""
-    for load, symbols, end in reversed(tenants):
+def true_names(occupants, time, address):
+    """Those of the last occupant that was loaded over the address, or None."""
+    for load, symbols, end in reversed(occupants):
         if load <= time and min(symbols) <= address < end:
             starts = sorted(symbols)
             return symbols[starts[bisect.bisect(starts, address) - 1]]
@@ -70,10 +70,10 @@ class KernelRecordings(TestCase):
 
     def judge(self, kernel, name, *options, **sources):
         """The tally of the code that changed, and the evidence of its wrong names. The kernel's own must be named."""
-        tenants = read_truth(shared_data(f"kernel/linux-{kernel}") / f"perf/{name}.truth")
+        occupants = read_truth(shared_data(f"kernel/linux-{kernel}") / f"perf/{name}.truth")
         changed, wrong_evidence, core = Tally(), set(), []
         for time, location in kernel_frames(self.report(kernel, name, *options, **sources)):
-            names = true_names(tenants, time, int(location["address"], 16))
+            names = true_names(occupants, time, int(location["address"], 16))
             if names is not None:
                 changed.add(location.get("symbol"), *names)
                 if location.get("symbol") not in (None, *names):

@@ -100,7 +100,7 @@ class TwoLibraries(TestCase):
 
 
 class PerfData(TwoLibraries):
-    def test_without_times_every_tenant_must_agree(self):
+    def test_without_times_every_occupant_must_agree(self):
         self.assertEqual(self.names(self.run_both(Recording())), ["first", "second"])
         self.assertEqual(self.names(self.run_both(Recording(timed=False))), ["(ambiguous)"] * 2)
         made = Recording(timed=False)

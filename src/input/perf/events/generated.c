@@ -15,7 +15,7 @@ struct tenancy {
 struct generated {
 	const struct perf_source *source;
 	struct tenancy *tenancies; /* by change */
-	struct map tenants;        /* from an address to the change that loaded what is there */
+	struct map occupants;      /* from an address to the change that loaded what is there */
 	struct perf_bpf bpf;
 	struct map unannounced; /* from the ID of a program whose load has not come, to its index */
 	struct arena arena;
@@ -23,7 +23,7 @@ struct generated {
 
 static void generated_release(struct generated *self)
 {
-	map_release(&self->tenants);
+	map_release(&self->occupants);
 	perf_bpf_release(&self->bpf);
 	map_release(&self->unannounced);
 	arena_release(&self->arena);
@@ -46,15 +46,15 @@ static struct symv_error *pair_loads_with_unloads(struct generated *self, bool *
 		const struct perf_record *record = record_at(self, i);
 		if (!is_ksymbol(record))
 			continue;
-		uint64_t tenant = map_get(&self->tenants, record->ksymbol.start);
-		bool is_tenant =
-			tenant != MAP_ABSENT && span_equal(record_at(self, tenant)->ksymbol.name, record->ksymbol.name);
-		*ret_contradicted |= tenant != MAP_ABSENT && !is_tenant;
+		uint64_t occupant = map_get(&self->occupants, record->ksymbol.start);
+		bool is_occupant = occupant != MAP_ABSENT &&
+				   span_equal(record_at(self, occupant)->ksymbol.name, record->ksymbol.name);
+		*ret_contradicted |= occupant != MAP_ABSENT && !is_occupant;
 		if (record->ksymbol.removed) {
-			if (is_tenant)
-				self->tenancies[tenant].was_seen_to_end = true;
-			map_remove(&self->tenants, record->ksymbol.start);
-		} else if (!map_put(&self->tenants, record->ksymbol.start, i)) {
+			if (is_occupant)
+				self->tenancies[occupant].was_seen_to_end = true;
+			map_remove(&self->occupants, record->ksymbol.start);
+		} else if (!map_put(&self->occupants, record->ksymbol.start, i)) {
 			return error_no_memory();
 		}
 	}
@@ -74,7 +74,7 @@ static struct symv_error *emit_load(struct generated *self, size_t index)
 		.start = record->ksymbol.start,
 		.size = record->ksymbol.size,
 	};
-	if (!code.name || !map_put(&self->tenants, code.start, index))
+	if (!code.name || !map_put(&self->occupants, code.start, index))
 		return error_no_memory();
 	bool is_sure = source->scan->changes.items[index].is_timed &&
 		       (source->input->recording.all_processes || tenancy->was_seen_to_end);
@@ -88,7 +88,7 @@ static struct symv_error *emit_load(struct generated *self, size_t index)
 
 static struct symv_error *emit_unload(struct generated *self, const struct perf_record *record)
 {
-	map_remove(&self->tenants, record->ksymbol.start);
+	map_remove(&self->occupants, record->ksymbol.start);
 	struct event unmap = {
 		.kind = EVENT_KERNEL_UNMAP,
 		.time_ns = record->origin.time_ns,
@@ -110,9 +110,9 @@ static struct symv_error *emit_lines(struct generated *self, uint32_t program_id
 		struct perf_bpf_function function = perf_bpf_function(program, i);
 		auto_blob struct blob *lines = NULL;
 		TRY(perf_bpf_lines(&self->bpf, program, &function, &next_line, &lines));
-		uint64_t tenant = map_get(&self->tenants, function.start);
-		if (lines && tenant != MAP_ABSENT && record_at(self, tenant)->ksymbol.size == function.size)
-			TRY(event_emit_content(self->source->sink, self->tenancies[tenant].object, CONTENT_LINES,
+		uint64_t occupant = map_get(&self->occupants, function.start);
+		if (lines && occupant != MAP_ABSENT && record_at(self, occupant)->ksymbol.size == function.size)
+			TRY(event_emit_content(self->source->sink, self->tenancies[occupant].object, CONTENT_LINES,
 					       lines));
 	}
 	return NULL;
@@ -149,7 +149,7 @@ struct symv_error *perf_emit_generated_code(const struct perf_source *source, bo
 	if (!self.tenancies)
 		return error_no_memory();
 	TRY(pair_loads_with_unloads(&self, ret_contradicted));
-	map_release(&self.tenants);
+	map_release(&self.occupants);
 	TRY(perf_bpf_read(source->file, &self.bpf));
 	for (size_t i = 0; i < self.bpf.programs.count; i++) {
 		if (!map_put(&self.unannounced, self.bpf.programs.items[i].id, i))

@@ -33,7 +33,7 @@ static bool is_this_machine(const struct recording *recording)
 	       strcmp(recording->kernel_release, system.release) == 0;
 }
 
-struct perf_local perf_local_survey(const struct recording *recording)
+struct perf_local perf_local_inspect(const struct recording *recording)
 {
 	if (!is_this_machine(recording) || recording->end_ns > INT64_MAX / 2)
 		return (struct perf_local){ 0 };

@@ -11,7 +11,7 @@ struct perf_local {
 	int64_t finished_ns; /* the date of the file's last change */
 };
 
-struct perf_local perf_local_survey(const struct recording *recording);
+struct perf_local perf_local_inspect(const struct recording *recording);
 
 /* The date at which the file at `path` last changed, if that was before perf read its build ID. Otherwise zero. */
 int64_t perf_local_change_date(const struct perf_local *local, const char *path, const struct file_key *mapped);

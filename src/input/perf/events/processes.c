@@ -261,7 +261,7 @@ static struct symv_error *emit_cgroups(struct processes *self)
 
 struct symv_error *perf_emit_processes(const struct perf_source *source)
 {
-	scoped(processes_release) struct processes self = { source, perf_local_survey(&source->input->recording) };
+	scoped(processes_release) struct processes self = { source, perf_local_inspect(&source->input->recording) };
 	const struct perf_change *changes = source->scan->changes.items;
 	for (size_t i = 0; i < source->scan->changes.count; i++) {
 		const struct perf_record *record = &changes[i].record;

@@ -7,18 +7,18 @@
 
 struct store;
 
-struct loose_file {
+struct unsorted_file {
 	struct span build_id;
 	const char *path;
 };
 
-struct loose_files {
+struct unsorted_files {
 	pthread_mutex_t lock;
 	bool listed; /* from then on, nothing changes */
-	ARRAY(struct loose_file) files;
+	ARRAY(struct unsorted_file) files;
 	struct arena arena;
 };
 
 /* Fills the store's list on the first call. Only a lack of memory is an error. */
-must_check struct symv_error *loose_files_list(struct store *store);
-void loose_files_release(struct loose_files *loose);
+must_check struct symv_error *unsorted_files_list(struct store *store);
+void unsorted_files_release(struct unsorted_files *unsorted);

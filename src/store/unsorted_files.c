@@ -1,4 +1,4 @@
-#include "store/loose_files.h"
+#include "store/unsorted_files.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -22,16 +22,17 @@ static struct symv_error *open_elf(const struct store *store, const char *path, 
 
 static struct symv_error *add_file(struct store *store, const char *folder, const char *name)
 {
-	struct loose_files *loose = &store->loose;
-	const char *path = arena_printf(&loose->arena, "%s/%s", folder, name);
+	struct unsorted_files *unsorted = &store->unsorted;
+	const char *path = arena_printf(&unsorted->arena, "%s/%s", folder, name);
 	if (!path)
 		return error_no_memory();
 	auto_elf struct elf *elf = NULL;
 	auto_error struct symv_error *err = open_elf(store, path, &elf);
 	if (!elf || !elf->build_id.size)
 		return err && symv_error_code(err) == SYMV_ERROR_NO_MEMORY ? take_ptr(err) : NULL;
-	struct span id = span_of(arena_copy(&loose->arena, elf->build_id.data, elf->build_id.size), elf->build_id.size);
-	return id.data && array_append(&loose->files, (struct loose_file){ id, path }) ? NULL : error_no_memory();
+	struct span id =
+		span_of(arena_copy(&unsorted->arena, elf->build_id.data, elf->build_id.size), elf->build_id.size);
+	return id.data && array_append(&unsorted->files, (struct unsorted_file){ id, path }) ? NULL : error_no_memory();
 }
 
 static struct symv_error *add_folder(struct store *store, const char *folder)
@@ -49,17 +50,17 @@ static struct symv_error *add_folder(struct store *store, const char *folder)
 	return err;
 }
 
-struct symv_error *loose_files_list(struct store *store)
+struct symv_error *unsorted_files_list(struct store *store)
 {
-	hold_lock(&store->loose.lock);
-	for (size_t i = 0; !store->loose.listed && i < store->given_debug_dirs; i++)
+	hold_lock(&store->unsorted.lock);
+	for (size_t i = 0; !store->unsorted.listed && i < store->given_debug_dirs; i++)
 		TRY(add_folder(store, store->debug_dirs[i]));
-	store->loose.listed = true;
+	store->unsorted.listed = true;
 	return NULL;
 }
 
-void loose_files_release(struct loose_files *loose)
+void unsorted_files_release(struct unsorted_files *unsorted)
 {
-	free(loose->files.items);
-	arena_release(&loose->arena);
+	free(unsorted->files.items);
+	arena_release(&unsorted->arena);
 }
