@@ -86,7 +86,7 @@ def complaint(job: Job) -> str:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="scripts/lint", epilog="example: scripts/lint src/dwarf cli/resolve.c",
+    parser = argparse.ArgumentParser(prog="scripts/lint", epilog="example: scripts/lint src/dwarf cli/main.c",
                                      description="Checks layout, warnings, types and the include table.")
     parser.add_argument("paths", nargs="*", metavar="PATH", help="files or folders (default: all)")
     parser.add_argument("--build", type=Path, default=ROOT / "build", metavar="DIR", help="a finished build")
@@ -104,6 +104,7 @@ def main() -> int:
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         complaints = [text for text in dict.fromkeys(pool.map(complaint, jobs)) if text]
     complaints += [violation for path in c_files for violation in includes.violations(path)]
+    complaints += includes.crowded_folders(c_files)
     print(*complaints, f"lint: {len(files)} files, {len(complaints)} complaints", sep="\n")
     return 1 if complaints else 0
 

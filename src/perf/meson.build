@@ -1,4 +1,5 @@
 sources += files(
+  'clock_bridge.c',
   'record.c',
   'ring.c',
   'ring_set.c',

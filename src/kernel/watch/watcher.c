@@ -10,8 +10,8 @@
 #include "kernel/watch/feed.h"
 #include "kernel/watch/kallsyms_thread.h"
 #include "kernel/watch/module_tracker.h"
+#include "perf/clock_bridge.h"
 #include "proc/mounts.h"
-#include "record/sources/clock_bridge.h"
 
 #define CHECK_INTERVAL_NS NS_PER_SECOND
 #define PASSES_AFTER_STOP 6

@@ -1,5 +1,4 @@
 sources += files(
-  'clock_bridge.c',
   'sample_queue.c',
   'sampler.c',
   'side_band.c',

@@ -1,4 +1,4 @@
-#include "record/sources/clock_bridge.h"
+#include "perf/clock_bridge.h"
 
 #include <fcntl.h>
 #include <sys/prctl.h>
