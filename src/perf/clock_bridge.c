@@ -23,7 +23,7 @@ void clock_bridge_init(struct clock_bridge *bridge)
 	attr.comm = 1;
 	*bridge = (struct clock_bridge){ .fd = perf_open(&attr, 0, -1, 0), .layout = perf_layout_of(&attr) };
 	if (bridge->fd >= 0)
-		symv_error_destroy(perf_ring_map(&bridge->ring, bridge->fd, 1, 1));
+		symv_error_destroy(perf_ring_map(&bridge->ring, bridge->fd, 1));
 }
 
 void clock_bridge_release(struct clock_bridge *bridge)

@@ -110,26 +110,24 @@ struct symv_error *perf_list_cpus(const char *which, struct cpu_list *ret)
 	}
 }
 
-struct symv_error *perf_ring_map(struct perf_ring *ring, int fd, size_t size, size_t least_size)
+struct symv_error *perf_ring_map(struct perf_ring *ring, int fd, size_t size)
 {
 	size_t page = (size_t)sysconf(_SC_PAGESIZE);
 	auto_free uint8_t *joined = malloc(PERF_RECORD_SIZE_LIMIT);
 	if (!joined)
 		return error_no_memory();
-	for (size = MAX(size, page);; size /= 2) {
-		void *mapped = mmap(NULL, page + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-		if (mapped != MAP_FAILED) {
-			*ring = (struct perf_ring){ .control = mapped,
-						    .data = (uint8_t *)mapped + page,
-						    .size = size,
-						    .joined = take_ptr(joined) };
-			return NULL;
-		}
-		if ((errno != EPERM && errno != ENOMEM) || size <= MAX(least_size, page))
-			return error_remedy(
-				error_os(errno, "cannot map a perf ring"),
-				"raise kernel.perf_event_mlock_kb or the limit on locked memory (ulimit -l)");
-	}
+	size = MAX(size, page);
+	void *mapped = mmap(NULL, page + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (mapped == MAP_FAILED)
+		return error_remedy(error_os(errno, "cannot map a perf ring"),
+				    "raise kernel.perf_event_mlock_kb or the limit on locked memory (ulimit -l)");
+	*ring = (struct perf_ring){
+		.control = mapped,
+		.data = (uint8_t *)mapped + page,
+		.size = size,
+		.joined = take_ptr(joined),
+	};
+	return NULL;
 }
 
 void perf_ring_release(struct perf_ring *ring)

@@ -39,8 +39,8 @@ struct perf_ring {
 	uint8_t *joined; /* for a record that wraps around */
 };
 
-/* `size` is a power of two. It is halved, down to `least_size`, while the limit on locked memory refuses it. */
-must_check struct symv_error *perf_ring_map(struct perf_ring *ring, int fd, size_t size, size_t least_size);
+/* `size` is a power of two. */
+must_check struct symv_error *perf_ring_map(struct perf_ring *ring, int fd, size_t size);
 void perf_ring_release(struct perf_ring *ring);
 
 /* The oldest record, which stays valid until perf_ring_consume(). False if there is none. */

@@ -3,14 +3,12 @@
 #include <errno.h>
 #include <poll.h>
 #include <stdio.h>
-#include <sys/ioctl.h>
 
 #include "base/time.h"
 #include "kernel/live/files.h"
-#include "perf/ring.h"
+#include "perf/ring_set.h"
 
 #define RING_SIZE ((size_t)128 << 10)
-#define LEAST_RING_SIZE ((size_t)16 << 10)
 /* With less room than this a record may not have fitted. The kernel itself says so only with the next one that does. */
 #define RING_HEADROOM ((size_t)2048)
 /* Where the fields of a KSYMBOL and of a BPF_EVENT record end, but for the name. */
@@ -21,20 +19,10 @@ struct tracepoint {
 	unsigned int name_field; /* the offset of the word that locates the module's name */
 };
 
-struct listener {
-	int cpu;
-	int fd;
-	struct perf_ring ring;
-};
-
 struct kernel_feed {
-	ARRAY(struct listener) listeners;
-	ARRAY(int) tracepoint_fds;
-	struct pollfd *polled; /* the listeners, and one more */
-	struct perf_layout layout;
+	struct ring_set set;
 	struct tracepoint load, free;
 	bool follows_stubs;
-	bool has_fine_clock;         /* perf_time_runs() is quick */
 	struct kernel_changes early; /* read from the rings, but not asked for yet */
 	size_t arrivals;
 };
@@ -46,46 +34,36 @@ static struct perf_event_attr common_attr(void)
 	return attr;
 }
 
-static struct symv_error *listen_to(struct kernel_feed *feed, int cpu)
-{
-	struct perf_event_attr attr = common_attr();
-	attr.ksymbol = attr.bpf_event = 1;
-	attr.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
-	feed->layout = perf_layout_of(&attr);
-	int fd = perf_open(&attr, -1, cpu, 0);
-	if (fd == -EINVAL)
-		return error_new(SYMV_ERROR_UNSUPPORTED, "this kernel does not report them; Linux 5.1 and later do");
-	if (fd < 0)
-		return perf_open_error(-fd, "watch the whole machine");
-	if (!array_append(&feed->listeners, (struct listener){ cpu, fd })) {
-		close(fd);
-		return error_no_memory();
-	}
-	return perf_ring_map(&feed->listeners.items[feed->listeners.count - 1].ring, fd, RING_SIZE, LEAST_RING_SIZE);
-}
-
 /* Records of stubs came with those of patched text, which would be a flood to ask for. */
-static bool kernel_reports_stubs(int cpu)
+static bool kernel_reports_stubs(void)
 {
 	struct perf_event_attr attr = common_attr();
 	attr.text_poke = attr.disabled = 1;
-	auto_close int fd = perf_open(&attr, -1, cpu, 0);
+	auto_close int fd = perf_open(&attr, 0, -1, 0);
 	return fd >= 0;
 }
 
 struct symv_error *kernel_feed_create(struct kernel_feed **ret)
 {
-	auto_array struct cpu_list cpus = { 0 };
-	TRY(perf_list_cpus("online", &cpus));
 	auto_kernel_feed struct kernel_feed *feed = calloc(1, sizeof(*feed));
-	if (!feed || !(feed->polled = calloc(cpus.count + 1, sizeof(*feed->polled))))
+	if (!feed)
 		return error_no_memory();
-	for (size_t i = 0; i < cpus.count; i++) {
-		TRY(listen_to(feed, cpus.items[i]));
-		feed->polled[i] = (struct pollfd){ feed->listeners.items[i].fd, POLLIN };
-	}
-	feed->follows_stubs = kernel_reports_stubs(cpus.items[0]);
-	feed->has_fine_clock = perf_has_fine_clock(feed->listeners.items[0].fd);
+	struct ring_request request = {
+		.attr = common_attr(),
+		.target = &(struct record_target){ TARGET_MACHINE },
+		.purpose = "watch the whole machine",
+		.ring_size = RING_SIZE,
+		.keeps_size = true,
+		.wakes_at_once = true,
+	};
+	request.attr.ksymbol = request.attr.bpf_event = 1;
+	auto_error struct symv_error *err = ring_set_open(&request, &feed->set);
+	if (err && symv_error_errno(err) == EINVAL)
+		return error_new(SYMV_ERROR_UNSUPPORTED, "this kernel does not report them; Linux 5.1 and later do");
+	if (err)
+		return take_ptr(err);
+	ring_set_enable(&feed->set, request.target);
+	feed->follows_stubs = kernel_reports_stubs();
 	*ret = take_ptr(feed);
 	return NULL;
 }
@@ -94,16 +72,8 @@ void kernel_feed_destroy(struct kernel_feed *feed)
 {
 	if (!feed)
 		return;
-	for (size_t i = 0; i < feed->tracepoint_fds.count; i++)
-		close(feed->tracepoint_fds.items[i]);
-	for (size_t i = 0; i < feed->listeners.count; i++) {
-		perf_ring_release(&feed->listeners.items[i].ring);
-		close(feed->listeners.items[i].fd);
-	}
+	ring_set_release(&feed->set);
 	kernel_changes_release(&feed->early);
-	free(feed->tracepoint_fds.items);
-	free(feed->listeners.items);
-	free(feed->polled);
 	free(feed);
 }
 
@@ -128,17 +98,8 @@ static struct symv_error *follow_tracepoint(struct kernel_feed *feed, int tracef
 	attr.type = PERF_TYPE_TRACEPOINT;
 	attr.config = ret->id;
 	attr.exclude_kernel = 0;
-	for (size_t i = 0; i < feed->listeners.count; i++) {
-		auto_close int fd = perf_open(&attr, -1, feed->listeners.items[i].cpu, 0);
-		if (fd < 0)
-			return perf_open_error(-fd, "open a module tracepoint");
-		if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, feed->listeners.items[i].fd) != 0)
-			return error_os(errno, "share a perf ring");
-		if (!array_append(&feed->tracepoint_fds, fd))
-			return error_no_memory();
-		take_fd(&fd);
-	}
-	return NULL;
+	int errnum = ring_set_add(&feed->set, &attr);
+	return errnum ? perf_open_error(errnum, "open a module tracepoint") : NULL;
 }
 
 struct symv_error *kernel_feed_follow_modules(struct kernel_feed *feed, int tracefs)
@@ -155,31 +116,20 @@ bool kernel_feed_follows_stubs(const struct kernel_feed *feed)
 
 bool kernel_feed_misses_cpus(const struct kernel_feed *feed)
 {
-	auto_array struct cpu_list cpus = { 0 };
-	auto_error struct symv_error *unread = perf_list_cpus("online", &cpus);
-	size_t heard = 0;
-	for (size_t i = 0; i < feed->listeners.count && heard < cpus.count; i++) {
-		const struct listener *listener = &feed->listeners.items[i];
-		heard += listener->cpu == cpus.items[heard] && (!feed->has_fine_clock || perf_time_runs(listener->fd));
-	}
-	return !unread && heard < cpus.count;
+	return ring_set_misses_cpus(&feed->set);
 }
 
 void kernel_feed_wait(struct kernel_feed *feed, int other_fd, int timeout_ms)
 {
-	struct pollfd alone;
-	struct pollfd *polled = feed ? feed->polled : &alone;
-	size_t count = feed ? feed->listeners.count : 0;
-	polled[count] = (struct pollfd){ other_fd, POLLIN };
-	poll(polled, count + 1, feed && feed->early.count ? 0 : timeout_ms);
+	if (feed)
+		ring_set_wait(&feed->set, other_fd, feed->early.count ? 0 : timeout_ms);
+	else
+		poll(&(struct pollfd){ other_fd, POLLIN }, 1, timeout_ms);
 }
 
 bool kernel_feed_has_news(const struct kernel_feed *feed)
 {
-	for (size_t i = 0; feed && i < feed->listeners.count; i++)
-		if (perf_ring_backlog(&feed->listeners.items[i].ring))
-			return true;
-	return feed && feed->early.count;
+	return feed && (feed->early.count || ring_set_has_backlog(&feed->set));
 }
 
 /*
@@ -188,7 +138,7 @@ bool kernel_feed_has_news(const struct kernel_feed *feed)
  */
 static uint64_t time_after_fields(const struct kernel_feed *feed, struct span record, size_t fields_size)
 {
-	struct cursor c = cursor_over_endian(record, feed->layout.big_endian);
+	struct cursor c = cursor_over_endian(record, feed->set.layout.big_endian);
 	cursor_skip(&c, fields_size + 2 * sizeof(uint32_t));
 	return cursor_u64(&c);
 }
@@ -196,7 +146,7 @@ static uint64_t time_after_fields(const struct kernel_feed *feed, struct span re
 static bool decode_module(const struct kernel_feed *feed, struct span raw, struct kernel_change *change,
 			  struct span *name)
 {
-	struct cursor c = cursor_over_endian(raw, feed->layout.big_endian);
+	struct cursor c = cursor_over_endian(raw, feed->set.layout.big_endian);
 	bool loaded = cursor_u16(&c) == feed->load.id;
 	change->kind = loaded ? CHANGE_MODULE_LOADED : CHANGE_MODULE_FREED;
 	cursor_seek(&c, loaded ? feed->load.name_field : feed->free.name_field);
@@ -208,7 +158,7 @@ static bool decode_module(const struct kernel_feed *feed, struct span raw, struc
 static bool decode(const struct kernel_feed *feed, struct span bytes, struct kernel_change *change, struct span *name)
 {
 	struct perf_record record;
-	if (!perf_record_decode(&feed->layout, bytes, &record))
+	if (!perf_record_decode(&feed->set.layout, bytes, &record))
 		return false;
 	switch (record.header.type) {
 	case PERF_RECORD_KSYMBOL:
@@ -275,8 +225,8 @@ struct symv_error *kernel_feed_take(struct kernel_feed *feed, uint64_t until_ns,
 {
 	if (!feed)
 		return NULL;
-	for (size_t i = 0; i < feed->listeners.count; i++)
-		TRY(drain(feed, &feed->listeners.items[i].ring, until_ns));
+	for (size_t i = 0; i < feed->set.cpus.count; i++)
+		TRY(drain(feed, &feed->set.rings[i], until_ns));
 	struct kernel_changes *early = &feed->early;
 	array_sort(early->items, early->count, sizeof(*early->items), compare_changes);
 	/* A later change has to wait: what came before it may be in a ring that had been read already. */

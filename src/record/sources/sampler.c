@@ -102,9 +102,12 @@ static struct symv_error *open_events(struct sampler *sampler, const struct samp
 
 	/* We stand in for a target that comes late, since any one CPU may refuse the event. */
 	const struct record_target ourselves = { TARGET_COMMAND, &(uint32_t){ 0 }, 1 };
-	struct ring_request request = { best_attr(options, facts->frequency),
-					attaches_late(sampler) ? &ourselves : &sampler->target, options->procfs,
-					options->register_mask ? STACK_RING_SIZE : CHAIN_RING_SIZE };
+	struct ring_request request = {
+		.attr = best_attr(options, facts->frequency),
+		.target = attaches_late(sampler) ? &ourselves : &sampler->target,
+		.procfs = options->procfs,
+		.ring_size = options->register_mask ? STACK_RING_SIZE : CHAIN_RING_SIZE,
+	};
 	settle_attr(&request.attr);
 	for (struct symv_error *err; (err = ring_set_open(&request, &sampler->set)); symv_error_destroy(err))
 		if (!ask_for_less(&request.attr, symv_error_errno(err)))

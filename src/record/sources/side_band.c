@@ -204,14 +204,6 @@ static bool drain_and_publish(struct feed *feed, bool is_last)
 	return drained;
 }
 
-static bool has_backlog(const struct feed *feed)
-{
-	for (size_t i = 0; i < feed->set.cpus.count; i++)
-		if (perf_ring_backlog(&feed->set.rings[i]))
-			return true;
-	return false;
-}
-
 static void *run(void *context)
 {
 	struct feed *feed = context;
@@ -225,7 +217,7 @@ static void *run(void *context)
 		if (!drained)
 			usleep(BLOCKED_WAIT_MS * 1000);
 		else
-			ring_set_wait(&feed->set, feed->wake, has_backlog(feed) ? 1 : IDLE_WAIT_MS);
+			ring_set_wait(&feed->set, feed->wake, ring_set_has_backlog(&feed->set) ? 1 : IDLE_WAIT_MS);
 	}
 }
 
