@@ -17,8 +17,9 @@ struct profile_mapping {
 
 struct profile_location {
 	const struct symv_result *result;
-	uint32_t mapping;    /* an index, or PROFILE_NO_MAPPING */
-	uint8_t frame_flags; /* enum frame_flags */
+	uint32_t mapping; /* an index, or PROFILE_NO_MAPPING */
+	uint8_t kind;     /* enum frame_kind */
+	bool is_return;
 	bool is_in_perf_map;
 };
 

@@ -10,13 +10,21 @@ enum recording_format {
 	RECORDING_TRACE_DAT,
 };
 
+/* The values are stored in captures, as are the next ones. */
 enum sample_type_flags {
 	SAMPLE_TYPE_HAS_TIME = 1 << 0,
 	SAMPLE_TYPE_HAS_CPU = 1 << 1,
 	SAMPLE_TYPE_HAS_CALL_CHAIN = 1 << 2,
 	SAMPLE_TYPE_TRACEPOINT = 1 << 3,
-	SAMPLE_TYPE_NANOSECONDS = 1 << 4, /* the unit of the period */
-	SAMPLE_TYPE_MULTILINE = 1 << 5,   /* the newlines in its text are the event's own */
+	SAMPLE_TYPE_MULTILINE = 1 << 5, /* the newlines in its text are the event's own */
+};
+
+/* What a period counts. All times are in nanoseconds. */
+enum sample_unit {
+	UNIT_EVENTS = 0,
+	UNIT_CPU_TIME = 1,
+	UNIT_WAIT_TIME = 2,
+	UNIT_WALL_TIME = 3, /* the two together, as only a report has them */
 };
 
 #define SAMPLE_TYPE_LIMIT ((size_t)UINT16_MAX)
@@ -25,6 +33,7 @@ enum sample_type_flags {
 struct sample_type {
 	const char *name; /* "cpu-clock", "sched_switch" */
 	uint32_t flags;   /* enum sample_type_flags */
+	enum sample_unit unit;
 };
 
 struct recording {

@@ -3,12 +3,7 @@
 
 #include "base/error.h"
 #include "base/span.h"
-
-enum frame_flags {
-	FRAME_RETURN_ADDRESS = 1 << 0,
-	FRAME_KERNEL = 1 << 1,
-	FRAME_GUEST = 1 << 2, /* of a virtual machine or hypervisor: the host's names never apply */
-};
+#include "model/frame.h"
 
 enum sample_flags {
 	SAMPLE_TRUNCATED = 1 << 0, /* the stack is known to stop short */
@@ -56,15 +51,33 @@ struct user_state {
 	bool stack_lasts;  /* its bytes stay valid until the input is destroyed */
 };
 
+/* Why a thread was not running. The values are stored in captures. */
+enum wait_state {
+	WAIT_UNKNOWN = 0,
+	WAIT_SLEEPING = 1,
+	WAIT_IO = 2,       /* uninterruptible */
+	WAIT_RUNNABLE = 3, /* for a CPU */
+	WAIT_STATE_COUNT
+};
+
+/* The sample's time is when the thread stopped running, and its period how long it took to run again. */
+struct sample_wait {
+	uint8_t state; /* enum wait_state */
+	/* The thread that ended the wait. Its tid is zero and its name NULL if it is unknown. */
+	uint32_t waker_pid;
+	uint32_t waker_tid;
+	const char *waker_comm; /* when the source knows it better than the timeline does */
+};
+
 /* Whatever a sample points to is borrowed for the one call. */
 struct sample {
 	struct sample_head head;
-	const uint64_t *addresses;  /* leaf first; kernel frames come before user ones */
-	const uint8_t *frame_flags; /* enum frame_flags */
+	const struct frame *frames; /* leaf first; kernel frames come before user ones */
 	uint32_t depth;
 	const struct user_state *user; /* when the user frames are still to be unwound */
 	const char *comm;              /* when the source knows it better than the timeline does */
 	struct span text;              /* of a trace event */
+	struct sample_wait wait;       /* for a type with UNIT_WAIT_TIME */
 };
 
 #define SAMPLE_DEPTH_LIMIT 8192

@@ -117,7 +117,7 @@ static void put_sample_types(struct pprof *pprof, const struct reported_events *
 		put_value_type(pprof, PROFILE_SAMPLE_TYPE, string_number(pprof, "samples"), "count");
 	for (size_t i = 0; i < events->list.count; i++) {
 		const struct event_side *event = &events->list.items[i].sides[SIDE_NEW];
-		bool is_time = event->type->flags & SAMPLE_TYPE_NANOSECONDS && event->period;
+		bool is_time = event->type->unit != UNIT_EVENTS && event->period;
 		const char *unit = is_time ? "nanoseconds" : "count";
 		buffer_printf(&pprof->name, "%s%ssamples", several ? event->type->name : "", several ? "_" : "");
 		put_value_type(pprof, PROFILE_SAMPLE_TYPE, built_string_number(pprof), "count");
@@ -205,7 +205,7 @@ static void put_location(struct pprof *pprof, size_t index)
 	const struct symv_result *result = location->result;
 	/* The format wants an address inside the call instruction. */
 	PUT_FIELDS(&pprof->message, index + 1, location->mapping == PROFILE_NO_MAPPING ? 0 : location->mapping + 1,
-		   result->address - (location->frame_flags & FRAME_RETURN_ADDRESS && result->address));
+		   result->address - (location->is_return && result->address));
 	for (size_t i = 0; i < MAX(result->frame_count, 1); i++) {
 		const struct symv_frame *frame = result->frame_count ? &result->frames[i] : &no_frame;
 		if (frame->function)

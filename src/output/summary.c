@@ -158,8 +158,8 @@ static struct symv_error *count_unnamed(struct summary *summary, const struct pr
 	struct unnamed_group group = {
 		.object = result->object,
 		.reason = result->reason,
-		.kernel = location->frame_flags & FRAME_KERNEL || result->flags & SYMV_RESULT_KERNEL,
-		.guest = location->frame_flags & FRAME_GUEST,
+		.kernel = frame_kind_is_kernel(location->kind) || result->flags & SYMV_RESULT_KERNEL,
+		.guest = frame_kind_is_guest(location->kind),
 	};
 	const uint8_t kind[] = { (uint8_t)group.reason, group.kernel, group.guest };
 	struct buffer *key = &summary->text;
@@ -171,7 +171,7 @@ static struct symv_error *count_unnamed(struct summary *summary, const struct pr
 	if (number == INTERN_NONE || (number == summary->groups.count && !array_append(&summary->groups, group)))
 		return error_no_memory();
 	summary->groups.items[number].frames += frames;
-	summary->groups.items[number].has_callers |= location->frame_flags & FRAME_RETURN_ADDRESS;
+	summary->groups.items[number].has_callers |= location->is_return;
 	return NULL;
 }
 

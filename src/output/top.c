@@ -12,7 +12,7 @@ static void format_side_title(struct buffer *out, const struct event_side *side)
 {
 	format_name(out, side->type->name);
 	buffer_printf(out, ": %" PRIu64 " sample%s", side->samples, side->samples == 1 ? "" : "s");
-	if (side->type->flags & SAMPLE_TYPE_NANOSECONDS && side->period) {
+	if (side->type->unit != UNIT_EVENTS && side->period) {
 		buffer_text(out, ", ");
 		format_seconds(out, side->period, 3);
 		buffer_text(out, " s");

@@ -1,52 +1,52 @@
 #include "perf/stack.h"
 
-static uint8_t flags_of_cpu_mode(uint16_t misc)
+static enum frame_kind kind_of_cpu_mode(uint16_t misc)
 {
 	switch (misc & PERF_RECORD_MISC_CPUMODE_MASK) {
 	case PERF_RECORD_MISC_KERNEL:
 		return FRAME_KERNEL;
 	case PERF_RECORD_MISC_HYPERVISOR:
 	case PERF_RECORD_MISC_GUEST_KERNEL:
-		return FRAME_GUEST | FRAME_KERNEL;
+		return FRAME_GUEST_KERNEL;
 	case PERF_RECORD_MISC_GUEST_USER:
-		return FRAME_GUEST;
+		return FRAME_GUEST_USER;
 	default:
-		return 0;
+		return FRAME_USER;
 	}
 }
 
 /* A context that is not known gets no names from the host. */
-static uint8_t flags_of_marker(uint64_t marker)
+static enum frame_kind kind_of_marker(uint64_t marker)
 {
 	switch (marker) {
 	case PERF_CONTEXT_KERNEL:
 		return FRAME_KERNEL;
 	case PERF_CONTEXT_USER:
-		return 0;
+		return FRAME_USER;
 	case PERF_CONTEXT_HV:
 	case PERF_CONTEXT_GUEST_KERNEL:
-		return FRAME_GUEST | FRAME_KERNEL;
+		return FRAME_GUEST_KERNEL;
 	default:
-		return FRAME_GUEST;
+		return FRAME_GUEST_USER;
 	}
 }
 
 /* The first address of each context is where it was stopped; the others are return addresses. */
-static void add_call_chain(struct perf_stack *stack, struct span call_chain, bool big_endian, uint8_t flags)
+static void add_call_chain(struct perf_stack *stack, struct span call_chain, bool big_endian, enum frame_kind kind)
 {
 	uint32_t depth = stack->sample.depth;
 	call_chain = span_head(call_chain, (PERF_STACK_DEPTH_LIMIT - depth) * sizeof(uint64_t));
 	struct cursor c = cursor_over_endian(call_chain, big_endian);
-	while (cursor_remaining(&c) >= sizeof(uint64_t)) {
+	for (bool is_return = false; cursor_remaining(&c) >= sizeof(uint64_t);) {
 		uint64_t word = cursor_u64(&c);
 		if (likely(word < PERF_CONTEXT_MAX)) {
-			stack->addresses[depth] = word;
-			stack->frame_flags[depth++] = flags;
-			flags |= FRAME_RETURN_ADDRESS;
+			stack->frames[depth++] = frame_at(kind, word, is_return);
+			is_return = true;
 		} else if (word == PERF_MARKER_USER_DEFERRED) {
 			stack->deferred_cookie = cursor_u64(&c);
 		} else {
-			flags = flags_of_marker(word);
+			kind = kind_of_marker(word);
+			is_return = false;
 		}
 	}
 	stack->sample.depth = depth;
@@ -76,20 +76,18 @@ void perf_stack_fill(struct perf_stack *stack, const struct perf_layout *layout,
 			  .pid = origin->pid,
 			  .tid = origin->tid,
 			  .cpu = origin->cpu },
-		.addresses = stack->addresses,
-		.frame_flags = stack->frame_flags,
+		.frames = stack->frames,
 	};
-	uint8_t flags = flags_of_cpu_mode(record->header.misc);
+	enum frame_kind kind = kind_of_cpu_mode(record->header.misc);
 	/* The call chain of a guest's sample is the host's own, if there is one at all. */
-	if (!(flags & FRAME_GUEST))
-		add_call_chain(stack, record->sample.call_chain, layout->big_endian, flags);
+	if (!frame_kind_is_guest(kind))
+		add_call_chain(stack, record->sample.call_chain, layout->big_endian, kind);
 	if (stack->sample.depth == 0 && (layout->sample_type & PERF_SAMPLE_IP)) {
-		stack->addresses[0] = record->sample.ip;
-		stack->frame_flags[0] = flags;
+		stack->frames[0] = frame_at(kind, record->sample.ip, false);
 		stack->sample.depth = 1;
 	}
 	if (record->sample.user_registers.size && (layout->sample_type & PERF_SAMPLE_STACK_USER) &&
-	    !(flags & FRAME_GUEST))
+	    !frame_kind_is_guest(kind))
 		add_user_state(stack, layout, &record->sample);
 }
 
@@ -97,8 +95,8 @@ void perf_stack_add_deferred(struct perf_stack *stack, const struct perf_layout 
 {
 	struct sample *sample = &stack->sample;
 	/* The one user address that stood in for the missing chain is that chain's first. */
-	if (call_chain.size && sample->depth == 1 && !(stack->frame_flags[0] & FRAME_KERNEL))
+	if (call_chain.size && sample->depth == 1 && !frame_kind_is_kernel(stack->frames[0].kind))
 		sample->depth = 0;
-	add_call_chain(stack, call_chain, layout->big_endian, 0);
+	add_call_chain(stack, call_chain, layout->big_endian, FRAME_USER);
 	stack->deferred_cookie = 0;
 }

@@ -1,4 +1,4 @@
-/* A perf sample as the model's: its call chain without the context markers, and with a flag for each frame. */
+/* A perf sample as the model's: its call chain without the context markers, and with a kind for each frame. */
 #pragma once
 
 #include "perf/record.h"
@@ -15,8 +15,7 @@ struct perf_stack {
 
 	struct user_state user;
 	uint64_t registers[PERF_REGISTER_LIMIT];
-	uint64_t addresses[PERF_STACK_DEPTH_LIMIT];
-	uint8_t frame_flags[PERF_STACK_DEPTH_LIMIT];
+	struct frame frames[PERF_STACK_DEPTH_LIMIT];
 };
 
 /* A sample without a call chain gets its one address, as does one whose user frames are all still to be unwound. */

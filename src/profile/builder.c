@@ -254,8 +254,10 @@ static struct symv_error *name_locations(struct profile_builder *builder)
 	TRY(symv_symbolize(builder->batch, wanted, count));
 	for (uint32_t i = 0; i < count; i++) {
 		const struct location_key *key = frame_table_location(frames, i);
-		locations[i] = (struct profile_location){ symv_batch_result(builder->batch, i), key->mapping,
-							  (uint8_t)key->frame_flags };
+		locations[i] = (struct profile_location){ .result = symv_batch_result(builder->batch, i),
+							  .mapping = key->mapping,
+							  .kind = (uint8_t)key->kind,
+							  .is_return = key->is_return };
 		locations[i].is_in_perf_map =
 			key->location.object && key->location.object->info->kind == OBJECT_PERF_MAP;
 	}

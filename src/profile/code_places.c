@@ -63,8 +63,8 @@ static struct unwind_tables *tables_of(struct code_places *places, const struct 
 static struct code_place find_place(struct unwind_space *space, uint64_t address)
 {
 	struct code_places *places = container_of(space, struct sample_space, space)->places;
-	struct located located =
-		capture_locate_frame(places->capture, (uint32_t)space->identity, space->time_ns, address, 0);
+	struct located located = capture_locate_frame(places->capture, (uint32_t)space->identity, space->time_ns,
+						      frame_at(FRAME_USER, address, false));
 	const struct symv_object *object = located.location.object;
 	enum object_kind kind = object ? object->info->kind : OBJECT_UNDESCRIBED;
 	struct code_place place = { .offset = { located.location.offset }, .until_ns = located.until_ns };

@@ -11,11 +11,12 @@ enum {
 
 /* Nearly every frame was seen a moment ago, so one probe of a fixed table replaces the timeline's searches. */
 struct cached_frame {
-	uint64_t address;
+	uint64_t value;
 	uint64_t from_ns;
 	uint64_t until_ns;
 	uint32_t pid;
 	uint32_t location;
+	uint8_t kind;
 	uint8_t flags;
 	uint8_t role; /* enum kernel_role */
 };
@@ -91,10 +92,12 @@ static struct symv_error *name_kernel_frame(struct frame_table *table, const str
 	return NULL;
 }
 
-static struct symv_error *number_location(struct frame_table *table, const struct located *located, uint8_t flags,
+static struct symv_error *number_location(struct frame_table *table, const struct located *located, struct frame frame,
 					  uint32_t *ret)
 {
-	struct location_key key = { .location = located->location, .frame_flags = flags };
+	struct location_key key = { .location = located->location,
+				    .kind = frame.kind,
+				    .is_return = frame_is_return(frame) };
 	TRY(number_mapping(table, located, &key.mapping));
 	*ret = intern(&table->locations, span_of(&key, sizeof(key)));
 	if (*ret < table->kernel_frames.count)
@@ -107,7 +110,8 @@ static struct symv_error *number_location(struct frame_table *table, const struc
 /* A probe puts its trampoline's first instruction in place of a return address, so no call precedes it. */
 static struct symv_error *is_return_trampoline(struct frame_table *table, uint64_t time_ns, uint64_t address, bool *ret)
 {
-	struct located exact = capture_locate_frame(table->capture, PID_ANY, time_ns, address, FRAME_KERNEL);
+	struct located exact =
+		capture_locate_frame(table->capture, PID_ANY, time_ns, frame_at(FRAME_KERNEL, address, false));
 	struct kernel_frame frame;
 	TRY(name_kernel_frame(table, &exact.location, &frame));
 	*ret = frame.role == KERNEL_ROLE_RETURN_TRAMPOLINE && frame.symbol.address == address;
@@ -116,32 +120,36 @@ static struct symv_error *is_return_trampoline(struct frame_table *table, uint64
 
 static struct symv_error *fill_cache(struct frame_table *table, struct cached_frame wanted, struct cached_frame *slot)
 {
-	uint8_t flags = wanted.flags;
+	struct frame frame = { .value = wanted.value, .kind = wanted.kind, .flags = wanted.flags };
 	bool trampoline = false;
-	if (flags == (FRAME_KERNEL | FRAME_RETURN_ADDRESS))
-		TRY(is_return_trampoline(table, wanted.from_ns, wanted.address, &trampoline));
+	if (frame.kind == FRAME_KERNEL && frame_is_return(frame))
+		TRY(is_return_trampoline(table, wanted.from_ns, frame.value, &trampoline));
 	if (trampoline)
-		flags = FRAME_KERNEL;
-	struct located located =
-		capture_locate_frame(table->capture, wanted.pid, wanted.from_ns, wanted.address, flags);
-	TRY(number_location(table, &located, flags, &wanted.location));
+		frame.flags = 0;
+	struct located located = capture_locate_frame(table->capture, wanted.pid, wanted.from_ns, frame);
+	TRY(number_location(table, &located, frame, &wanted.location));
 	wanted.until_ns = located.until_ns;
 	wanted.role = (uint8_t)table->kernel_frames.items[wanted.location].role;
 	*slot = wanted;
 	return NULL;
 }
 
-static inline struct symv_error *find_frame(struct frame_table *table, uint32_t pid, uint64_t time_ns, uint64_t address,
-					    uint8_t flags, const struct cached_frame **ret)
+static inline struct symv_error *find_frame(struct frame_table *table, uint32_t pid, uint64_t time_ns,
+					    struct frame frame, const struct cached_frame **ret)
 {
-	pid = flags & FRAME_KERNEL ? PID_ANY : pid;
-	struct cached_frame *slot = &table->cache[hash_pair(address, (uint64_t)pid << 8 | flags) % CACHE_SIZE];
+	pid = frame.kind == FRAME_KERNEL ? PID_ANY : pid;
+	struct cached_frame *slot =
+		&table->cache[hash_pair(frame.value, (uint64_t)pid << 8 | frame.flags) % CACHE_SIZE];
 	*ret = slot;
-	if (likely(slot->address == address && slot->pid == pid && slot->flags == flags && time_ns >= slot->from_ns &&
-		   time_ns < slot->until_ns))
+	if (likely(slot->value == frame.value && slot->pid == pid && slot->kind == frame.kind &&
+		   slot->flags == frame.flags && time_ns >= slot->from_ns && time_ns < slot->until_ns))
 		return NULL;
 	return fill_cache(table,
-			  (struct cached_frame){ .address = address, .from_ns = time_ns, .pid = pid, .flags = flags },
+			  (struct cached_frame){ .value = frame.value,
+						 .from_ns = time_ns,
+						 .pid = pid,
+						 .kind = frame.kind,
+						 .flags = frame.flags },
 			  slot);
 }
 
@@ -150,22 +158,22 @@ static inline struct symv_error *find_frame(struct frame_table *table, uint32_t 
  * program that is being replaced. If it may, this ends the stack with that frame, and sets `*ret_ended`.
  */
 static struct symv_error *add_frame_before_exec(struct frame_table *table, const struct sample_head *head,
-						uint64_t address, uint8_t flags, bool *ret_ended)
+						struct frame frame, bool *ret_ended)
 {
 	uint64_t until_ns;
 	uint64_t exec_ns =
 		timeline_exec_time(timeline_space(table->capture->timeline, head->pid, head->time_ns, &until_ns));
-	struct located before = { { .address = address, .reason = SYMV_REASON_UNMAPPED } };
+	struct located before = { { .address = frame.value, .reason = SYMV_REASON_UNMAPPED } };
 	if (exec_ns > 1)
-		before = capture_locate_frame(table->capture, head->pid, exec_ns - 1, address, flags);
-	struct located after = capture_locate_frame(table->capture, head->pid, head->time_ns, address, flags);
+		before = capture_locate_frame(table->capture, head->pid, exec_ns - 1, frame);
+	struct located after = capture_locate_frame(table->capture, head->pid, head->time_ns, frame);
 	bool same = before.location.object == after.location.object && before.location.offset == after.location.offset;
 	*ret_ended = !after.mapping || (before.mapping && !same);
 	if (!*ret_ended)
 		return NULL;
 	if (after.mapping)
-		before = (struct located){ { .address = address, .reason = SYMV_REASON_AMBIGUOUS } };
-	return number_location(table, &before, flags, &table->stack.items[table->stack.count++]);
+		before = (struct located){ { .address = frame.value, .reason = SYMV_REASON_AMBIGUOUS } };
+	return number_location(table, &before, frame, &table->stack.items[table->stack.count++]);
 }
 
 struct symv_error *frame_table_add_stack(struct frame_table *table, const struct sample *sample, uint32_t *ret)
@@ -178,20 +186,20 @@ struct symv_error *frame_table_add_stack(struct frame_table *table, const struct
 	bool in_exec = false;
 	bool ended = false;
 	for (uint32_t i = 0; i < sample->depth; i++) {
-		uint8_t flags = sample->frame_flags[i];
+		struct frame frame = sample->frames[i];
 		if (interrupted)
-			flags &= (uint8_t)~FRAME_RETURN_ADDRESS;
-		if (unlikely(in_exec) && !(flags & FRAME_KERNEL)) {
+			frame.flags &= (uint8_t)~FRAME_RETURN_ADDRESS;
+		if (unlikely(in_exec) && frame.kind == FRAME_USER) {
 			in_exec = false;
-			TRY(add_frame_before_exec(table, head, sample->addresses[i], flags, &ended));
+			TRY(add_frame_before_exec(table, head, frame, &ended));
 			if (ended)
 				break;
 		}
-		const struct cached_frame *frame;
-		TRY(find_frame(table, head->pid, head->time_ns, sample->addresses[i], flags, &frame));
-		table->stack.items[table->stack.count++] = frame->location;
-		interrupted = frame->role == KERNEL_ROLE_INTERRUPT_ENTRY;
-		in_exec |= frame->role == KERNEL_ROLE_EXEC;
+		const struct cached_frame *found;
+		TRY(find_frame(table, head->pid, head->time_ns, frame, &found));
+		table->stack.items[table->stack.count++] = found->location;
+		interrupted = found->role == KERNEL_ROLE_INTERRUPT_ENTRY;
+		in_exec |= found->role == KERNEL_ROLE_EXEC;
 	}
 	uint32_t ending = ended ? TRUNCATION_EXEC : head->flags & SAMPLE_TRUNCATED ? head->truncation : WHOLE_STACK;
 	table->stack.items[table->stack.count++] = ending;
@@ -203,7 +211,7 @@ struct symv_error *frame_table_kernel_symbol(struct frame_table *table, uint64_t
 					     struct kernel_symbol *ret)
 {
 	const struct cached_frame *frame;
-	TRY(find_frame(table, PID_ANY, time_ns, address, FRAME_KERNEL, &frame));
+	TRY(find_frame(table, PID_ANY, time_ns, frame_at(FRAME_KERNEL, address, false), &frame));
 	*ret = table->kernel_frames.items[frame->location].symbol;
 	return NULL;
 }

@@ -8,7 +8,8 @@
 struct location_key {
 	struct symv_location location;
 	uint32_t mapping;
-	uint32_t frame_flags;
+	uint16_t kind; /* enum frame_kind */
+	uint16_t is_return;
 };
 
 struct frame_table {

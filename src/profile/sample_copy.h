@@ -16,20 +16,19 @@ must_check static inline bool sample_own_frames(struct arena *arena, struct samp
 {
 	if (sample->depth == 0)
 		return true;
-	sample->addresses = arena_copy(arena, sample->addresses, sample->depth * sizeof(*sample->addresses));
-	sample->frame_flags = arena_copy(arena, sample->frame_flags, sample->depth);
-	return sample->addresses && sample->frame_flags;
+	sample->frames = arena_copy(arena, sample->frames, sample->depth * sizeof(*sample->frames));
+	return sample->frames != NULL;
 }
 
 /* All but the `user` state. */
 must_check static inline bool sample_own_all(struct arena *arena, struct sample *sample)
 {
 	return sample_own_frames(arena, sample) && span_own(arena, &sample->text) &&
-	       arena_own_string(arena, &sample->comm);
+	       arena_own_string(arena, &sample->comm) && arena_own_string(arena, &sample->wait.waker_comm);
 }
 
 /* Roughly what sample_own_all() takes. */
 static inline size_t sample_own_size(const struct sample *sample)
 {
-	return sample->depth * (sizeof(*sample->addresses) + sizeof(*sample->frame_flags)) + sample->text.size;
+	return sample->depth * sizeof(*sample->frames) + sample->text.size;
 }

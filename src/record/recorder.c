@@ -225,8 +225,7 @@ void recorder_destroy(struct recorder *recorder)
 
 static bool has_user_part(const struct sample *sample)
 {
-	return sample->user ||
-	       (sample->depth && !(sample->frame_flags[sample->depth - 1] & (FRAME_KERNEL | FRAME_GUEST)));
+	return sample->user || (sample->depth && sample->frames[sample->depth - 1].kind == FRAME_USER);
 }
 
 /* False in `*ret_done` if the sample must wait for the changes before it. */

@@ -64,9 +64,9 @@ struct located {
 	uint64_t until_ns;                      /* the answer holds from the queried time up to this one */
 };
 
-/* Locates one frame of a sample. `frame_flags` are enum frame_flags. Thread-safe. */
+/* Locates one frame of a sample. Thread-safe. */
 struct located capture_locate_frame(const struct symv_capture *capture, uint32_t pid, uint64_t time_ns,
-				    uint64_t address, uint8_t frame_flags);
+				    struct frame frame);
 
 /* Copies a caller's option struct, which can be older or newer than ours, or NULL. */
 must_check struct symv_error *options_copy(const void *given, const char *type_name, size_t size, void *ret);

@@ -39,17 +39,18 @@ static bool is_uprobe_trampoline(struct placement seen)
 }
 
 struct located capture_locate_frame(const struct symv_capture *capture, uint32_t pid, uint64_t time_ns,
-				    uint64_t address, uint8_t frame_flags)
+				    struct frame frame)
 {
 	enum {
 		SMALLEST_PAGE = 4096
 	};
-	if (frame_flags & FRAME_GUEST)
+	uint64_t address = frame.value;
+	if (frame.kind != FRAME_USER && frame.kind != FRAME_KERNEL)
 		return (struct located){ { .address = address, .reason = SYMV_REASON_UNSUPPORTED },
 					 NULL,
 					 TIME_FOREVER };
-	struct frame_query query = { address, time_ns, pid, frame_flags & FRAME_KERNEL };
-	bool returns = (frame_flags & FRAME_RETURN_ADDRESS) && address > 0;
+	struct frame_query query = { address, time_ns, pid, frame.kind == FRAME_KERNEL };
+	bool returns = frame_is_return(frame) && address > 0;
 	if (returns && !query.kernel && address % SMALLEST_PAGE == 0 &&
 	    is_uprobe_trampoline(locate_joined(capture, &query)))
 		returns = false;

@@ -9,8 +9,7 @@ enum {
 
 struct unwinder {
 	struct rule_cache rules;
-	uint64_t addresses[UNWIND_DEPTH_LIMIT];
-	uint8_t frame_flags[UNWIND_DEPTH_LIMIT];
+	struct frame frames[UNWIND_DEPTH_LIMIT];
 };
 
 struct symv_error *unwinder_create(uint16_t elf_machine, struct unwinder **ret)
@@ -37,7 +36,7 @@ static void mark_truncated(struct sample *sample, enum truncation why)
 static uint32_t kernel_depth(const struct sample *sample)
 {
 	uint32_t depth = 0;
-	while (depth < sample->depth && sample->frame_flags[depth] & (FRAME_KERNEL | FRAME_GUEST))
+	while (depth < sample->depth && sample->frames[depth].kind != FRAME_USER)
 		depth++;
 	return depth;
 }
@@ -60,8 +59,7 @@ static bool begin_walk(struct walk *walk, const struct user_state *user)
 
 static void add_frame(struct unwinder *unwinder, struct sample *sample, uint64_t address, bool is_return)
 {
-	unwinder->addresses[sample->depth] = address;
-	unwinder->frame_flags[sample->depth++] = is_return ? FRAME_RETURN_ADDRESS : 0;
+	unwinder->frames[sample->depth++] = frame_at(FRAME_USER, address, is_return);
 }
 
 static bool step(struct walk *walk, const struct rule *rule)
@@ -117,12 +115,9 @@ void unwinder_unwind(struct unwinder *unwinder, struct unwind_space *space, stru
 		mark_truncated(sample, TRUNCATION_UNSUPPORTED);
 		return;
 	}
-	for (uint32_t i = 0; i < kernel_frames; i++) {
-		unwinder->addresses[i] = sample->addresses[i];
-		unwinder->frame_flags[i] = sample->frame_flags[i];
-	}
-	sample->addresses = unwinder->addresses;
-	sample->frame_flags = unwinder->frame_flags;
+	for (uint32_t i = 0; i < kernel_frames; i++)
+		unwinder->frames[i] = sample->frames[i];
+	sample->frames = unwinder->frames;
 	sample->depth = kernel_frames;
 	if (user->is_32_bit) {
 		add_frame(unwinder, sample, walk_address(&walk), false);
@@ -149,12 +144,12 @@ void unwinder_check_chain(struct unwinder *unwinder, struct unwind_space *space,
 	bool broken = false;
 	enum rule_kind last_mapped = RULE_UNMAPPED;
 	for (uint32_t i = first; i < sample->depth; i++) {
-		if (broken && cannot_follow_call(unwinder, space, sample->addresses[i])) {
+		if (broken && cannot_follow_call(unwinder, space, sample->frames[i].value)) {
 			sample->depth = i;
 			break;
 		}
-		const struct rule *rule = rule_cache_find(&unwinder->rules, space, sample->addresses[i],
-							  sample->frame_flags[i] & FRAME_RETURN_ADDRESS);
+		const struct rule *rule = rule_cache_find(&unwinder->rules, space, sample->frames[i].value,
+							  frame_is_return(sample->frames[i]));
 		if (rule->kind == RULE_UNMAPPED && broken)
 			sample->depth = i;
 		else if (rule->kind == RULE_OUTERMOST)

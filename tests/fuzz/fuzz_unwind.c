@@ -33,10 +33,9 @@ static void unwind_from(struct unwinder *unwinder, struct one_file *file, uint16
 	struct sample copied = { .user = &user };
 	unwinder_unwind(unwinder, &file->space, &copied);
 
-	static const uint8_t flags[] = { 0, FRAME_RETURN_ADDRESS, FRAME_RETURN_ADDRESS };
-	struct sample chained = { .addresses = (uint64_t[]){ pc, stack[1], stack[2] },
-				  .frame_flags = flags,
-				  .depth = 3 };
+	const struct frame frames[] = { frame_at(FRAME_USER, pc, false), frame_at(FRAME_USER, stack[1], true),
+					frame_at(FRAME_USER, stack[2], true) };
+	struct sample chained = { .frames = frames, .depth = ARRAY_SIZE(frames) };
 	unwinder_check_chain(unwinder, &file->space, &chained);
 }
 

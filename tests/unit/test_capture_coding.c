@@ -240,18 +240,18 @@ static struct sample any_sample(const uint64_t *common, struct user_state *user)
 {
 	uint32_t depth = below(100) ? below(7) : SAMPLE_DEPTH_LIMIT;
 	uint64_t *words = arena_array(&arena, depth + 64, sizeof(*words));
-	uint8_t *flags = arena_array(&arena, depth + 1, 1);
+	struct frame *frames = arena_array(&arena, depth + 1, sizeof(*frames));
 	for (uint32_t i = 0; i < depth + 64; i++)
 		words[i] = common[below(3)];
 	for (uint32_t i = 0; i < depth; i++)
-		flags[i] = below(4) ? FRAME_RETURN_ADDRESS : below(2 * FRAME_GUEST);
+		frames[i] = below(50) ? frame_at(below(4) ? FRAME_USER : below(FRAME_MARKER), words[i], below(8))
+				      : frame_at(FRAME_MARKER, MARKER_UNSAMPLED, false);
 	*user = (struct user_state){ any() | 1, words + depth, below(2), any_bytes(300) };
 	bool rare = below(3) == 0;
 	return (struct sample){
 		.head = { any(), any(), common[below(2)], common[below(2)], common[0], below(TYPES), rare,
 			  rare ? below(TRUNCATION_COUNT) : 0 },
-		.addresses = words,
-		.frame_flags = flags,
+		.frames = frames,
 		.depth = depth,
 		.user = below(4) ? NULL : user,
 		.comm = rare ? any_string() : NULL,
@@ -263,8 +263,8 @@ static void show_sample(struct buffer *out, const struct sample *sample)
 {
 	const struct sample_head *h = &sample->head;
 	SHOW(out, h->time_ns, h->period, h->pid, h->tid, h->cpu, h->type, h->flags, h->truncation);
-	show_span(out, span_of(sample->addresses, sample->depth * sizeof(uint64_t)));
-	show_span(out, span_of(sample->frame_flags, sample->depth));
+	for (size_t i = 0; i < sample->depth; i++)
+		SHOW(out, sample->frames[i].value, sample->frames[i].kind, sample->frames[i].flags);
 	show_string(out, sample->comm);
 	show_span(out, sample->text);
 	if (sample->user) {

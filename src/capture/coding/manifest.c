@@ -30,8 +30,29 @@ static const struct wire_member recording_layout[] = {
 static const struct wire_member sample_type_layout[] = {
 	WIRE_MEMBER(1, WIRE_STRING, struct sample_type, name),
 	WIRE_MEMBER(2, WIRE_INTEGER, struct sample_type, flags),
+	WIRE_MEMBER(3, WIRE_INTEGER, struct sample_type, unit),
 	{ 0 },
 };
+
+/* CPU time is stored as a flag, and any other unit in a field of its own. */
+#define STORED_FLAG_CPU_TIME (1U << 4)
+
+static struct sample_type type_as_stored(struct sample_type type)
+{
+	if (type.unit == UNIT_CPU_TIME)
+		return (struct sample_type){ .name = type.name, .flags = type.flags | STORED_FLAG_CPU_TIME };
+	return type;
+}
+
+static struct sample_type type_from_stored(struct sample_type type)
+{
+	if (type.flags & STORED_FLAG_CPU_TIME)
+		type.unit = UNIT_CPU_TIME;
+	else if (type.unit != UNIT_WAIT_TIME)
+		type.unit = UNIT_EVENTS;
+	type.flags &= ~STORED_FLAG_CPU_TIME;
+	return type;
+}
 
 void manifest_encode(struct buffer *out, const struct recording *recording)
 {
@@ -40,7 +61,8 @@ void manifest_encode(struct buffer *out, const struct recording *recording)
 	wire_put_struct(out, recording_layout, recording);
 	for (size_t i = 0; i < recording->sample_type_count; i++) {
 		size_t mark = wire_begin(out, wire_bytes_tag(FIELD_SAMPLE_TYPE));
-		wire_put_struct(out, sample_type_layout, &recording->sample_types[i]);
+		const struct sample_type type = type_as_stored(recording->sample_types[i]);
+		wire_put_struct(out, sample_type_layout, &type);
 		wire_end(out, mark);
 	}
 }
@@ -69,9 +91,10 @@ static bool get_sample_types(struct span fields, struct sample_type *types)
 	for (struct wire_field field; wire_next_field(&c, &field);) {
 		if (field.number != FIELD_SAMPLE_TYPE)
 			continue;
-		types->name = "";
-		if (!wire_get_struct(field.bytes, sample_type_layout, types++))
+		struct sample_type type = { .name = "" };
+		if (!wire_get_struct(field.bytes, sample_type_layout, &type))
 			return false;
+		*types++ = type_from_stored(type);
 	}
 	return true;
 }

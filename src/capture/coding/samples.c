@@ -6,9 +6,37 @@ enum {
 	TAG_SAMPLE = 1,
 	TAG_CONTEXT = 2,
 	TAG_FRAMES = 3,
-	KNOWN_FRAME_FLAGS = FRAME_RETURN_ADDRESS | FRAME_KERNEL | FRAME_GUEST,
 	REGISTER_LIMIT = 64,
 };
+
+/* A frame that is no address is also foreign, so that a reader that does not know its kind gives it no name. */
+enum stored_frame_flags {
+	STORED_RETURN_ADDRESS = 1 << 0,
+	STORED_KERNEL = 1 << 1,
+	STORED_FOREIGN = 1 << 2,
+	STORED_MARKER = 1 << 3,
+};
+
+static uint16_t flags_as_stored(struct frame frame)
+{
+	static const uint16_t of_kind[FRAME_KIND_COUNT] = {
+		[FRAME_KERNEL] = STORED_KERNEL,
+		[FRAME_GUEST_USER] = STORED_FOREIGN,
+		[FRAME_GUEST_KERNEL] = STORED_FOREIGN | STORED_KERNEL,
+		[FRAME_MARKER] = STORED_FOREIGN | STORED_MARKER,
+	};
+	return of_kind[frame.kind] | (frame_is_return(frame) ? STORED_RETURN_ADDRESS : 0);
+}
+
+static struct frame frame_from_stored(uint64_t value, uint64_t flags)
+{
+	enum frame_kind kind = flags & STORED_KERNEL ? FRAME_KERNEL : FRAME_USER;
+	if (flags & STORED_MARKER && value > 0 && value < MARKER_COUNT)
+		kind = FRAME_MARKER;
+	else if (flags & STORED_FOREIGN)
+		kind = flags & STORED_KERNEL ? FRAME_GUEST_KERNEL : FRAME_GUEST_USER;
+	return frame_at(kind, value, flags & STORED_RETURN_ADDRESS);
+}
 
 /* What many samples share. */
 #define SAMPLE(field, type, member) WIRE_MEMBER(field, type, struct sample, member)
@@ -43,8 +71,7 @@ static const struct wire_member extras_layout[] = {
 struct frame_node {
 	uint64_t address;
 	uint32_t caller;
-	uint16_t depth;
-	uint16_t flags;
+	uint32_t flags; /* enum stored_frame_flags */
 };
 
 void sample_encoder_release(struct sample_encoder *encoder)
@@ -95,8 +122,8 @@ static uint32_t put_frames(struct sample_encoder *encoder, const struct sample *
 	size_t mark = 0;
 	for (uint32_t i = sample->depth; i-- > 0;) {
 		uint64_t caller_address = node.address;
-		node.address = sample->addresses[i];
-		node.flags = sample->frame_flags[i];
+		node.address = sample->frames[i].value;
+		node.flags = flags_as_stored(sample->frames[i]);
 		size_t known = encoder->frames.keys.count;
 		uint32_t index = index_of_frame(encoder, sample->depth - 1 - i, &node);
 		if (index == known && !mark) {
@@ -148,16 +175,21 @@ void sample_encoder_add(struct sample_encoder *encoder, const struct sample *sam
 	encoder->time_ns = sample->head.time_ns;
 }
 
+struct decoded_node {
+	struct frame frame;
+	uint32_t caller;
+	uint32_t depth;
+};
+
 struct sample_decoder {
 	ARRAY(struct sample) contexts;
-	ARRAY(struct frame_node) frames;
+	ARRAY(struct decoded_node) frames;
 	size_t type_count;
 	uint64_t until_ns;
 	uint64_t time_ns;
 	uint64_t period;
 	bool damaged;
-	uint64_t addresses[SAMPLE_DEPTH_LIMIT];
-	uint8_t frame_flags[SAMPLE_DEPTH_LIMIT];
+	struct frame stack[SAMPLE_DEPTH_LIMIT];
 };
 
 static void decoder_destroy(struct sample_decoder *decoder)
@@ -185,10 +217,10 @@ static struct symv_error *read_frames(struct sample_decoder *decoder, struct spa
 	if (caller >= decoder->frames.count)
 		cursor_fail(&c);
 	for (; cursor_remaining(&c); caller = decoder->frames.count - 1) {
-		struct frame_node node = decoder->frames.items[caller];
+		struct decoded_node node = decoder->frames.items[caller];
 		node.caller = (uint32_t)caller;
-		node.flags = cursor_uleb(&c) & KNOWN_FRAME_FLAGS;
-		node.address += (uint64_t)cursor_sleb(&c);
+		uint64_t flags = cursor_uleb(&c);
+		node.frame = frame_from_stored(node.frame.value + (uint64_t)cursor_sleb(&c), flags);
 		if (++node.depth > SAMPLE_DEPTH_LIMIT)
 			cursor_fail(&c);
 		if (!array_append(&decoder->frames, node))
@@ -228,13 +260,10 @@ static struct symv_error *read_sample(struct sample_decoder *decoder, struct spa
 	struct sample sample = decoder->contexts.items[context];
 	sample.head.period = decoder->period;
 	sample.head.time_ns = decoder->time_ns;
-	sample.addresses = decoder->addresses;
-	sample.frame_flags = decoder->frame_flags;
-	const struct frame_node *node = &decoder->frames.items[leaf];
-	for (; node->depth; node = &decoder->frames.items[node->caller], sample.depth++) {
-		decoder->addresses[sample.depth] = node->address;
-		decoder->frame_flags[sample.depth] = (uint8_t)node->flags;
-	}
+	sample.frames = decoder->stack;
+	const struct decoded_node *node = &decoder->frames.items[leaf];
+	for (; node->depth; node = &decoder->frames.items[node->caller])
+		decoder->stack[sample.depth++] = node->frame;
 	if (cursor_remaining(&c))
 		return emit_with_extras(decoder, sample, cursor_rest(&c), sink);
 	return sink->accept(sink, &sample);
@@ -244,7 +273,7 @@ struct symv_error *samples_decode(struct span member, size_t type_count, uint64_
 				  bool *ret_damaged)
 {
 	scoped(decoder_destroy_scoped) struct sample_decoder *decoder = calloc(1, sizeof(*decoder));
-	if (!decoder || !array_append(&decoder->frames, (struct frame_node){ 0 }))
+	if (!decoder || !array_append(&decoder->frames, (struct decoded_node){ 0 }))
 		return error_no_memory();
 	decoder->type_count = type_count;
 	decoder->until_ns = until_ns;

@@ -113,12 +113,16 @@ static const char *make_up_name(const struct perf_attr *attr, const struct trace
 static uint32_t type_flags_of(const struct perf_attr *attr)
 {
 	uint64_t fields = attr->layout.sample_type;
-	bool is_clock = attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK;
 	return (fields & PERF_SAMPLE_TIME ? SAMPLE_TYPE_HAS_TIME : 0U) |
 	       (fields & PERF_SAMPLE_CPU ? SAMPLE_TYPE_HAS_CPU : 0U) |
 	       (fields & PERF_SAMPLE_CALLCHAIN ? SAMPLE_TYPE_HAS_CALL_CHAIN : 0U) |
-	       (attr->type == PERF_TYPE_TRACEPOINT ? SAMPLE_TYPE_TRACEPOINT : 0U) |
-	       (is_clock ? SAMPLE_TYPE_NANOSECONDS : 0U);
+	       (attr->type == PERF_TYPE_TRACEPOINT ? SAMPLE_TYPE_TRACEPOINT : 0U);
+}
+
+static enum sample_unit unit_of(const struct perf_attr *attr)
+{
+	bool is_clock = attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK;
+	return is_clock ? UNIT_CPU_TIME : UNIT_EVENTS;
 }
 
 static bool describe_types(struct perf_file *file, const struct trace_formats *formats, struct input *input)
@@ -129,7 +133,7 @@ static bool describe_types(struct perf_file *file, const struct trace_formats *f
 	for (size_t i = 0; i < file->attrs.count; i++) {
 		const struct perf_attr *attr = &file->attrs.items[i];
 		types[i] = (struct sample_type){ attr->name ?: make_up_name(attr, formats, &input->arena),
-						 type_flags_of(attr) };
+						 type_flags_of(attr), unit_of(attr) };
 		if (!types[i].name)
 			return false;
 	}

@@ -166,8 +166,7 @@ struct sample_pass {
 	struct trace_printer *printer; /* NULL if nobody wants the text */
 	struct buffer text;
 	struct sample sample;
-	uint64_t addresses[SAMPLE_DEPTH_LIMIT];
-	uint8_t frame_flags[SAMPLE_DEPTH_LIMIT];
+	struct frame frames[SAMPLE_DEPTH_LIMIT];
 };
 
 static void sample_pass_destroy(struct sample_pass *pass)
@@ -181,12 +180,11 @@ static void sample_pass_destroy(struct sample_pass *pass)
 }
 DEFINE_SCOPED(struct sample_pass, sample_pass_destroy)
 
-static void add_frame(struct sample_pass *pass, uint64_t address, uint8_t flags)
+static void add_frame(struct sample_pass *pass, enum frame_kind kind, uint64_t address, bool is_return)
 {
 	if (pass->trace->is_unnamable[pass->sample.head.instance])
-		flags |= FRAME_GUEST;
-	pass->addresses[pass->sample.depth] = address;
-	pass->frame_flags[pass->sample.depth++] = flags;
+		kind = kind == FRAME_KERNEL ? FRAME_GUEST_KERNEL : FRAME_GUEST_USER;
+	pass->frames[pass->sample.depth++] = frame_at(kind, address, is_return);
 }
 
 /* The format declares eight frames, and the record holds as many as there were. Old kernels end them with -1. */
@@ -197,13 +195,12 @@ static void add_stack(struct sample_pass *pass, const struct event_class *class,
 	bool is_kernel = class->shape == SHAPE_KERNEL_STACK;
 	uint64_t limit = is_kernel && detail ? MIN(detail, SAMPLE_DEPTH_LIMIT) : SAMPLE_DEPTH_LIMIT;
 	uint64_t end_mark = formats->long_size == sizeof(uint32_t) ? UINT32_MAX : UINT64_MAX;
-	uint8_t flags = is_kernel ? FRAME_KERNEL | FRAME_RETURN_ADDRESS : 0;
 	struct cursor c = cursor_over_endian(span_after(record, class->address.offset), formats->big_endian);
-	for (; pass->sample.depth < limit; flags |= FRAME_RETURN_ADDRESS) {
+	for (bool is_return = is_kernel; pass->sample.depth < limit; is_return = true) {
 		uint64_t address = cursor_uint(&c, formats->long_size);
 		if (address == 0 || address == end_mark)
 			break;
-		add_frame(pass, address, flags);
+		add_frame(pass, is_kernel ? FRAME_KERNEL : FRAME_USER, address, is_return);
 	}
 	if (is_kernel)
 		return;
@@ -228,7 +225,7 @@ static uint64_t take_own_exit(struct sample_pass *pass)
 	const struct event_class *class = format ? class_of(trace, format) : NULL;
 	if (!class || class->shape != SHAPE_GRAPH_EXIT || next->lost_before ||
 	    value_of(trace, &class->pid, next->data) != pass->sample.head.tid ||
-	    value_of(trace, &class->address, next->data) != pass->addresses[0])
+	    value_of(trace, &class->address, next->data) != pass->frames[0].value)
 		return TRACE_NO_DURATION;
 	uint64_t duration_ns = duration_of(trace, class, next->data);
 	trace_walk_drop_peeked(pass->walk);
@@ -241,7 +238,7 @@ static struct symv_error *read_function(struct sample_pass *pass, const struct e
 	struct buffer *text = &pass->text;
 	uint64_t function = value_of(pass->trace, &class->address, record);
 	uint64_t detail = value_of(pass->trace, &class->detail, record);
-	add_frame(pass, function, FRAME_KERNEL);
+	add_frame(pass, FRAME_KERNEL, function, false);
 	if (class->shape == SHAPE_GRAPH_EXIT) {
 		trace_text_graph_margin(text, duration_of(pass->trace, class, record), detail);
 		buffer_u8(text, '}');
@@ -251,7 +248,7 @@ static struct symv_error *read_function(struct sample_pass *pass, const struct e
 		TRY(trace_text_name(text, namer, function, "", false));
 		buffer_text(text, duration_ns == TRACE_NO_DURATION ? "() {" : "();");
 	} else {
-		add_frame(pass, detail, FRAME_KERNEL | FRAME_RETURN_ADDRESS);
+		add_frame(pass, FRAME_KERNEL, detail, true);
 		TRY(trace_text_name(text, namer, function, "0x", false));
 		buffer_text(text, " <-- ");
 		TRY(trace_text_name(text, namer, detail, "0x", false));
@@ -279,8 +276,7 @@ static struct symv_error *read_sample(struct sample_pass *pass, const struct tra
 			  .type = class->type,
 			  .lost_before = record->lost_before,
 			  .instance = record->stream->instance },
-		.addresses = pass->addresses,
-		.frame_flags = pass->frame_flags,
+		.frames = pass->frames,
 		.comm = comm_of(trace, tid),
 	};
 	bool wants_names = pass->printer && !trace->is_unnamable[record->stream->instance];

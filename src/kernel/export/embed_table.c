@@ -91,7 +91,8 @@ static void find_owners(const struct table *table, uint64_t address, struct stre
 	bool strict = table->trace->opts.flags & SYMV_CAPTURE_STRICT;
 	bool had_nameless_owner = false;
 	for (uint64_t time_ns = recording->start_ns; !stretch->rival;) {
-		struct located found = capture_locate_frame(table->trace, PID_ANY, time_ns, address, FRAME_KERNEL);
+		struct located found =
+			capture_locate_frame(table->trace, PID_ANY, time_ns, frame_at(FRAME_KERNEL, address, false));
 		const struct symv_location *location = &found.location;
 		if (location->reason || (strict && location->evidence == SYMV_EVIDENCE_SNAPSHOT))
 			had_nameless_owner |= found.mapping != NULL;
@@ -112,16 +113,17 @@ static void doubt_if_unknown(struct table *table, uint64_t time_ns, uint64_t add
 	struct stretch *stretch = stretch_at(table, address);
 	if (!stretch->owner || stretch->is_ambiguous || stretch->owner->info->kind == OBJECT_KERNEL)
 		return;
-	uint16_t reason = capture_locate_frame(table->trace, PID_ANY, time_ns, address, FRAME_KERNEL).location.reason;
+	uint16_t reason = capture_locate_frame(table->trace, PID_ANY, time_ns, frame_at(FRAME_KERNEL, address, false))
+				  .location.reason;
 	stretch->is_ambiguous = reason && reason != SYMV_REASON_UNMAPPED;
 }
 
 static struct symv_error *check_frames(struct sample_sink *sink, const struct sample *sample)
 {
 	for (size_t i = 0; i < sample->depth; i++) {
-		if (sample->frame_flags[i] & FRAME_KERNEL)
+		if (frame_kind_is_kernel(sample->frames[i].kind))
 			doubt_if_unknown(container_of(sink, struct table, sink), sample->head.time_ns,
-					 sample->addresses[i]);
+					 sample->frames[i].value);
 	}
 	return NULL;
 }

@@ -18,10 +18,10 @@ static void *load(void *context)
 
 static void begin_at_kernel_frame(struct kernel_preload *self, const struct sample *sample)
 {
-	if (sample->depth == 0 || !(sample->frame_flags[0] & FRAME_KERNEL))
+	if (sample->depth == 0 || sample->frames[0].kind != FRAME_KERNEL)
 		return;
-	struct located leaf = capture_locate_frame(self->capture, sample->head.pid, sample->head.time_ns,
-						   sample->addresses[0], sample->frame_flags[0]);
+	struct located leaf =
+		capture_locate_frame(self->capture, sample->head.pid, sample->head.time_ns, sample->frames[0]);
 	self->location = leaf.location;
 	if (leaf.location.object && !leaf.location.reason)
 		self->phase = pthread_create(&self->thread, NULL, load, self) ? PRELOAD_OVER : PRELOAD_RUNNING;

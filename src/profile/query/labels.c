@@ -85,7 +85,7 @@ static struct symv_error *label_frame(struct labels *labels, const struct profil
 	const struct symv_frame *frame = result->frame_count ? &result->frames[index] : NULL;
 	bool by_line = labels->detail & LABEL_BY_LINE;
 	struct label label = { .object = result->object, .reason = (uint8_t)result->reason };
-	if (location->frame_flags & FRAME_KERNEL || result->flags & SYMV_RESULT_KERNEL)
+	if (frame_kind_is_kernel(location->kind) || result->flags & SYMV_RESULT_KERNEL)
 		label.flags |= LABEL_KERNEL;
 	if (index + 1 < result->frame_count)
 		label.flags |= LABEL_INLINED;

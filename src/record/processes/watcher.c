@@ -335,7 +335,7 @@ struct symv_error *watcher_process(struct watcher *watcher, const struct sample_
 void watcher_note_stack(struct watcher *watcher, const struct process *process, const struct sample *sample)
 {
 	for (uint32_t i = 0; process && process->has_overwritten_code && i < sample->depth; i++) {
-		const struct code_range *range = code_ranges_find(&process->ranges, sample->addresses[i]);
+		const struct code_range *range = code_ranges_find(&process->ranges, sample->frames[i].value);
 		if (range && range->file && range->file->is_overwritten)
 			file_table_note_use(watcher->fetcher.files, range->file);
 	}

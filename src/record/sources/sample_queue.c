@@ -1,6 +1,6 @@
 #include "record/sources/sample_queue.h"
 
-#define CHUNK_SIZE ((size_t)128 << 10) /* holds the largest record */
+#define CHUNK_SIZE ((size_t)136 << 10) /* holds the largest record, whose frames each take two words */
 #define CHUNKS_WITH_STACKS 160
 #define CHUNK_LIMIT 224
 #define SPARE_LIMIT 32 /* the rest of what one burst took is given back */
@@ -86,17 +86,15 @@ bool sample_queue_push(struct sample_queue *queue, const struct sample *sample, 
 	bool loses_stack = user.stack.size && queue->chunks_in_use >= CHUNKS_WITH_STACKS;
 	if (loses_stack)
 		user.stack.size = 0;
-	size_t address_bytes = sample->depth * sizeof(uint64_t);
+	size_t frame_bytes = sample->depth * sizeof(*sample->frames);
 	size_t register_bytes = (size_t)__builtin_popcountll(user.register_mask) * sizeof(uint64_t);
-	size_t size = sizeof(struct entry) + address_bytes + aligned(sample->depth) + register_bytes +
-		      aligned(user.stack.size);
+	size_t size = sizeof(struct entry) + frame_bytes + register_bytes + aligned(user.stack.size);
 	struct entry *entry = room_for(queue, size);
 	if (!entry)
 		return false;
 	uint8_t *next = (uint8_t *)(entry + 1);
 	*entry = (struct entry){ { *sample, cgroup_id, loses_stack }, user, size };
-	entry->queued.sample.addresses = place(&next, sample->addresses, address_bytes);
-	entry->queued.sample.frame_flags = place(&next, sample->frame_flags, sample->depth);
+	entry->queued.sample.frames = place(&next, sample->frames, frame_bytes);
 	entry->queued.sample.user = sample->user ? &entry->user : NULL;
 	entry->user.registers = place(&next, user.registers, register_bytes);
 	entry->user.stack.data = place(&next, user.stack.data, user.stack.size);

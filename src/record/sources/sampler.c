@@ -116,9 +116,10 @@ static struct symv_error *open_events(struct sampler *sampler, const struct samp
 	sampler->request.target = &sampler->target;
 
 	bool is_clock = request.attr.type == PERF_TYPE_SOFTWARE;
-	facts->type = (struct sample_type){ is_clock ? "cpu-clock" : "cycles",
-					    SAMPLE_TYPE_HAS_TIME | SAMPLE_TYPE_HAS_CPU | SAMPLE_TYPE_HAS_CALL_CHAIN |
-						    (is_clock ? SAMPLE_TYPE_NANOSECONDS : 0) };
+	facts->type =
+		(struct sample_type){ .name = is_clock ? "cpu-clock" : "cycles",
+				      .flags = SAMPLE_TYPE_HAS_TIME | SAMPLE_TYPE_HAS_CPU | SAMPLE_TYPE_HAS_CALL_CHAIN,
+				      .unit = is_clock ? UNIT_CPU_TIME : UNIT_EVENTS };
 	facts->lacks_kernel = request.attr.exclude_kernel;
 	return NULL;
 }

@@ -22,7 +22,7 @@ static struct code_place find_code(struct unwind_space *space, uint64_t address)
 static uint32_t kernel_depth(const struct sample *sample)
 {
 	uint32_t depth = 0;
-	while (depth < sample->depth && (sample->frame_flags[depth] & FRAME_KERNEL))
+	while (depth < sample->depth && frame_kind_is_kernel(sample->frames[depth].kind))
 		depth++;
 	return depth;
 }
@@ -41,7 +41,7 @@ static bool is_inside_exec(struct process *process, const struct sample *sample)
 		process->exec_phase = EXEC_DONE;
 	if (!process || process->exec_phase == EXEC_DONE || depth == sample->depth)
 		return false;
-	uint64_t address = sample->addresses[depth];
+	uint64_t address = sample->frames[depth].value;
 	return process->exec_phase == EXEC_MAPPING || code_ranges_find(&process->ranges_before_exec, address) ||
 	       !code_ranges_find(&process->ranges, address);
 }
