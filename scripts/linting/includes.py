@@ -11,6 +11,7 @@ MAY_INCLUDE = {
     "base": "",
     "model": "",
     "elf": "",
+    "disasm": "",
     "capture": "model input",
     "identity": "model resolve",
     "proc": "model elf kernel/live",
@@ -32,7 +33,7 @@ MAY_INCLUDE = {
     "profile/query": "model output",
     "output": "model profile/query",
     "kernel/export": "timeline input kernel kernel/live kernel/watch kernel/names resolve tools",
-    "log": "perf kernel kernel/names store resolve output tools",
+    "log": "disasm perf kernel kernel/names store resolve output tools",
 }
 MAY_INCLUDE["tools"] = " ".join(MAY_INCLUDE)
 

@@ -5,6 +5,7 @@ foreach name : [
   'test_base',
   'test_capture_coding',
   'test_code_tracker',
+  'test_disasm',
   'test_dwarf',
   'test_index',
   'test_kallsyms_passes',

@@ -1,0 +1,5 @@
+sources += files(
+  'capstone.c',
+  'disasm.c',
+  'zydis.c',
+)
