@@ -13,8 +13,8 @@ MAY_INCLUDE = {
     "elf": "",
     "disasm": "",
     "capture": "model input",
-    "identity": "model resolve",
-    "proc": "model elf kernel/live",
+    "identity": "model elf",
+    "proc": "model identity elf kernel/live",
     "perf": "model proc kernel/live",
     "kernel": "model elf",
     "kernel/live": "model proc kernel",
@@ -22,12 +22,12 @@ MAY_INCLUDE = {
     "bpf": "proc",
     "timeline": "model",
     "stack": "model elf",
-    "record": "model capture proc perf kernel/live kernel/watch stack",
+    "record": "model identity capture proc perf kernel/live kernel/watch stack",
     "dwarf": "elf",
     "symbols": "model elf dwarf",
-    "store": "model elf symbols",
-    "input": "model capture perf kernel",
-    "kernel/names": "model elf kernel kernel/live store resolve profile",
+    "store": "model identity elf symbols",
+    "input": "model identity capture perf kernel",
+    "kernel/names": "model identity elf kernel kernel/live store resolve profile",
     "resolve": "model identity proc bpf timeline symbols store input kernel/names",
     "profile": "model stack resolve kernel/names",
     "profile/query": "model output",
@@ -42,29 +42,6 @@ PUBLIC_API_USERS = {"cli/commands/resolve*": "base output", "cli/*addr2line*": "
                     "include/*": ""}
 
 FOLDER_FILE_LIMIT = 28
-
-_INCLUDE = {
-    "base": "",
-    "model": "",
-    "elf": "",
-    "archive": "",
-    "perf": "model",
-    "kernel": "model elf",
-    "timeline": "model",
-    "unwind": "model elf",
-    "live": "model elf kernel",
-    "record": "model archive perf live timeline unwind",
-    "dwarf": "elf",
-    "symbols": "model elf dwarf kernel",
-    "store": "model elf symbols",
-    "input": "model archive perf kernel",
-    "resolve": "model elf archive perf kernel timeline unwind live dwarf symbols store input",
-    "output": "model",
-}
-MAY_INCLUDE["tools"] = " ".join(MAY_INCLUDE)
-
-# These keep the public API honest by doing real work through it alone.
-PUBLIC_API_USERS = {"cli/resolve*": "base output", "cli/addr2line*": "base output", "examples/*": "", "include/*": ""}
 
 _INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 

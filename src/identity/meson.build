@@ -1,3 +1,7 @@
 sources += files(
-  'inode.c',
+  'build.c',
+  'file.c',
+  'machine.c',
+  'open_file.c',
+  'version.c',
 )

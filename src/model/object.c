@@ -8,17 +8,6 @@ struct symv_error *content_load(const struct content *content, enum content_kind
 	return NULL;
 }
 
-bool build_id_matches(struct span a, struct span b)
-{
-	static const uint8_t zeros[20];
-	struct span shorter = a.size < b.size ? a : b;
-	struct span longer = a.size < b.size ? b : a;
-	if (shorter.size == 0 || !span_equal(shorter, span_head(longer, shorter.size)))
-		return false;
-	struct span padding = span_after(longer, shorter.size);
-	return padding.size == 0 || (longer.size == sizeof(zeros) && span_equal(padding, span_of(zeros, padding.size)));
-}
-
 bool segments_address_of(const struct code_segment *segments, size_t count, file_offset offset, elf_vaddr *ret)
 {
 	for (size_t i = 0; i < count; i++) {

@@ -93,9 +93,6 @@ static inline bool object_is_kernel_code(enum object_kind kind)
 	return kind >= OBJECT_KERNEL && kind <= OBJECT_KERNEL_STUB;
 }
 
-/* BPF stack maps and old perf.data files pad a short build ID with zeros, to 20 bytes. An empty ID matches nothing. */
-bool build_id_matches(struct span a, struct span b);
-
 /* False if no segment holds it. */
 bool segments_address_of(const struct code_segment *segments, size_t count, file_offset offset, elf_vaddr *ret);
 bool segments_offset_of(const struct code_segment *segments, size_t count, elf_vaddr address, file_offset *ret);

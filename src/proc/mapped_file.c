@@ -118,7 +118,7 @@ static bool kernel_shows_key(int handle, const struct file_key *key, enum route 
 	struct file_key shown;
 	bool known = live_own_mapping_key(start, &shown);
 	munmap(start, 1);
-	return known && shown.major == key->major && shown.minor == key->minor && shown.inode == key->inode;
+	return known && identity_of_file_keys(&shown, key) == IDENTITY_SAME;
 }
 
 /* Takes the handle. True if it is that of the mapped inode. */
@@ -279,8 +279,8 @@ struct symv_error *live_file_check_generation(int fd, struct file_key *key)
 struct symv_error *live_file_check_unchanged(const struct live_file *file)
 {
 	struct candidate now;
-	bool same = examine(file->handle, "", &now) && now.file.version.size == file->version.size &&
-		    now.file.version.modified_ns == file->version.modified_ns;
+	bool same = examine(file->handle, "", &now) &&
+		    identity_of_contents(&file->version, &now.file.version) == IDENTITY_SAME;
 	return same ? NULL : error_changed();
 }
 

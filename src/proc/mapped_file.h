@@ -1,20 +1,12 @@
 /* Getting at the file behind a mapping, and never at one that merely has its path. */
 #pragma once
 
+#include "identity/identity.h"
 #include "proc/path_lookup.h"
 #include "proc/procfs.h"
 
 /* File times come from the kernel's tick, so one can be this much earlier than the write that it stands for. */
 #define FILE_TIME_SLACK_NS UINT64_C(12000000)
-
-/* One state of a file's contents. It has no padding. */
-struct file_version {
-	uint64_t device; /* as stat() has it, which overlayfs and btrfs make differ from the mapping's */
-	uint64_t inode;
-	uint64_t size;
-	uint64_t modified_ns; /* since 1970 */
-	uint64_t changed_ns;
-};
 
 struct live_file {
 	int handle; /* O_PATH, so getting it asked nothing of the file's driver or server */

@@ -1,12 +1,10 @@
 /* The parts of symvault.bpf.h that need a capture or an input file. */
 #include "base/io/file.h"
 #include "base/io/text.h"
-#include "base/time.h"
 #include "bpf/stack_map.h"
 #include "bpf/table.h"
+#include "identity/identity.h"
 #include "resolve/capture.h"
-
-#define KERNEL_MINOR_BITS 20
 
 struct symv_bpf_stacks {
 	struct bpf_stacks parsed;
@@ -68,19 +66,6 @@ struct symv_error *symv_locate_bpf_stack(struct symv_capture *capture, const str
 	return NULL;
 }
 
-/*
- * The recorder sees an overlay's device where a key has the layer's, so the devices may differ. That is safe with a
- * time to the nanosecond, but not for images, whose files can share an inode number, a size and a made-up time.
- */
-static bool key_fits(const struct symv_file_key *key, const struct object_info *file)
-{
-	bool same_device = key->device == (file->key.major << KERNEL_MINOR_BITS | file->key.minor);
-	uint64_t changed_ns = (uint64_t)key->ctime_seconds * NS_PER_SECOND + key->ctime_nanoseconds;
-	return file->kind == OBJECT_ELF && file->key.inode == key->inode && file->size == key->size &&
-	       file->changed_ns == changed_ns && (same_device || key->ctime_nanoseconds != 0) &&
-	       (!same_device || file->key.generation == 0 || file->key.generation == key->generation);
-}
-
 void symv_capture_resolve_file(const struct symv_capture *capture, const struct symv_file_key *key,
 			       struct symv_file_id *ret)
 {
@@ -91,7 +76,7 @@ void symv_capture_resolve_file(const struct symv_capture *capture, const struct 
 	struct symv_file_id agreed = { 0 };
 	for (size_t i = 1; i < capture->object_count; i++) {
 		const struct object_info *file = capture->objects[i].info;
-		if (!key_fits(key, file))
+		if (identity_of_bpf_file(key, file) != IDENTITY_SAME)
 			continue;
 		struct symv_file_id id = file_id_of(file->build_id, &file->content_digest);
 		if (file->missed || (agreed.kind && memcmp(&id, &agreed, sizeof(id)) != 0))

@@ -1,4 +1,5 @@
 /* Locations that are given as a build ID and a file offset, with no process. */
+#include "identity/identity.h"
 #include "resolve/capture.h"
 
 /* Makes an object that has nothing but its ID, for the store to find a file for. */
@@ -21,8 +22,7 @@ static struct symv_object *choose_object(struct symv_capture *capture, struct sp
 		if ((info->kind != OBJECT_ELF && info->kind != OBJECT_VDSO) || info->missed ||
 		    !build_id_matches(build_id, info->build_id))
 			continue;
-		if (found && digest_known(&found->info->code_digest) && digest_known(&info->code_digest) &&
-		    !digest_equal(&found->info->code_digest, &info->code_digest))
+		if (found && identity_of_digests(&found->info->code_digest, &info->code_digest) == IDENTITY_DIFFERENT)
 			return make_bare_object(capture, build_id, SYMV_REASON_AMBIGUOUS);
 		if (!found || !content_present(&found->contents[CONTENT_FILE]))
 			found = object;

@@ -1,9 +1,8 @@
 #include "resolve/join.h"
 
-#include <inttypes.h>
-
 #include "base/containers/map.h"
 #include "base/io/format.h"
+#include "identity/identity.h"
 
 /* One of the capture's files, over the time in which some process had it mapped. */
 struct file_life {
@@ -62,29 +61,13 @@ static uint64_t text_address(const struct symv_capture *capture)
 	return address;
 }
 
-/* Whether the two can be compared at all. What differs is described in `difference`. */
-static bool compare_kernels(const struct join *join, struct buffer *difference)
+static struct boot boot_of(const struct symv_capture *capture)
 {
-	const struct recording *ours = join->recorded->recording;
-	const struct recording *theirs = join->with->recording;
-	uint64_t our_text = text_address(join->recorded);
-	uint64_t their_text = text_address(join->with);
-	bool releases = ours->kernel_release && theirs->kernel_release;
-	bool builds = ours->kernel_build_id.size && theirs->kernel_build_id.size;
-	bool addresses = our_text && their_text;
-	if (releases && strcmp(ours->kernel_release, theirs->kernel_release) != 0) {
-		buffer_printf(difference, "the kernel releases are %s and %s", ours->kernel_release,
-			      theirs->kernel_release);
-	} else if (builds && !build_id_matches(ours->kernel_build_id, theirs->kernel_build_id)) {
-		buffer_text(difference, "the kernels' build IDs are ");
-		format_hex_bytes(difference, ours->kernel_build_id);
-		buffer_text(difference, " and ");
-		format_hex_bytes(difference, theirs->kernel_build_id);
-	} else if (addresses && our_text != their_text) {
-		buffer_printf(difference, "_text is at 0x%" PRIx64 " and 0x%" PRIx64 ", so they are from two boots",
-			      our_text, their_text);
-	}
-	return releases || builds || addresses;
+	return (struct boot){
+		.kernel_release = capture->recording->kernel_release,
+		.kernel_build_id = capture->recording->kernel_build_id,
+		.text_address = text_address(capture),
+	};
 }
 
 static void format_span(struct buffer *out, uint64_t start_ns, uint64_t end_ns)
@@ -117,7 +100,8 @@ static struct symv_error *check_fit(struct join *join)
 	const struct recording *theirs = join->with->recording;
 	struct notices *notices = &join->recorded->store->notices;
 	scoped(buffer_release) struct buffer difference = { 0 };
-	bool compared = compare_kernels(join, &difference);
+	const struct boot our_boot = boot_of(join->recorded), their_boot = boot_of(join->with);
+	bool compared = identity_of_boots(&our_boot, &their_boot, &difference) != IDENTITY_UNKNOWN;
 	compared |= compare_times(join, &difference);
 	TRY(buffer_check(&difference));
 	join->evidence = difference.size ? SYMV_EVIDENCE_FORCED
@@ -256,12 +240,6 @@ static struct placement locate_beside(const struct join *join, struct frame_quer
 	return seen;
 }
 
-static bool same_file(const struct file_key *a, const struct file_key *b)
-{
-	return a->inode == b->inode && a->major == b->major && a->minor == b->minor &&
-	       (!a->generation || !b->generation || a->generation == b->generation);
-}
-
 /* Narrows the search to `candidate`. False if it differs from one that was found before. */
 static bool agree(const struct join *join, object_id candidate, object_id *found)
 {
@@ -271,9 +249,7 @@ static bool agree(const struct join *join, object_id candidate, object_id *found
 		*found = candidate;
 		return true;
 	}
-	if (a->build_id.size && span_equal(a->build_id, b->build_id))
-		return digest_equal(&a->code_digest, &b->code_digest);
-	return digest_known(&a->content_digest) && digest_equal(&a->content_digest, &b->content_digest);
+	return identity_of_captured_files(a, b) == IDENTITY_SAME;
 }
 
 static object_id first_in_chain(const struct map *first, uint64_t key)
@@ -288,8 +264,8 @@ static object_id find_by_key(const struct join *join, const struct file_key *key
 	object_id found = OBJECT_NONE;
 	for (object_id id = first_in_chain(&join->first_of_inode, key->inode); id; id = join->lives[id].next_of_inode) {
 		const struct file_life *life = &join->lives[id];
-		if (same_file(key, &join->with->objects[id].info->key) && time_ns >= life->from_ns &&
-		    time_ns < life->until_ns && !agree(join, id, &found))
+		if (identity_of_file_keys(key, &join->with->objects[id].info->key) == IDENTITY_SAME &&
+		    time_ns >= life->from_ns && time_ns < life->until_ns && !agree(join, id, &found))
 			return OBJECT_NONE;
 	}
 	return found;
@@ -350,16 +326,6 @@ static struct placement choose_kernel(struct placement own, struct placement bes
 	return reason == SYMV_REASON_NONE || doubted || !own.hit.mapping ? beside : own;
 }
 
-/* The inode comes first, since perf may have read the build ID from a later file at that path. */
-static bool may_be_one_file(const struct object_info *ours, const struct object_info *theirs)
-{
-	if (ours->key.inode && ours->key.inode == theirs->key.inode)
-		return true;
-	if (ours->build_id.size)
-		return build_id_matches(ours->build_id, theirs->build_id);
-	return !ours->key.inode || !theirs->key.inode;
-}
-
 /* Whether the capture's mapping can be a later one, which the recording missed. A listed one has no time. */
 static bool may_have_replaced(const struct join *join, struct placement own, struct placement beside)
 {
@@ -377,8 +343,8 @@ static bool confirms(const struct join *join, struct placement own, struct place
 	if (ours->kind != OBJECT_ELF && ours->kind != OBJECT_VDSO && !beside.hit.reason)
 		return theirs->kind != OBJECT_ELF || is_sure(&beside.hit);
 	bool same_place = own.hit.offset.value == beside.hit.offset.value + theirs->embedded_at.value;
-	return is_sure(&beside.hit) &&
-	       ((same_place && may_be_one_file(ours, theirs)) || may_have_replaced(join, own, beside));
+	return is_sure(&beside.hit) && ((same_place && identity_of_mapped_files(ours, theirs) != IDENTITY_DIFFERENT) ||
+					may_have_replaced(join, own, beside));
 }
 
 static struct placement choose_user(const struct join *join, struct placement own, struct placement beside)

@@ -5,9 +5,9 @@
 
 #include "base/io/file.h"
 #include "base/io/text.h"
-#include "identity/inode.h"
+#include "identity/identity.h"
+#include "identity/version.h"
 #include "resolve/capture.h"
-#include "store/version.h"
 
 enum {
 	/* BPF stack maps and old perf pad a shorter build ID to this size with zeros. */
@@ -210,7 +210,8 @@ static struct symv_error *try_unidentified(struct hunt *hunt, const char *path)
 	if (missing)
 		return NULL;
 	enum symv_evidence evidence = SYMV_EVIDENCE_NONE;
-	if (is_same_file(object->capture, object->info, fd))
+	if (identity_of_open_file(object->capture->recording, object->capture->opts.path, object->info, fd) ==
+	    IDENTITY_SAME)
 		evidence = SYMV_EVIDENCE_INODE;
 	else if (path != hunt->search.path)
 		evidence = SYMV_EVIDENCE_GIVEN; /* below a sysroot */

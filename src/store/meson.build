@@ -8,5 +8,4 @@ sources += files(
   'store.c',
   'unsorted_files.c',
   'upkeep.c',
-  'version.c',
 )

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "base/io/text.h"
+#include "identity/identity.h"
 #include "model/object.h"
 #include "store/debuginfod.h"
 #include "store/id_folder.h"
@@ -22,47 +23,17 @@ static void search_release(struct search *search)
 	store_file_release(&search->foreign);
 }
 
-static bool crc_matches(const struct elf *code, const struct elf *debug)
-{
-	const char *name;
-	uint32_t crc;
-	return code && elf_debuglink(code, &name, &crc) && crc == elf_debuglink_crc(debug);
-}
-
-/* A build ID can be set by hand, so two programs can share one. */
-static bool layouts_agree(const struct elf *a, const struct elf *b)
-{
-	const struct elf_section *a_text = elf_section_named(a, ".text"), *b_text = elf_section_named(b, ".text");
-	return a->machine == b->machine &&
-	       (!a_text || !b_text || (a_text->address == b_text->address && a_text->size == b_text->size));
-}
-
-static struct symv_error *wanted_code_digest(const struct file_search *search, struct digest *ret)
-{
-	*ret = search->code_digest;
-	return search->code && !digest_known(ret) ? elf_code_digest(search->code, ret) : NULL;
-}
-
 struct symv_error *file_search_matches(const struct file_search *search, const struct elf *file, bool *ret)
 {
-	if (!search->build_id.size || !file->build_id.size) {
-		*ret = crc_matches(search->code, file);
-		if (!*ret && digest_known(&search->content_digest)) {
-			struct digest content = digest_of(file->bytes);
-			*ret = digest_equal(&content, &search->content_digest);
-		}
-		return NULL;
-	}
-	*ret = build_id_matches(search->build_id, file->build_id) &&
-	       (!search->code || layouts_agree(search->code, file));
-	if (!*ret || !file->code_segment_count)
-		return NULL;
-	struct digest wanted, actual;
-	TRY(wanted_code_digest(search, &wanted));
-	if (digest_known(&wanted)) {
-		TRY(elf_code_digest(file, &actual));
-		*ret = digest_equal(&wanted, &actual);
-	}
+	const struct wanted_build wanted = {
+		.build_id = search->build_id,
+		.code_digest = search->code_digest,
+		.content_digest = search->content_digest,
+		.code = search->code,
+	};
+	enum identity identity;
+	TRY(identity_of_elf(&wanted, file, &identity));
+	*ret = identity == IDENTITY_SAME;
 	return NULL;
 }
 
@@ -133,8 +104,9 @@ printf_like(2, 3) static struct symv_error *try_path(struct search *search, cons
 static struct symv_error *pick_from_mixed_id_folder(struct search *search, struct id_folder *id_folder)
 {
 	const struct file_search *wanted = search->wanted;
-	struct digest code;
-	TRY(wanted_code_digest(wanted, &code));
+	struct digest code = wanted->code_digest;
+	if (wanted->code && !digest_known(&code))
+		TRY(elf_code_digest(wanted->code, &code));
 	size_t same_code = 0;
 	for (size_t i = 0; i < id_folder->entries.count; i++) {
 		struct id_folder_entry entry = id_folder->entries.items[i];

@@ -9,9 +9,9 @@
 #include "base/threads/parallel.h"
 #include "base/time.h"
 #include "elf/compression.h"
+#include "identity/version.h"
 #include "store/debuginfod.h"
 #include "store/id_folder.h"
-#include "store/version.h"
 
 #define SYSTEM_DEBUG_DIR "/usr/lib/debug"
 

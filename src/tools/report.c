@@ -2,6 +2,7 @@
 
 #include "base/io/format.h"
 #include "base/io/text.h"
+#include "identity/identity.h"
 #include "profile/query/events.h"
 #include "tools/overwrite.h"
 

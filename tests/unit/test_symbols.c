@@ -8,7 +8,7 @@
 
 #include "base/time.h"
 #include "elf/notes.h"
-#include "store/version.h"
+#include "identity/version.h"
 #include "symbols/demangle.h"
 #include "symbols/jit/jitdump.h"
 #include "symbols/jit/perf_map.h"

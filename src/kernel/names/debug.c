@@ -1,5 +1,6 @@
 #include "kernel/names/debug.h"
 
+#include "identity/identity.h"
 #include "kernel/format/image.h"
 #include "kernel/names/files.h"
 #include "kernel/names/listing.h"
@@ -84,7 +85,7 @@ static struct symv_error *check_given(const struct symv_object *object, struct o
 	const struct elf *vmlinux = given->elf;
 	bool force = object->capture->opts.flags & SYMV_CAPTURE_FORCE, matches = true;
 	if (object->info->build_id.size && vmlinux->build_id.size) {
-		matches = span_equal(object->info->build_id, vmlinux->build_id);
+		matches = build_id_matches(object->info->build_id, vmlinux->build_id);
 		struct file_search search = { .build_id = object->info->build_id,
 					      .path = "the kernel",
 					      .force = force };

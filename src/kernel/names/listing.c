@@ -2,11 +2,11 @@
 
 #include <errno.h>
 #include <glob.h>
-#include <sys/utsname.h>
 
 #include "base/io/file.h"
 #include "base/io/text.h"
 #include "elf/compression.h"
+#include "identity/identity.h"
 #include "kernel/describe.h"
 #include "kernel/format/kallsyms.h"
 #include "kernel/format/modules.h"
@@ -276,17 +276,10 @@ static struct symv_error *try_perf_cache(struct search *search)
 /* A perf.data has no boot ID. Without a build ID either, the machine, the release and the slide must all be ours. */
 static bool may_be_this_boot(const struct search *search)
 {
-	const struct recording *recording = search->recording;
 	struct live_kernel_identity ours;
 	live_kernel_identify(&ours);
-	if (recording->boot_id)
-		return strcmp(recording->boot_id, ours.boot_id) == 0;
-	if (search->kernel->build_id.size)
-		return span_equal(search->kernel->build_id, live_build_id_span(&ours.build_id));
-	struct utsname machine;
-	return recording->hostname && recording->kernel_release && uname(&machine) == 0 &&
-	       strcmp(recording->hostname, machine.nodename) == 0 &&
-	       strcmp(recording->kernel_release, ours.release) == 0;
+	const struct boot running = { .id = ours.boot_id, .kernel_build_id = live_build_id_span(&ours.build_id) };
+	return identity_of_running_kernel(search->recording, search->kernel->build_id, &running) == IDENTITY_SAME;
 }
 
 static struct symv_error *try_this_machine(struct search *search)
@@ -331,7 +324,7 @@ struct symv_error *kernel_listing_find_perf_copy(const struct recording *recordi
 	struct symv_error *err = try_perf_cache(&search);
 	arena_release(&search.arena);
 	if (!err && is_same_boot(&search, search.found) && search.found->layout.landmarks.etext &&
-	    (!search.found->build_id.size || span_equal(search.found->build_id, kernel->build_id)))
+	    (!search.found->build_id.size || build_id_matches(search.found->build_id, kernel->build_id)))
 		*ret = take_ptr(search.found);
 	kernel_listing_destroy(search.found);
 	return err;

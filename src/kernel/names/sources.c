@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/io/format.h"
+#include "identity/identity.h"
 #include "kernel/describe.h"
 #include "kernel/format/aliases.h"
 #include "kernel/format/image.h"
@@ -171,7 +172,7 @@ static enum symv_reason judge_table(const struct kernel_sources *sources)
 	}
 	if (table->build_id.size == 0 || recorded->build_id.size == 0)
 		return judge_shape(sources, anchor);
-	if (span_equal(table->build_id, recorded->build_id))
+	if (build_id_matches(table->build_id, recorded->build_id))
 		return SYMV_REASON_NONE;
 	warn_of_other_build(sources);
 	return SYMV_REASON_ID_MISMATCH;
@@ -418,7 +419,7 @@ static void lend_module(const struct kernel_listing *table, const struct object_
 	const struct kernel_module *module = kernel_layout_module(&table->layout, span_of_string(wanted->name));
 	if (!module || module->base != wanted->base)
 		return;
-	if (module->build_id.size && wanted->build_id.size && !span_equal(module->build_id, wanted->build_id)) {
+	if (identity_of_build_ids(module->build_id, wanted->build_id) == IDENTITY_DIFFERENT) {
 		ret->reason = SYMV_REASON_ID_MISMATCH;
 		return;
 	}

@@ -2,10 +2,10 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <sys/utsname.h>
 
 #include "base/io/file.h"
 #include "base/time.h"
+#include "identity/identity.h"
 
 /* File dates move in ticks, and the scheduler's clock wanders from CLOCK_MONOTONIC. */
 #define DATE_SLACK_NS ((int64_t)NS_PER_SECOND)
@@ -25,17 +25,9 @@ static int64_t date_of_clock_zero(enum clock_kind clock)
 	return (date.tv_sec - reading.tv_sec) * (int64_t)NS_PER_SECOND + (date.tv_nsec - reading.tv_nsec);
 }
 
-static bool is_this_machine(const struct recording *recording)
-{
-	struct utsname system;
-	return recording->hostname && recording->kernel_release && uname(&system) == 0 &&
-	       strcmp(recording->hostname, system.nodename) == 0 &&
-	       strcmp(recording->kernel_release, system.release) == 0;
-}
-
 struct perf_local perf_local_inspect(const struct recording *recording)
 {
-	if (!is_this_machine(recording) || recording->end_ns > INT64_MAX / 2)
+	if (identity_of_this_machine(recording) != IDENTITY_SAME || recording->end_ns > INT64_MAX / 2)
 		return (struct perf_local){ 0 };
 	struct perf_local local = { .epoch_ns = date_of_clock_zero(recording->clock) };
 	struct statx file;

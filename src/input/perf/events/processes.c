@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "base/io/text.h"
+#include "identity/identity.h"
 #include "input/perf/events/events.h"
 #include "input/perf/events/local.h"
 
@@ -62,13 +63,6 @@ static bool is_code_mapping(const struct perf_change *change)
 	       map->size && map->size <= UINT64_MAX - map->start;
 }
 
-/* Devices are left out: /proc and the kernel's records disagree about them on overlays. */
-static bool are_different_files(const struct file_key *a, const struct file_key *b)
-{
-	return a->inode && b->inode &&
-	       (a->inode != b->inode || (a->generation && b->generation && a->generation != b->generation));
-}
-
 static bool note_path(struct processes *self, const struct perf_mmap *map)
 {
 	uint32_t number = intern(&self->paths, map->path);
@@ -82,7 +76,7 @@ static bool note_path(struct processes *self, const struct perf_mmap *map)
 		return array_append(&self->facts, (struct path_facts){ map->key, false, date });
 	}
 	struct path_facts *facts = &self->facts.items[number];
-	facts->held_several |= are_different_files(&facts->key, &map->key);
+	facts->held_several |= identity_of_inodes(&facts->key, &map->key) == IDENTITY_DIFFERENT;
 	if (!facts->key.generation && map->key.inode)
 		facts->key = map->key;
 	return true;

@@ -1,15 +1,14 @@
-#include "identity/inode.h"
-
+/* Inode evidence, for a file that was recorded without a build ID. */
 #include <fcntl.h>
 #include <linux/fs.h>
 #include <linux/magic.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
-#include <sys/utsname.h>
 #include <sys/vfs.h>
 
 #include "base/time.h"
-#include "resolve/capture.h"
+#include "identity/identity.h"
+#include "model/recording.h"
 
 static int64_t nanoseconds(struct statx_timestamp time)
 {
@@ -24,14 +23,13 @@ static int64_t date_of_boot(void)
 }
 
 /* A perf.data has no date, so this is the earliest of what its file and its clock suggest. */
-static int64_t date_of_start(const struct symv_capture *capture)
+static int64_t date_of_start(const struct recording *recording, const char *path)
 {
-	const struct recording *recording = capture->recording;
 	if (recording->start_date_s)
 		return (int64_t)((recording->start_date_s + 1) * NS_PER_SECOND);
 	int64_t by_clock = (int64_t)((uint64_t)date_of_boot() + recording->start_ns);
 	struct statx file;
-	if (!capture->opts.path || statx(AT_FDCWD, capture->opts.path, 0, STATX_MTIME | STATX_BTIME, &file))
+	if (!path || statx(AT_FDCWD, path, 0, STATX_MTIME | STATX_BTIME, &file))
 		return by_clock;
 	uint64_t duration = recording->end_ns > recording->start_ns ? recording->end_ns - recording->start_ns : 0;
 	int64_t by_end = (int64_t)((uint64_t)nanoseconds(file.stx_mtime) - duration);
@@ -41,16 +39,9 @@ static int64_t date_of_start(const struct symv_capture *capture)
 	return MIN(by_clock, by_end);
 }
 
-static bool is_this_machine(const struct recording *recording)
-{
-	struct utsname system;
-	return uname(&system) == 0 && (!recording->hostname || strcmp(recording->hostname, system.nodename) == 0) &&
-	       (!recording->kernel_release || strcmp(recording->kernel_release, system.release) == 0);
-}
-
 static bool is_same_inode(const struct file_key *key, const struct statx *file, int fd)
 {
-	if (!key->inode || key->inode != file->stx_ino)
+	if (key->inode != file->stx_ino)
 		return false;
 	unsigned long generation = 0;
 	bool has_generation = key->generation && ioctl(fd, FS_IOC_GETVERSION, &generation) == 0;
@@ -64,13 +55,18 @@ static bool is_same_inode(const struct file_key *key, const struct statx *file, 
 	       ((uint32_t)system.f_type == BTRFS_SUPER_MAGIC || (uint32_t)system.f_type == OVERLAYFS_SUPER_MAGIC);
 }
 
-bool is_same_file(const struct symv_capture *capture, const struct object_info *info, int fd)
+enum identity identity_of_open_file(const struct recording *recording, const char *recording_path,
+				    const struct object_info *mapped, int fd)
 {
 	struct statx file;
-	if (statx(fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS, &file) || !is_this_machine(capture->recording) ||
-	    !is_same_inode(&info->key, &file, fd))
-		return false;
-	if (info->changed_ns)
-		return (uint64_t)nanoseconds(file.stx_ctime) == info->changed_ns;
-	return nanoseconds(file.stx_ctime) <= date_of_start(capture);
+	if (!mapped->key.inode || statx(fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS, &file) ||
+	    identity_of_this_machine(recording) == IDENTITY_DIFFERENT)
+		return IDENTITY_UNKNOWN;
+	if (!is_same_inode(&mapped->key, &file, fd))
+		return IDENTITY_DIFFERENT;
+	/* A new link or owner also moves the change time, so a later one proves nothing. */
+	int64_t changed_ns = nanoseconds(file.stx_ctime);
+	bool is_unchanged = mapped->changed_ns ? (uint64_t)changed_ns == mapped->changed_ns
+					       : changed_ns <= date_of_start(recording, recording_path);
+	return is_unchanged ? IDENTITY_SAME : IDENTITY_UNKNOWN;
 }

@@ -1,4 +1,4 @@
-#include "store/version.h"
+#include "identity/version.h"
 
 #include "base/time.h"
 
