@@ -1,7 +1,7 @@
 /* What the parts of the log filter share: their sources, and the text that they give for a frame. */
 #pragma once
 
-#include "log/parse.h"
+#include "log/dialects/dialects.h"
 #include "tools/lookup.h"
 
 struct log_sources {

@@ -3,7 +3,7 @@
 #include <glob.h>
 
 #include "base/io/text.h"
-#include "log/scan.h"
+#include "log/dialects/scan.h"
 #include "perf/record.h"
 #include "store/store.h"
 

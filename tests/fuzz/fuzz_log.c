@@ -1,7 +1,7 @@
 /* The lines of a log. */
 #include "base/io/text.h"
 #include "harness.h"
-#include "log/parse.h"
+#include "log/dialects/dialects.h"
 
 void fuzz_one(struct span input)
 {

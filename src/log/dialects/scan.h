@@ -19,6 +19,11 @@ static inline bool is_symbol_byte(uint8_t byte)
 	       byte == '$';
 }
 
+static inline bool is_module_byte(uint8_t byte)
+{
+	return is_symbol_byte(byte) || byte == '-';
+}
+
 static inline bool take_text(struct span *rest, const char *text)
 {
 	if (!span_starts_with(*rest, text))

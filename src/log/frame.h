@@ -1,7 +1,7 @@
 /* What one line of a log says: its frames, and what it tells of the kernel or process that wrote it. */
 #pragma once
 
-#include "base/io/buffer.h"
+#include "base/span.h"
 
 enum log_frame_kind {
 	LOG_FRAME_KERNEL,   /* name+0x10/0x40 [module] */
@@ -28,18 +28,6 @@ struct log_frame {
 	uint32_t pid;
 };
 
-/* The line without a terminal's colours, a web page's no-break spaces, or an upper-case 0X. It may lie in `scratch`. */
-struct span log_plain_line(struct span line, struct buffer *scratch);
-
-/* Start with `{ .rest = line }`. */
-struct log_frames {
-	struct span rest;
-	bool started;
-	size_t reader; /* of the kind of frame that the line holds */
-};
-
-bool log_next_frame(struct log_frames *frames, struct log_frame *ret);
-
 struct log_facts {
 	bool starts_boot;   /* the kernel's banner */
 	bool starts_report; /* "cut here", "BUG:" */
@@ -50,9 +38,6 @@ struct log_facts {
 	uint64_t slide; /* Kernel Offset */
 	uint32_t pid;   /* a sanitizer's "==812==" */
 };
-
-/* False if the line tells nothing. */
-bool log_line_facts(struct span line, struct log_facts *ret);
 
 /* What tells two builds of one release apart. Either can be empty. */
 struct log_build {

@@ -1,5 +1,5 @@
-#include "log/parse.h"
-#include "log/scan.h"
+/* What a kernel says of itself: its banner, the header of a report, and its offset. */
+#include "log/dialects/readers.h"
 
 enum {
 	KERNEL_BUILD_ID_DIGITS = 40
@@ -65,7 +65,7 @@ static bool starts_report(struct span line)
 	       contains(line, "INFO: task ") || contains(line, "WARNING: possible ");
 }
 
-bool log_line_facts(struct span line, struct log_facts *ret)
+bool kernel_read_facts(struct span line, struct log_facts *ret)
 {
 	*ret = (struct log_facts){ .starts_report = starts_report(line) };
 	struct span rest = line;
@@ -78,11 +78,8 @@ bool log_line_facts(struct span line, struct log_facts *ret)
 		read_release(line, true, ret);
 	} else if (take_through(&rest, "Kernel Offset: ", NULL)) {
 		ret->has_slide = take_text(&rest, "disabled") || take_hex(&rest, &ret->slide);
-	} else if (take_through(&rest, "==", NULL)) {
-		struct span digits = take_while(&rest, is_decimal_digit);
-		ret->pid = take_text(&rest, "==") ? pid_from(digits) : 0;
 	} else if (contains(line, " #")) {
 		read_release(line, false, ret);
 	}
-	return ret->starts_report || ret->release.size || ret->has_slide || ret->pid;
+	return ret->starts_report || ret->release.size || ret->has_slide;
 }
