@@ -74,6 +74,7 @@ struct sample {
 	struct sample_head head;
 	const struct frame *frames; /* leaf first; kernel frames come before user ones */
 	uint32_t depth;
+	bool has_raw_chain;            /* its user frames are the kernel's walk by frame pointers, still unchecked */
 	const struct user_state *user; /* when the user frames are still to be unwound */
 	const char *comm;              /* when the source knows it better than the timeline does */
 	struct span text;              /* of a trace event */
@@ -82,13 +83,27 @@ struct sample {
 
 #define SAMPLE_DEPTH_LIMIT 8192
 
+static inline void sample_mark_truncated(struct sample *sample, enum truncation why)
+{
+	sample->head.flags |= SAMPLE_TRUNCATED;
+	sample->head.truncation = (uint8_t)why;
+}
+
+/* How many frames come before the first of the process's own. */
+static inline uint32_t sample_kernel_depth(const struct sample *sample)
+{
+	uint32_t depth = 0;
+	while (depth < sample->depth && sample->frames[depth].kind != FRAME_USER)
+		depth++;
+	return depth;
+}
+
 static inline void sample_limit_depth(struct sample *sample)
 {
 	if (sample->depth <= SAMPLE_DEPTH_LIMIT)
 		return;
 	sample->depth = SAMPLE_DEPTH_LIMIT;
-	sample->head.flags |= SAMPLE_TRUNCATED;
-	sample->head.truncation = TRUNCATION_DEPTH_LIMIT;
+	sample_mark_truncated(sample, TRUNCATION_DEPTH_LIMIT);
 }
 
 struct kernel_symbol {

@@ -77,6 +77,7 @@ void perf_stack_fill(struct perf_stack *stack, const struct perf_layout *layout,
 			  .tid = origin->tid,
 			  .cpu = origin->cpu },
 		.frames = stack->frames,
+		.has_raw_chain = layout->sample_type & PERF_SAMPLE_CALLCHAIN,
 	};
 	enum frame_kind kind = kind_of_cpu_mode(record->header.misc);
 	/* The call chain of a guest's sample is the host's own, if there is one at all. */

@@ -60,10 +60,10 @@ static struct unwind_tables *tables_of(struct code_places *places, const struct 
 	return tables;
 }
 
-static struct code_place find_place(struct unwind_space *space, uint64_t address)
+static struct code_place find_place(struct process_view *view, uint64_t address)
 {
-	struct code_places *places = container_of(space, struct sample_space, space)->places;
-	struct located located = capture_locate_frame(places->capture, (uint32_t)space->identity, space->time_ns,
+	struct code_places *places = container_of(view, struct sampled_process, view)->places;
+	struct located located = capture_locate_frame(places->capture, (uint32_t)view->identity, view->time_ns,
 						      frame_at(FRAME_USER, address, false));
 	const struct symv_object *object = located.location.object;
 	enum object_kind kind = object ? object->info->kind : OBJECT_UNDESCRIBED;
@@ -80,7 +80,7 @@ static struct code_place find_place(struct unwind_space *space, uint64_t address
 	return place;
 }
 
-struct sample_space code_places_space(struct code_places *places, const struct sample_head *head)
+struct sampled_process code_places_process(struct code_places *places, const struct sample_head *head)
 {
-	return (struct sample_space){ { find_place, head->pid, head->time_ns }, places };
+	return (struct sampled_process){ { find_place, head->pid, head->time_ns }, places };
 }

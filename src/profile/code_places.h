@@ -16,10 +16,10 @@ struct code_places {
 
 void code_places_release(struct code_places *places);
 
-struct sample_space {
-	struct unwind_space space;
+struct sampled_process {
+	struct process_view view;
 	struct code_places *places;
 };
 
 /* The process of the sample, at its time. */
-struct sample_space code_places_space(struct code_places *places, const struct sample_head *head);
+struct sampled_process code_places_process(struct code_places *places, const struct sample_head *head);

@@ -50,24 +50,14 @@ static void sample_unwinder_release(struct sample_unwinder *self)
 	code_places_release(&self->places);
 }
 
-static bool has_chain(const struct sample_unwinder *self, const struct sample *sample)
-{
-	const struct recording *recording = self->places.capture->recording;
-	return sample->head.type < recording->sample_type_count &&
-	       recording->sample_types[sample->head.type].flags & SAMPLE_TYPE_HAS_CALL_CHAIN;
-}
-
 static struct symv_error *complete(struct sample_unwinder *self, struct worker *worker, struct sample *sample)
 {
-	if (!sample->user && !has_chain(self, sample))
+	if (!stack_is_raw(sample))
 		return NULL;
 	if (!worker->unwinder)
 		TRY(unwinder_create(self->places.capture->recording->elf_machine, &worker->unwinder));
-	struct sample_space process = code_places_space(&self->places, &sample->head);
-	if (sample->user)
-		unwinder_unwind(worker->unwinder, &process.space, sample);
-	else
-		unwinder_check_chain(worker->unwinder, &process.space, sample);
+	struct sampled_process process = code_places_process(&self->places, &sample->head);
+	stack_complete(worker->unwinder, &process.view, sample);
 	return NULL;
 }
 
@@ -148,8 +138,6 @@ static struct symv_error *name_kernel_address(struct sample_sink *sink, uint64_t
 struct symv_error *sample_unwinder_read(const struct symv_capture *capture, struct sample_sink *sink)
 {
 	struct input *input = capture->input;
-	if (capture->recording->format != RECORDING_PERF_DATA)
-		return input->ops->read_samples(input, sink);
 	scoped(sample_unwinder_release) struct sample_unwinder self = {
 		.sink = { accept_sample, sink->name_kernel_address ? name_kernel_address : NULL },
 		.next = sink,

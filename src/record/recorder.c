@@ -247,7 +247,8 @@ static struct symv_error *send_sample(struct recorder *recorder, const struct qu
 		recorder->dropped_samples++;
 		return NULL;
 	}
-	struct sample sample = stack_complete(recorder->unwinder, process, queued, recorder->sampling.depth_limit);
+	struct sample sample =
+		queued_sample_complete(recorder->unwinder, process, queued, recorder->sampling.depth_limit);
 	watcher_note_stack(recorder->watcher, process, &sample);
 	return outbox_add_sample(recorder->outbox, &sample);
 }

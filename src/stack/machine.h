@@ -50,19 +50,3 @@ static inline void register_forget(struct registers *registers, uint8_t number)
 {
 	registers->known &= ~(UINT64_C(1) << number);
 }
-
-/* All of the thread's memory that a sample has. */
-struct stack_copy {
-	uint64_t start;
-	struct span bytes;
-	bool missed; /* a read fell outside it */
-};
-
-static inline bool stack_read(struct stack_copy *stack, uint64_t address, size_t size, uint64_t *ret)
-{
-	struct cursor c = cursor_over(stack->bytes);
-	cursor_skip(&c, address - stack->start);
-	*ret = cursor_uint(&c, size);
-	stack->missed |= cursor_failed(&c);
-	return !cursor_failed(&c);
-}

@@ -1,10 +1,13 @@
 sources += files(
+  'chain.c',
+  'complete.c',
   'machine.c',
   'rule_cache.c',
+  'runtime.c',
   'step.c',
   'stubs.c',
   'tables.c',
-  'unwinder.c',
+  'walk.c',
 )
 subdir('cfi')
 subdir('go')

@@ -39,19 +39,19 @@ static const struct rule *rule_at_place(struct rule_cache *cache, const struct c
 	return slot->rule;
 }
 
-const struct rule *rule_cache_find(struct rule_cache *cache, struct unwind_space *space, uint64_t address,
+const struct rule *rule_cache_find(struct rule_cache *cache, struct process_view *view, uint64_t address,
 				   bool is_return)
 {
 	if (unlikely((int64_t)address <= 0))
 		return rule_at_place(cache, &(struct code_place){ .kind = CODE_UNMAPPED }, is_return);
 	uint64_t key = key_of(address, is_return);
-	struct address_slot *slot = &cache->by_address[hash_pair(space->identity, key) % RULE_ADDRESS_SLOTS];
-	if (space->identity && likely(slot->key == key && slot->space == space->identity &&
-				      space->time_ns >= slot->from_ns && space->time_ns < slot->until_ns))
+	struct address_slot *slot = &cache->by_address[hash_pair(view->identity, key) % RULE_ADDRESS_SLOTS];
+	if (view->identity && likely(slot->key == key && slot->identity == view->identity &&
+				     view->time_ns >= slot->from_ns && view->time_ns < slot->until_ns))
 		return slot->rule;
-	struct code_place place = space->find(space, address - is_return);
+	struct code_place place = view->find_code(view, address - is_return);
 	const struct rule *rule = rule_at_place(cache, &place, is_return);
-	if (space->identity && place.until_ns)
-		*slot = (struct address_slot){ space->identity, key, space->time_ns, place.until_ns, rule };
+	if (view->identity && place.until_ns)
+		*slot = (struct address_slot){ view->identity, key, view->time_ns, place.until_ns, rule };
 	return rule;
 }

@@ -14,7 +14,7 @@ enum {
 };
 
 struct address_slot {
-	uint64_t space;
+	uint64_t identity;
 	uint64_t key;
 	uint64_t from_ns;
 	uint64_t until_ns;
@@ -37,5 +37,5 @@ struct rule_cache {
 };
 
 /* The rule lasts until the next call. */
-const struct rule *rule_cache_find(struct rule_cache *cache, struct unwind_space *space, uint64_t address,
+const struct rule *rule_cache_find(struct rule_cache *cache, struct process_view *view, uint64_t address,
 				   bool is_return);

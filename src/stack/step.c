@@ -9,7 +9,7 @@ enum {
 
 static enum code_kind kind_of_code(const struct walk *walk, uint64_t address)
 {
-	return walk->space->find(walk->space, address).kind;
+	return walk->view->find_code(walk->view, address).kind;
 }
 
 /* A signature fills the bits above the address, whose width is a choice of the kernel's that no sample records. */

@@ -1,13 +1,13 @@
 /* One step of a walk: from a frame's registers to its caller's. */
 #pragma once
 
+#include "stack/memory.h"
 #include "stack/rule.h"
-#include "stack/unwind.h"
 
 struct walk {
 	const struct machine *machine;
-	struct unwind_space *space;
-	struct stack_copy stack;
+	struct process_view *view;
+	struct stack_memory stack;
 	struct registers registers;
 	bool is_return;            /* the program counter is a return address, rather than where the code was stopped */
 	uint64_t floor;            /* the stack pointer, or the least that it can be when it is not known */

@@ -3,7 +3,7 @@
 #include "base/time.h"
 #include "model/object.h"
 #include "stack/cfi/frame_program.h"
-#include "stack/go/frames.h"
+#include "stack/runtime.h"
 #include "stack/stubs.h"
 
 enum {
@@ -16,7 +16,8 @@ struct unwind_tables {
 	struct elf *elf;
 	uint64_t serial;
 	struct frame_section eh_frame;
-	struct go_table go;
+	const struct runtime *runtime; /* NULL for none */
+	void *runtime_tables;
 
 	pthread_mutex_t lock; /* guards the loading of the rest */
 	bool debug_frame_loaded;
@@ -67,11 +68,13 @@ struct symv_error *unwind_tables_create_for_elf(struct elf *elf, unwind_debug_fi
 		.elf = elf_ref(elf),
 		.serial = hash_pair((uintptr_t)tables, monotonic_ns()),
 		.eh_frame = locate_eh_frame(elf),
+		.runtime = runtime_of_file(elf),
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.find_debug_file = find_debug_file,
 		.context = context,
 	};
-	go_table_of(elf, &tables->go);
+	if (tables->runtime && !(tables->runtime_tables = tables->runtime->open(elf)))
+		return error_no_memory();
 	TRY(frame_section_index(&tables->eh_frame, NULL));
 	*ret = take_ptr(tables);
 	return NULL;
@@ -90,6 +93,7 @@ void unwind_tables_destroy(struct unwind_tables *tables)
 		return;
 	frame_section_release(&tables->eh_frame);
 	frame_section_release(&tables->debug_frame);
+	free(tables->runtime_tables);
 	elf_unref(tables->debug_file);
 	elf_unref(tables->elf);
 	free(tables);
@@ -100,11 +104,11 @@ uint64_t unwind_tables_serial(const struct unwind_tables *tables)
 	return tables->serial;
 }
 
-/* Go's .debug_frame says less than its own table, and nothing of the functions that switch stacks. */
+/* A runtime's .debug_frame says less than its own tables, and nothing of the functions that switch stacks. */
 static const struct elf_section *debug_frame_section(const struct elf *elf)
 {
 	const struct elf_section *section = elf_section_named(elf, ".debug_frame");
-	return elf_section_has_bytes(section) && !go_is_program(elf) ? section : NULL;
+	return elf_section_has_bytes(section) && !runtime_of_file(elf) ? section : NULL;
 }
 
 static struct symv_error *visit_bytes(const struct elf *elf, struct span bytes, unwind_range_visitor *visit,
@@ -135,9 +139,9 @@ struct symv_error *unwind_visit_needed_ranges(struct blob *file, const char *nam
 	TRY(visit_bytes(elf, header_bytes(elf), visit, context));
 	TRY(visit_bytes(elf, locate_eh_frame(elf).bytes, visit, context));
 	TRY(visit_debug_frame(elf, visit, context));
-	bool is_go = go_is_program(elf);
+	const struct runtime *runtime = runtime_of_file(elf);
 	for (size_t i = 0; i < elf->section_count; i++) {
-		if (elf_section_is_plt(&elf->sections[i]) || (is_go && go_frames_need_section(&elf->sections[i])))
+		if (elf_section_is_plt(&elf->sections[i]) || (runtime && runtime->needs_section(&elf->sections[i])))
 			TRY(visit_bytes(elf, elf_section_raw(elf, &elf->sections[i]), visit, context));
 	}
 	return NULL;
@@ -247,7 +251,8 @@ void unwind_tables_compile(struct unwind_tables *tables, const struct machine *m
 		ret->kind = RULE_UNCOVERED;
 	if (stub_rule_for_signal_return(machine, elf, (elf_vaddr){ address.value + is_return }, ret) ||
 	    rule_from_section(machine, &tables->eh_frame, address, ret) ||
-	    go_frames_rule(&tables->go, machine, address, ret) || stub_rule_for_plt(machine, elf, address, ret))
+	    (tables->runtime && tables->runtime->find_rule(tables->runtime_tables, machine, address, ret)) ||
+	    stub_rule_for_plt(machine, elf, address, ret))
 		return;
 	if (is_entry_code(tables, address))
 		ret->kind = RULE_OUTERMOST;

@@ -1,6 +1,10 @@
 /*
- * Turns a sample's registers and copied stack into frames, for x86-64 and arm64. No frame is guessed: where the
- * evidence ends, so does the stack, and it is marked.
+ * Completes a sample's stack, over a view of its process. No frame is guessed: where the evidence ends, so does the
+ * stack, and it is marked.
+ *
+ * complete.c picks the way. walk.c goes from registers to callers, one step (step.c) at a time, and chain.c checks a
+ * chain that the kernel found by frame pointers. Both ask rule_cache.c for the rule at an address, which tables.c
+ * compiles from a file's call frame information (cfi/), its runtime's own tables (runtime.h) or its stubs (stubs.c).
  */
 #pragma once
 
@@ -50,12 +54,18 @@ struct code_place {
 	uint64_t until_ns; /* the answer holds up to this time, so it can be cached; zero if it cannot */
 };
 
-/* A process at one time. Embed it in a struct of your own, and get back there with container_of(). */
-struct unwind_space {
-	struct code_place (*find)(struct unwind_space *space, uint64_t address);
-	/* Such as a pid, or zero if no answer can be cached. Two spaces may share one only at different times. */
+/*
+ * A process as it was at a sample's time: all that completing a stack may ask. The recorder and a recording each give
+ * one. Embed it in a struct of your own, and get back there with container_of().
+ */
+struct process_view {
+	struct code_place (*find_code)(struct process_view *view, uint64_t address);
+	/* Such as a pid, or zero if no answer can be cached. Two views may share one only at different times. */
 	uint64_t identity;
 	uint64_t time_ns;
+	/* For what the sample has not copied. It fails unless the bytes are known to be those of that time. May be
+	 * NULL. */
+	bool (*read_memory)(struct process_view *view, uint64_t address, void *ret, size_t size);
 };
 
 /* Holds a cache of rules, of fixed size. It belongs to one thread at a time. Tables can be destroyed at any time. */
@@ -70,14 +80,14 @@ void unwinder_destroy(struct unwinder *unwinder);
 DEFINE_SCOPED(struct unwinder, unwinder_destroy)
 #define auto_unwinder scoped(unwinder_destroy_scoped)
 
-/*
- * Completes a sample that has a `user` state: its kernel frames stay, the unwound user frames follow them, `user`
- * becomes NULL, and the head says if and why the stack stops short. The frames last until the unwinder's next call.
- */
-void unwinder_unwind(struct unwinder *unwinder, struct unwind_space *space, struct sample *sample);
+/* Whether stack_complete() has anything to do. */
+static inline bool stack_is_raw(const struct sample *sample)
+{
+	return sample->user || sample->has_raw_chain;
+}
 
 /*
- * For a sample whose user frames the kernel found by frame pointers: marks it if they are known to pass through code
- * without frame pointers, or not to reach the thread's first function. It drops what is known to be no frame at all.
+ * Gives a raw sample its final frames, and says in its head if and why they stop short. Its kernel frames stay. Its
+ * user frames are unwound if it has a `user` state, and otherwise checked. They last until the unwinder's next call.
  */
-void unwinder_check_chain(struct unwinder *unwinder, struct unwind_space *space, struct sample *sample);
+void stack_complete(struct unwinder *unwinder, struct process_view *view, struct sample *sample);

@@ -9,14 +9,14 @@ enum {
 };
 
 struct one_file {
-	struct unwind_space space;
+	struct process_view view;
 	struct unwind_tables *tables;
 	size_t size;
 };
 
-static struct code_place find(struct unwind_space *space, uint64_t address)
+static struct code_place find(struct process_view *view, uint64_t address)
 {
-	const struct one_file *file = container_of(space, struct one_file, space);
+	const struct one_file *file = container_of(view, struct one_file, view);
 	return (struct code_place){ address < file->size ? CODE_IN_FILE : CODE_ANONYMOUS, file->tables, { address } };
 }
 
@@ -31,12 +31,12 @@ static void unwind_from(struct unwinder *unwinder, struct one_file *file, uint16
 	registers[__builtin_popcountll(mask & ((UINT64_C(1) << pc_bit) - 1))] = pc;
 	const struct user_state user = { mask, registers, false, span_of(stack, STACK_WORDS * sizeof(*stack)) };
 	struct sample copied = { .user = &user };
-	unwinder_unwind(unwinder, &file->space, &copied);
+	stack_complete(unwinder, &file->view, &copied);
 
 	const struct frame frames[] = { frame_at(FRAME_USER, pc, false), frame_at(FRAME_USER, stack[1], true),
 					frame_at(FRAME_USER, stack[2], true) };
-	struct sample chained = { .frames = frames, .depth = ARRAY_SIZE(frames) };
-	unwinder_check_chain(unwinder, &file->space, &chained);
+	struct sample chained = { .frames = frames, .depth = ARRAY_SIZE(frames), .has_raw_chain = true };
+	stack_complete(unwinder, &file->view, &chained);
 }
 
 void fuzz_one(struct span input)

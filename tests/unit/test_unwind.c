@@ -27,7 +27,7 @@ static uint64_t evaluate(struct span operations, uint64_t instruction_pointer)
 	struct registers registers = { 0 };
 	register_set(&registers, RSP, STACK);
 	register_set(&registers, RIP, instruction_pointer);
-	struct stack_copy stack = { STACK, BYTES(1, 2, 0, 0, 0, 0, 0, 0, 9, 0, 0, 0, 0, 0, 0, 0) };
+	struct stack_memory stack = { STACK, BYTES(1, 2, 0, 0, 0, 0, 0, 0, 9, 0, 0, 0, 0, 0, 0, 0) };
 	uint64_t value;
 	return expression_evaluate(buffer_span(&block), &registers, &stack, NULL, &value) ? value : REFUSED;
 }
@@ -93,13 +93,13 @@ static void rows_are_remembered_within_a_limit(void **state)
 }
 
 struct one_file {
-	struct unwind_space space;
+	struct process_view view;
 	struct unwind_tables *tables;
 };
 
-static struct code_place find_in_file(struct unwind_space *space, uint64_t address)
+static struct code_place find_in_file(struct process_view *view, uint64_t address)
 {
-	return (struct code_place){ CODE_IN_FILE, container_of(space, struct one_file, space)->tables, { address }, 1 };
+	return (struct code_place){ CODE_IN_FILE, container_of(view, struct one_file, view)->tables, { address }, 1 };
 }
 
 static uint64_t next_random(uint64_t *seed)
@@ -143,7 +143,7 @@ static void damaged_tables_never_crash_or_hang(void **state)
 			struct user_state user = { unwind_register_mask(elf->machine), registers, false,
 						   span_of(words, sizeof(words)) };
 			struct sample sample = { .user = &user };
-			unwinder_unwind(unwinder, &file.space, &sample);
+			stack_complete(unwinder, &file.view, &sample);
 			assert_in_range(sample.depth, 1, UNWIND_DEPTH_LIMIT);
 			stepped += sample.depth > 1;
 		}
@@ -170,7 +170,7 @@ static void rules_stay_right_when_the_pool_fills(void **state)
 		for (uint64_t i = 0; i < 2 * text->size; i++) {
 			size_t used = cache->pool_used;
 			file_offset offset = { text->offset + i % text->size };
-			const struct rule *rule = rule_cache_find(cache, &file.space, offset.value, false);
+			const struct rule *rule = rule_cache_find(cache, &file.view, offset.value, false);
 			unwind_tables_compile(tables, cache->machine, offset, false, fresh);
 			assert_int_equal(rule->kind, fresh->kind);
 			assert_int_equal(rule->cfa.operand, fresh->cfa.operand);

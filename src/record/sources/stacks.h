@@ -1,4 +1,4 @@
-/* Completing a sample's stack, with the files that its process has mapped at that time. */
+/* The recorder's view of a process, for stack_complete(): the files that it has mapped at a sample's time. */
 #pragma once
 
 #include "record/processes/processes.h"
@@ -6,5 +6,5 @@
 #include "stack/unwind.h"
 
 /* `process` may be NULL. The frames last until the unwinder's next call, or the sample's pop. */
-struct sample stack_complete(struct unwinder *unwinder, struct process *process, const struct queued_sample *queued,
-			     uint32_t depth_limit);
+struct sample queued_sample_complete(struct unwinder *unwinder, struct process *process,
+				     const struct queued_sample *queued, uint32_t depth_limit);

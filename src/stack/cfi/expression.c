@@ -53,7 +53,7 @@ enum {
 struct evaluation {
 	struct cursor c;
 	const struct registers *registers;
-	struct stack_copy *memory;
+	struct stack_memory *memory;
 	uint64_t *values;
 	size_t count;
 };
@@ -220,7 +220,7 @@ static void run_operation(struct evaluation *e, uint8_t opcode)
 		push(e, compute(e, opcode));
 }
 
-bool expression_evaluate(struct span block, const struct registers *registers, struct stack_copy *memory,
+bool expression_evaluate(struct span block, const struct registers *registers, struct stack_memory *memory,
 			 const uint64_t *initial, uint64_t *ret)
 {
 	uint64_t values[VALUE_LIMIT];

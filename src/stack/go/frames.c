@@ -1,5 +1,7 @@
 #include "stack/go/frames.h"
 
+#include "elf/go_table.h"
+
 enum {
 	FRAME_SIZE_LIMIT = 1 << 30,
 	VALUE_TABLE_SIZE_LIMIT = 1 << 20,
@@ -10,12 +12,12 @@ enum go_function_flags {
 	GO_SWITCHES_STACKS = 1 << 1,
 };
 
-bool go_is_program(const struct elf *elf)
+static bool is_in_file(const struct elf *elf)
 {
 	return elf_section_named(elf, ".go.buildinfo") || elf_section_named(elf, ".gopclntab");
 }
 
-bool go_frames_need_section(const struct elf_section *section)
+static bool needs_section(const struct elf_section *section)
 {
 	static const char *const names[] = {
 		".gopclntab", ".data.rel.ro.gopclntab", ".data.rel.ro", ".go.module", ".noptrdata", ".rela.dyn", ".rela"
@@ -25,6 +27,14 @@ bool go_frames_need_section(const struct elf_section *section)
 			return true;
 	}
 	return false;
+}
+
+static void *open_table(const struct elf *elf)
+{
+	struct go_table *go = calloc(1, sizeof(*go));
+	if (go)
+		go_table_of(elf, go);
+	return go;
 }
 
 /* Negative if it is unknown. */
@@ -51,8 +61,9 @@ static void make_rule(const struct machine *machine, int32_t frame_size, struct 
 	}
 }
 
-bool go_frames_rule(const struct go_table *go, const struct machine *machine, elf_vaddr address, struct rule *ret)
+static bool find_rule(const void *opened, const struct machine *machine, elf_vaddr address, struct rule *ret)
 {
+	const struct go_table *go = opened;
 	struct go_function function;
 	if (!go_function_at(go, address, &function))
 		return false;
@@ -66,3 +77,10 @@ bool go_frames_rule(const struct go_table *go, const struct machine *machine, el
 	make_rule(machine, frame_size, ret);
 	return true;
 }
+
+const struct runtime go_runtime = {
+	.is_in_file = is_in_file,
+	.needs_section = needs_section,
+	.open = open_table,
+	.find_rule = find_rule,
+};

@@ -1,0 +1,18 @@
+/* The two ways to complete a stack, and what they share. */
+#pragma once
+
+#include "stack/rule_cache.h"
+
+struct unwinder {
+	struct rule_cache rules;
+	struct frame frames[UNWIND_DEPTH_LIMIT];
+};
+
+/* Unwinds the user frames from the sample's `user` state, which becomes NULL. */
+void unwinder_walk(struct unwinder *unwinder, struct process_view *view, struct sample *sample);
+
+/*
+ * For a sample whose user frames the kernel found by frame pointers: marks it if they are known to pass through code
+ * without frame pointers, or not to reach the thread's first function. It drops what is known to be no frame at all.
+ */
+void unwinder_check_chain(struct unwinder *unwinder, struct process_view *view, struct sample *sample);
