@@ -1,8 +1,16 @@
-"""Writes a perf.data with chosen samples, so that a test knows exactly what a report must say."""
+"""Makes a perf.data with chosen records, so that a test knows exactly what a report must say.
 
+    made = MadeProfile()
+    made.map_file(program)
+    made.sample([LOAD_ADDRESS + symbol_addresses(program)["main"]], count=3)
+    self.symvault("report", made.write(self.tmp / "perf.data"))
+"""
+
+import os
 import struct
 from pathlib import Path
 
+from . import perf_file
 from .process import run
 from .programs import build_id
 
@@ -10,20 +18,23 @@ CPU_CLOCK, PAGE_FAULTS = 0, 2
 PID = 100
 LOAD_ADDRESS = 0x555500000000
 
-_SAMPLE_FIELDS = 0x10000 | 0x1 | 0x2 | 0x4 | 0x100 | 0x20  # identifier, ip, tid, time, period, call chain
-_ATTR_FLAGS = 1 << 18 | 1 << 20  # sample_id_all, exclude_guest
-_USER_STATE_FIELDS = 0x1000 | 0x2000
+# Where a record was made.
+KERNEL, USER, GUEST_KERNEL, GUEST_USER = 1, 2, 4, 5
+# An event's flags.
+DISABLED, INHERIT, RECORDS_MAPPINGS, ENABLE_ON_EXEC = 1 << 0, 1 << 1, 1 << 8, 1 << 12
+EXCLUDE_GUEST, WRITE_BACKWARD = 1 << 20, 1 << 27
+
+_SAMPLE_ID_ALL = 1 << 18
+_SAMPLE_FIELDS = 0x10000 | 0x1 | 0x2 | 0x100 | 0x20  # identifier, ip, tid, period, call chain
+_TIME_FIELD, _USER_STATE_FIELDS = 0x4, 0x1000 | 0x2000
 _REGISTERS = {"x86_64": (0xff01ff, 17, 8), "aarch64": (0x1ffffffff, 33, 32)}  # mask, count, the program counter's place
-_MISC_KERNEL, _MISC_USER, _MISC_BUILD_ID = 1, 2, 1 << 14
-_CONTEXT_KERNEL, _CONTEXT_USER = 2**64 - 128, 2**64 - 512
-_COMM, _SAMPLE, _MMAP2, _ATTR, _FEATURE = 3, 9, 10, 64, 80
-
-
-def _words(values):
-    return struct.pack(f"<{len(values)}Q", *values)
+_MISC_EXEC, _MISC_BUILD_ID = 1 << 13, 1 << 14
+_CONTEXTS = {KERNEL: 2**64 - 128, USER: 2**64 - 512, GUEST_KERNEL: 2**64 - 2176, GUEST_USER: 2**64 - 2560}
+_NO_PID = 2**32 - 1
 
 
 def _padded(text):
+    text = os.fsencode(text)
     return text + bytes(8 - len(text) % 8)
 
 
@@ -45,45 +56,96 @@ def read_stops(data, machine="x86_64"):
     return stops
 
 
-class MadeProfile:
-    """One process. With `copies_stacks` its samples are those of `perf record --call-graph dwarf`."""
+class MadeProfile(perf_file.PerfFile):
+    """Each record is a microsecond later than `time`, which starts at one second and may be set.
 
-    def __init__(self, machine="x86_64", events=(CPU_CLOCK,), copies_stacks=False, comm=b"app"):
-        self.mask, _, self.pc_index = _REGISTERS[machine]
-        self.time = 10**9
-        self.first_event = events[0]
-        self.parts = [b"PERFILE2" + _words([16])]
-        fields = _SAMPLE_FIELDS | (_USER_STATE_FIELDS if copies_stacks else 0)
+    Every method that adds a record takes its origin: `pid`, `tid`, and `listed` for one that perf made up from /proc.
+    With `copies_stacks` the samples are those of `perf record --call-graph dwarf`. `cpus` is how many of the machine's
+    CPUs were watched, and how many it has. `piped`, `order` and `long_size` are PerfFile's.
+    """
+
+    def __init__(self, machine="x86_64", events=(CPU_CLOCK,), copies_stacks=False, comm=b"app", *,
+                 pid=PID, flags=EXCLUDE_GUEST, timed=True, cpus=None, host=None, release=None, piped=True, **form):
+        super().__init__(piped=piped, **form)
+        self.time, self.timed, self.pid, self.first_event = 10**9, timed, pid, events[0]
+        self.mask, _, self.pc_index = _REGISTERS.get(machine, (0, 0, 0))
+        fields = _SAMPLE_FIELDS | (_TIME_FIELD if timed else 0) | (_USER_STATE_FIELDS if copies_stacks else 0)
+        flags |= _SAMPLE_ID_ALL
+        if self.order == ">":
+            flags = int(f"{flags:064b}"[::-1], 2)  # bit fields start at the other end
+        watched, present = cpus or (1, None)
         for event in events:
-            attr = struct.pack("<IIQQQQQ32xQI36x", 1, 128, event, 1000, fields, 0, _ATTR_FLAGS, self.mask, 65528)
-            self._add(_ATTR, 0, attr + _words([event + 1]))
-        name = _padded(machine.encode())
-        self._add(_FEATURE, 0, struct.pack("<QI", 6, len(name) + 4) + name + bytes(4))
-        self.comm(comm)
+            attr = self.pack("IIQQQQQ32xQI36x", 1, 128, event, 1000, fields, 0, flags, self.mask, 65528)
+            self.events.append((attr, self._words(*(event + 1 + 1000 * cpu for cpu in range(watched)))))
+        if present:
+            self.features[perf_file.FEATURE_CPU_COUNT] = self.pack("II", present, present)
+        texts = {perf_file.FEATURE_HOSTNAME: host, perf_file.FEATURE_RELEASE: release, perf_file.FEATURE_ARCH: machine}
+        for number, text in texts.items():
+            if text:
+                self.set_text_feature(number, text)
+        if comm:
+            self.comm(comm)
 
-    def _add(self, kind, misc, body):
-        self.parts.append(struct.pack("<IHH", kind, misc, 8 + len(body)) + body)
+    def _words(self, *values):
+        return self.pack(f"{len(values)}Q", *values)
 
-    def _add_side_band(self, kind, misc, body):
+    def _task(self, pid=None, tid=None, **_):
+        pid = self.pid if pid is None else pid
+        return self.pack("II", pid, pid if tid is None else tid)
+
+    def _task_and_time(self, listed=False, **task):
         self.time += 1000
-        task = struct.pack("<II", PID, PID)
-        self._add(kind, misc, task + body + task + _words([self.time, self.first_event + 1]))
+        return self._task(**task) + (self._words(0 if listed else self.time) if self.timed else b"")
 
-    def comm(self, name):
-        self._add_side_band(_COMM, _MISC_USER, _padded(name))
+    def add(self, kind, body, misc=USER, **origin):
+        """Any record but a sample. Its origin is appended."""
+        trailer = self._task_and_time(**origin) + self._words(self.first_event + 1)
+        self.records.append(perf_file.record(kind, body + trailer, misc, self.order))
 
-    def map(self, start, end, offset, path, identity=None):
-        """Without a build ID, the mapping is anonymous."""
+    def list_build_id(self, path, identity, mode=USER):
+        """In the table that perf writes at the end of a file that is not piped."""
+        body = self.pack("I24s", _NO_PID, bytes.fromhex(identity)) + _padded(path)
+        earlier = self.features.get(perf_file.FEATURE_BUILD_ID, b"")
+        self.features[perf_file.FEATURE_BUILD_ID] = earlier + perf_file.record(0, body, mode, self.order)
+
+    def comm(self, name, **origin):
+        self.add(perf_file.COMM, self._task(**origin) + _padded(name), **origin)
+
+    def exec(self, name="app", **origin):
+        self.add(perf_file.COMM, self._task(**origin) + _padded(name), _MISC_EXEC, **origin)
+
+    def fork(self, parent, child):
+        self.add(perf_file.FORK, self.pack("4IQ", child, parent, child, parent, self.time), pid=parent)
+
+    def start_thread(self, tid, pid=None):
+        pid = pid or self.pid
+        self.add(perf_file.FORK, self.pack("4IQ", pid, pid, tid, pid, self.time), pid=pid)
+
+    def lose(self, count, **origin):
+        self.add(perf_file.LOST, self._words(self.first_event + 1, count), 0, **origin)
+
+    def _map(self, start, end, offset, path, identity, misc, origin):
+        body = self._task(**origin) + self._words(start, end - start, offset) + identity + self.pack("II", 5, 2)
+        self.add(perf_file.MMAP2, body + _padded(path), misc, **origin)
+
+    def map(self, start, end, offset, path, identity=None, **origin):
+        """`identity` is a build ID in hex."""
         identity = bytes.fromhex(identity or "")
-        body = _words([start, end - start, offset]) + struct.pack("<B3x20sII", len(identity), identity, 5, 2)
-        self._add_side_band(_MMAP2, _MISC_USER | (_MISC_BUILD_ID if identity else 0), body + _padded(bytes(path)))
+        self._map(start, end, offset, path, self.pack("B3x20s", len(identity), identity),
+                  USER | (_MISC_BUILD_ID if identity else 0), origin)
 
-    def map_file(self, path, base=LOAD_ADDRESS):
+    def map_by_inode(self, start, end, offset, path, **origin):
+        """As perf does without --buildid-mmap."""
+        status = os.stat(path)
+        key = self.pack("IIQQ", os.major(status.st_dev), os.minor(status.st_dev), status.st_ino, 0)
+        self._map(start, end, offset, path, key, USER, origin)
+
+    def map_file(self, path, base=LOAD_ADDRESS, **origin):
         for line in run("readelf", "-lW", path).lines:
             fields = line.split()
             if fields[:1] == ["LOAD"] and "E" in fields[6:]:
                 offset, address, size = int(fields[1], 16), int(fields[2], 16), int(fields[4], 16)
-                self.map(base + address, base + address + size, offset, Path(path), build_id(path))
+                self.map(base + address, base + address + size, offset, Path(path), build_id(path), **origin)
 
     def map_process(self, maps):
         """From the text of /proc/PID/maps."""
@@ -94,23 +156,34 @@ class MadeProfile:
             elif "x" in permissions and path[0].startswith("/"):
                 self.map(start, end, int(offset, 16), Path(path[0]), build_id(path[0]))
 
-    def _add_sample(self, event, misc, ip, period, chain, rest=b""):
-        self.time += 1000
-        head = _words([event + 1, ip, PID << 32 | PID, self.time, period, len(chain), *chain])
-        self._add(_SAMPLE, misc, head + rest)
+    def map_kernel(self, start, end, anchor="_text", mode=KERNEL):
+        """`anchor` is the symbol at `start`."""
+        self._map_kernel_code(start, end, start, "[kernel.kallsyms]" + anchor, mode)
 
-    def sample(self, user, kernel=(), count=1, period=1000, event=CPU_CLOCK):
+    def map_module(self, start, end, path):
+        self._map_kernel_code(start, end, 0, path, KERNEL)
+
+    def _map_kernel_code(self, start, end, offset, path, mode):
+        task = self._task(_NO_PID if mode == KERNEL else 0, 0)
+        self.add(perf_file.MMAP, task + self._words(start, end - start, offset) + _padded(path), mode)
+
+    def load_program(self, start, size, name, unload=False, **origin):
+        """A BPF function."""
+        self.add(perf_file.KSYMBOL, self.pack("QIHH", start, size, 1, unload) + _padded(name), 0, **origin)
+
+    def _add_sample(self, event, mode, ip, period, chain, origin, rest=b""):
+        body = self._words(event + 1, ip) + self._task_and_time(**origin) + self._words(period, len(chain), *chain)
+        self.records.append(perf_file.record(perf_file.SAMPLE, body + rest, mode, self.order))
+
+    def sample(self, user=(), kernel=(), count=1, period=1000, event=CPU_CLOCK, in_guest=False, **origin):
         """The addresses are leaf first."""
-        chain = ([_CONTEXT_KERNEL, *kernel] if kernel else []) + ([_CONTEXT_USER, *user] if user else [])
+        modes = (GUEST_KERNEL, GUEST_USER) if in_guest else (KERNEL, USER)
+        chain = [word for mode, part in zip(modes, (kernel, user)) if part for word in (_CONTEXTS[mode], *part)]
         for _ in range(count):
-            self._add_sample(event, _MISC_KERNEL if kernel else _MISC_USER, chain[1], period, chain)
+            self._add_sample(event, modes[0 if kernel else 1], chain[1], period, chain, origin)
 
-    def copied_sample(self, registers, stack, kernel=()):
+    def copied_sample(self, registers, stack, kernel=(), **origin):
         stack = stack[:min(len(stack), 64000) // 8 * 8]
-        state = _words([2, *registers, len(stack)]) + stack + (_words([len(stack)]) if stack else b"")
-        ip, misc = (kernel[0], _MISC_KERNEL) if kernel else (registers[self.pc_index], _MISC_USER)
-        self._add_sample(CPU_CLOCK, misc, ip, 1000, [_CONTEXT_KERNEL, *kernel] if kernel else [], state)
-
-    def write(self, path):
-        Path(path).write_bytes(b"".join(self.parts))
-        return path
+        state = self._words(2, *registers, len(stack)) + stack + (self._words(len(stack)) if stack else b"")
+        ip, mode = (kernel[0], KERNEL) if kernel else (registers[self.pc_index], USER)
+        self._add_sample(CPU_CLOCK, mode, ip, 1000, [_CONTEXTS[KERNEL], *kernel] if kernel else [], origin, state)

@@ -1,15 +1,17 @@
-"""Takes a little-endian perf.data apart and writes it again, so that a real recording can be given one oddity."""
+"""The container of a perf.data. A real recording can be read, given one oddity, and written again."""
 
 import struct
 from pathlib import Path
 
-SAMPLE = 9
-FEATURE_BUILD_ID, FEATURE_HOSTNAME = 2, 3
+MMAP, LOST, COMM, EXIT, FORK, SAMPLE, MMAP2, LOST_SAMPLES, KSYMBOL = 1, 2, 3, 4, 7, 9, 10, 13, 17
+_ATTR, _FEATURE = 64, 80
+FEATURE_BUILD_ID, FEATURE_HOSTNAME, FEATURE_RELEASE, FEATURE_ARCH, FEATURE_CPU_COUNT = 2, 3, 4, 6, 7
+_MAGIC = int.from_bytes(b"PERFILE2", "little")
 _HEADER_SIZE = 104
 
 
-def record(kind: int, body: bytes, misc: int = 0) -> bytes:
-    return struct.pack("<IHH", kind, misc, 8 + len(body)) + body
+def record(kind: int, body: bytes, misc: int = 0, order: str = "<") -> bytes:
+    return struct.pack(order + "IHH", kind, misc, 8 + len(body)) + body
 
 
 def kind_of(data: bytes) -> int:
@@ -26,11 +28,20 @@ def split_records(data: bytes) -> list[bytes]:
 
 
 class PerfFile:
-    """`events` are (attr, IDs), `records` have their headers, and `features` are by number. All are bytes."""
+    """`events` are (attr, IDs), `records` have their headers, and `features` are by number. All are bytes.
 
-    def __init__(self, path: Path) -> None:
-        data = path.read_bytes()
+    With a path, it starts as that little-endian file. `piped` chooses the form that `perf record -o -` writes.
+    """
 
+    def __init__(self, path: Path | None = None, piped: bool = False, order: str = "<", long_size: int = 8) -> None:
+        self.piped, self.order, self.long_size = piped, order, long_size
+        self.events: list[tuple[bytes, bytes]] = []
+        self.records: list[bytes] = []
+        self.features: dict[int, bytes] = {}
+        if path:
+            self._read(path.read_bytes())
+
+    def _read(self, data: bytes) -> None:
         def section(at: int) -> bytes:
             offset, size = struct.unpack_from("<QQ", data, at)
             return data[offset:offset + size]
@@ -46,22 +57,40 @@ class PerfFile:
 
     @property
     def samples(self) -> list[bytes]:
-        return [data for data in self.records if kind_of(data) == SAMPLE]
+        return [data for data in self.records if data.startswith(self.pack("I", SAMPLE))]
 
-    def write(self, path: Path) -> Path:
+    def pack(self, layout: str, *values: object) -> bytes:
+        return struct.pack(self.order + layout, *values)
+
+    def set_text_feature(self, number: int, text: str) -> None:
+        size = (len(text) + 12) // 8 * 8 - 4
+        self.features[number] = self.pack(f"I{size}s", size, text.encode())
+
+    def _piped_parts(self) -> list[bytes]:
+        attrs = [record(_ATTR, attr + ids, order=self.order) for attr, ids in self.events]
+        features = [record(_FEATURE, self.pack("Q", number) + content, order=self.order)
+                    for number, content in sorted(self.features.items())]
+        return [self.pack("2Q", _MAGIC, 16), *attrs, *features, *self.records]
+
+    def _feature_bits(self) -> bytes:
+        bits, width = sum(1 << number for number in self.features), 8 * self.long_size
+        return b"".join(self.pack("Q" if width == 64 else "I", (bits >> at) % 2**width) for at in range(0, 256, width))
+
+    def _file_parts(self) -> list[bytes]:
         ids, attrs = b"", b""
         for attr, own_ids in self.events:
-            attrs += attr + struct.pack("<QQ", _HEADER_SIZE + len(ids), len(own_ids))
+            attrs += attr + self.pack("QQ", _HEADER_SIZE + len(ids), len(own_ids))
             ids += own_ids
         data_offset, data_size = _HEADER_SIZE + len(ids) + len(attrs), sum(map(len, self.records))
         table, contents = b"", b""
         for _, content in sorted(self.features.items()):
-            at = data_offset + data_size + 16 * len(self.features) + len(contents)
-            table += struct.pack("<QQ", at, len(content))
+            table += self.pack("QQ", data_offset + data_size + 16 * len(self.features) + len(contents), len(content))
             contents += content
-        header = struct.pack("<8s8Q", b"PERFILE2", _HEADER_SIZE, len(attrs) // len(self.events),
-                             _HEADER_SIZE + len(ids), len(attrs), data_offset, data_size, 0, 0)
-        bits = sum(1 << number for number in self.features).to_bytes(32, "little")
+        header = self.pack("9Q", _MAGIC, _HEADER_SIZE, len(attrs) // len(self.events), _HEADER_SIZE + len(ids),
+                           len(attrs), data_offset, data_size, 0, 0)
+        return [header, self._feature_bits(), ids, attrs, *self.records, table, contents]
+
+    def write(self, path: Path) -> Path:
         with open(path, "wb") as file:
-            file.writelines([header, bits, ids, attrs, *self.records, table, contents])
+            file.writelines(self._piped_parts() if self.piped else self._file_parts())
         return path

@@ -8,62 +8,24 @@ import unittest
 from pathlib import Path
 
 from tests.support import SYMVAULT, TestCase, build_id, compile_program, needs_tools
+from tests.support.made_profile import CPU_CLOCK, GUEST_KERNEL, KERNEL, PAGE_FAULTS, PID, USER, MadeProfile
 from tests.support.perf_file import FEATURE_BUILD_ID, FEATURE_HOSTNAME, SAMPLE, PerfFile, kind_of, record
 from tests.support.symbolizers import functions
 
 TEXT, MODULE, BPF = 0xffffffff81000000, 0xffffffffc0000000, 0xffffffffc0100000
-KERNEL, USER, GUEST_KERNEL, GUEST_USER = 1, 2, 4, 5
 KERNEL_ID = bytes(range(1, 21))
 KALLSYMS = "".join(f"{TEXT + offset:x} T {name}\n" for offset, name in (
     (0, "_text"), (0x1000, "_stext"), (0x1100, "callee"), (0x1200, "caller"), (0x1300, "arch_rethook_trampoline"),
     (0x1400, "last"), (0x2000, "_etext"))) + f"{MODULE:x} t in_a_b\t[a_b]\n{MODULE + 0x100:x} t next_in_a_b\t[a_b]\n"
 
 
-class MadeKernelProfile:
-    """A file of either byte order, whose samples have an ID, address, thread, time, period and call chain."""
-
-    def __init__(self, order="<", long_size=8, anchor=("_text", TEXT), kernel_id=KERNEL_ID):
-        self.order, self.long_size, self.kernel_id = order, long_size, kernel_id
-        self.records, self.time = [], 10**9
-        self.change(1, KERNEL, "IIQQQ32s", 2**32 - 1, 0, anchor[1], TEXT + 0x2000 - anchor[1], anchor[1],
-                    b"[kernel.kallsyms]" + anchor[0].encode())
-        self.change(1, KERNEL, "IIQQQ32s", 2**32 - 1, 0, MODULE, 0x1000, 0, b"/lib/modules/x/a-b.ko.xz")
-        self.change(3, USER, "II8s", 7, 7, b"app")
-
-    def pack(self, layout, *values):
-        return struct.pack(self.order + layout, *values)
-
-    def record(self, kind, misc, body):
-        return self.pack("IHH", kind, misc, 8 + len(body)) + body
-
-    def change(self, kind, misc, layout, *values):
-        self.time += 1000
-        self.records.append(self.record(kind, misc, self.pack(layout + "IIQQ", *values, 7, 7, self.time, 1)))
-
-    def sample(self, *chain, mode=KERNEL, event=0):
-        self.time += 1000
-        marker = 2**64 - {KERNEL: 128, USER: 512, GUEST_KERNEL: 2176, GUEST_USER: 2560}[mode]
-        self.records.append(self.record(9, mode, self.pack(
-            f"QQIIQQQ{len(chain) + 1}Q", event + 1, chain[0], 7, 7, self.time, 500, len(chain) + 1, marker, *chain)))
-
-    def _features(self):
-        name = self.pack("I16s", 16, b"elsewhere")
-        build = self.record(0, KERNEL, self.pack("I24s24s", 2**32 - 1, self.kernel_id, b"[kernel.kallsyms]"))
-        return {2: build, 3: name, 4: name, 6: self.pack("I16s", 16, b"s390x" if self.order == ">" else b"x86_64")}
-
-    def write(self, path):
-        sample_id_all = 1 << (18 if self.order == "<" else 63 - 18)
-        attrs = b"".join(self.pack("IIQQQQQ80xQQ", 1, 128, config, 500, 0x10127, 0, sample_id_all, 104 + 8 * index, 8)
-                         for index, config in enumerate((0, 2)))
-        data, features = b"".join(self.records), self._features()
-        at, table = 120 + len(attrs) + len(data) + 16 * len(features), b""
-        for content in features.values():
-            table, at = table + self.pack("QQ", at, len(content)), at + len(content)
-        bits = self.pack("Q" if self.long_size == 8 else "I", sum(1 << number for number in features))
-        header = self.pack("9Q32s2Q", int.from_bytes(b"PERFILE2", "little"), 104, 144, 120, len(attrs),
-                           120 + len(attrs), len(data), 0, 0, bits, 1, 2)
-        Path(path).write_bytes(header + attrs + data + table + b"".join(features.values()))
-        return path
+def made_kernel_profile(anchor=("_text", TEXT), order="<", **options):
+    made = MadeProfile("s390x" if order == ">" else "x86_64", (CPU_CLOCK, PAGE_FAULTS), flags=0, host="elsewhere",
+                       release="elsewhere", piped=False, order=order, **options)
+    made.list_build_id("[kernel.kallsyms]", KERNEL_ID.hex(), KERNEL)
+    made.map_kernel(anchor[1], TEXT + 0x2000, anchor[0])
+    made.map_module(MODULE, MODULE + 0x1000, "/lib/modules/x/a-b.ko.xz")
+    return made
 
 
 def names(sample):
@@ -82,54 +44,55 @@ class MadeFiles(TestCase):
     def test_both_byte_orders_and_both_widths_of_long(self):
         for order, long_size in ("<", 8), ("<", 4), (">", 8), (">", 4):
             with self.subTest(order=order, long_size=long_size):
-                made = MadeKernelProfile(order, long_size)
-                made.change(17, 0, "QIHH32s", BPF, 0x40, 1, 0, b"bpf_prog_0123456789abcdef_one")
-                made.sample(BPF + 8, MODULE + 8, TEXT + 0x1210)
-                made.change(17, 0, "QIHH32s", BPF, 0x40, 1, 1, b"bpf_prog_0123456789abcdef_one")
-                made.sample(BPF + 8, TEXT + 0x1110, event=1)
+                made = made_kernel_profile(order=order, long_size=long_size)
+                made.load_program(BPF, 0x40, "bpf_prog_0123456789abcdef_one")
+                made.sample(kernel=[BPF + 8, MODULE + 8, TEXT + 0x1210])
+                made.load_program(BPF, 0x40, "bpf_prog_0123456789abcdef_one", unload=True)
+                made.sample(kernel=[BPF + 8, TEXT + 0x1110], event=PAGE_FAULTS)
                 first, second = self.report(made).json
                 self.assertEqual(names(first), ["bpf_prog_0123456789abcdef_one", "in_a_b", "caller"])
                 self.assertEqual(names(second), ["(unmapped)", "callee"])
                 self.assertEqual([first[key] for key in ("time", "pid", "comm", "event", "period")],
-                                 ["1.000005000", 7, "app", "cpu-clock", 500])
+                                 ["1.000005000", PID, "app", "cpu-clock", 1000])
                 self.assertEqual((second["event"], second["stack"][1]["build_id"]), ("page-faults", KERNEL_ID.hex()))
 
     def test_samples_come_in_time_order_and_filters_select(self):
-        made = MadeKernelProfile()
+        made = made_kernel_profile()
         for number in range(3000):
-            made.sample(TEXT + 0x1110, event=number % 2)
+            made.sample(kernel=[TEXT + 0x1110], event=PAGE_FAULTS if number % 2 else CPU_CLOCK)
         random.Random(1).shuffle(made.records)
         times = [sample["time"] for sample in self.report(made).json]
         self.assertEqual(times, [f"1.{microseconds:06}000" for microseconds in range(4, 3004)])
-        for options, count in ((["--event", "page-faults"], 1500), (["--pid", 7, "--comm", "app"], 3000),
+        for options, count in ((["--event", "page-faults"], 1500), (["--pid", PID, "--comm", "app"], 3000),
                                (["--pid", 8], 0), (["--since", "1.000010", "--until", "1.000019"], 10)):
             self.assertEqual(len(self.report(made, *options).lines), count, options)
 
     def test_the_slide_comes_from_the_anchor_that_the_recording_names(self):
         slid = KALLSYMS.replace("ffffffff81", "ffffffff95")
         for anchor in ("_text", TEXT), ("_stext", TEXT + 0x1000):
-            made = MadeKernelProfile(anchor=anchor)
-            made.sample(TEXT + 0x1110)
+            made = made_kernel_profile(anchor=anchor)
+            made.sample(kernel=[TEXT + 0x1110])
             self.assertEqual(self.stacks(made, kallsyms=slid), [["callee"]])
 
     def test_a_guest_never_gets_the_hosts_names(self):
-        made = MadeKernelProfile()
-        made.change(1, GUEST_KERNEL, "IIQQQ32s", 0, 0, TEXT, 0x2000, TEXT - 0x100, b"[kernel.kallsyms]_text")
-        for mode in GUEST_KERNEL, GUEST_USER, KERNEL:
-            made.sample(TEXT + 0x1110, mode=mode)
+        made = made_kernel_profile()
+        made.map_kernel(TEXT - 0x100, TEXT + 0x2000, mode=GUEST_KERNEL)
+        made.sample(kernel=[TEXT + 0x1110], in_guest=True)
+        made.sample(user=[TEXT + 0x1110], in_guest=True)
+        made.sample(kernel=[TEXT + 0x1110])
         self.assertEqual(self.stacks(made), [["(unsupported)"], ["(unsupported)"], ["callee"]])
 
     def test_a_return_probes_trampoline_is_shown_as_that(self):
-        made = MadeKernelProfile()
-        made.sample(TEXT + 0x1110, TEXT + 0x1300, TEXT + 0x1200)
+        made = made_kernel_profile()
+        made.sample(kernel=[TEXT + 0x1110, TEXT + 0x1300, TEXT + 0x1200])
         self.assertEqual(self.stacks(made), [["callee", "arch_rethook_trampoline", "callee"]])
 
     def test_a_vmlinux_must_be_of_the_recorded_build(self):
         source = self.tmp / "vmlinux.s"
         source.write_text(".text\n_text: .skip 0x1000\n_stext: .skip 0x100\n.type from_vmlinux, @function\n"
                           "from_vmlinux: .skip 0xf00\n.size from_vmlinux, 0x100\n_etext:\n")
-        made = MadeKernelProfile()
-        made.sample(TEXT + 0x1110)
+        made = made_kernel_profile()
+        made.sample(kernel=[TEXT + 0x1110])
 
         def report(identity, *options):
             self.command("gcc", "-nostdlib", "-static", source, f"-Wl,-e0,-Ttext={TEXT:#x},--build-id=0x{identity}",
@@ -146,13 +109,13 @@ class MadeFiles(TestCase):
 
     def test_a_boot_image_is_not_a_vmlinux(self):
         (self.tmp / "vmlinuz").write_bytes(b"MZ".ljust(0x1fe, b"\0") + b"\x55\xaa\xeb\x66HdrS".ljust(0x1000, b"\0"))
-        result = self.report(MadeKernelProfile(), "--vmlinux", "vmlinuz", kallsyms=None, status=1)
+        result = self.report(made_kernel_profile(), "--vmlinux", "vmlinuz", kallsyms=None, status=1)
         self.assert_error(result, "vmlinuz", "vmlinux")
 
     def test_damaged_sizes_and_counts_are_refused_or_skipped(self):
-        made = MadeKernelProfile()
+        made = made_kernel_profile()
         for _ in range(3):
-            made.sample(TEXT + 0x1110)
+            made.sample(kernel=[TEXT + 0x1110])
         whole = made.write(self.tmp / "perf.data").read_bytes()
         second, table = whole.index(made.records[-2]), whole.index(made.records[-1]) + len(made.records[-1])
         huge = struct.pack("<Q", 2**63 + 8)
@@ -257,7 +220,7 @@ class RecordedFiles(TestCase):
             self.skipTest("needs kernel samples and addresses")
         file = PerfFile(self.path)
         del file.features[FEATURE_BUILD_ID]
-        file.features[FEATURE_HOSTNAME] = struct.pack("<I16s", 16, b"elsewhere")
+        file.set_text_feature(FEATURE_HOSTNAME, "elsewhere")
         self.assertEqual(self.kernel_names(self.report(file.write(self.tmp / "other.data")).json), [])
 
     def test_kallsyms_is_not_read_for_user_addresses(self):
