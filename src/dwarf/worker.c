@@ -101,8 +101,11 @@ struct symv_error *worker_read_unit(struct worker *worker, struct code_unit *cod
 	TRY(note_unit_damage(dwarf, code_unit->offset, err));
 
 	err = read_all_scopes(worker, &unit, &code_unit->split, filter, request->inlines, table);
-	if (err)
+	if (err) {
+		/* Without the inlined calls, their lines would pass for those of the function around them. */
 		unit_table_clear_scopes(table);
+		unit_table_clear_lines(table);
+	}
 	return note_unit_damage(dwarf, code_unit->offset, err);
 }
 

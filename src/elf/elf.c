@@ -182,14 +182,24 @@ static uint64_t place_sections(struct elf *elf, bool code, uint64_t next)
 	return next;
 }
 
+/* Told by its links, so that an unknown kind is refused later, and not passed over. */
+static bool holds_relocations(const struct elf *elf, const struct elf_section *section)
+{
+	bool uses_symbols = section->link < elf->section_count && elf->sections[section->link].type == SHT_SYMTAB;
+	return section->info && section->info < elf->section_count &&
+	       (section->type == SHT_RELA || section->type == SHT_REL || (uses_symbols && section->type != SHT_GROUP));
+}
+
 static void lay_out_relocatable(struct elf *elf)
 {
 	for (size_t i = 0; i < elf->section_count; i++) {
 		struct elf_section *section = &elf->sections[i];
 		section->address = 0;
-		if ((section->type == SHT_RELA || section->type == SHT_REL) && section->info < elf->section_count &&
-		    !(elf->sections[section->info].flags & SHF_ALLOC))
-			elf->loaded[section->info].relocations = section;
+		if (!holds_relocations(elf, section) || (elf->sections[section->info].flags & SHF_ALLOC))
+			continue;
+		struct loaded_section *target = &elf->loaded[section->info];
+		target->has_more_relocations = target->relocations;
+		target->relocations = section;
 	}
 	place_sections(elf, false, place_sections(elf, true, RELOCATABLE_BASE));
 }

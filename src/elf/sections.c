@@ -149,6 +149,8 @@ static struct symv_error *load(const struct elf *elf, const struct elf_section *
 	TRY(blob_allocate((size_t)stored.size, &data, &contents));
 	TRY(inflate_exactly(stored.compression, stored.payload, data, (size_t)stored.size));
 	blob_release_pages(elf->blob, stored.payload);
+	if (loaded->has_more_relocations)
+		return error_new(SYMV_ERROR_UNSUPPORTED, "it has several sections of relocations");
 	if (loaded->relocations)
 		TRY(elf_relocate(elf, loaded->relocations, data, (size_t)stored.size));
 	loaded->contents = take_ptr(contents);

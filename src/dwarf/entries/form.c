@@ -82,6 +82,8 @@ struct form form_of_extension(const struct form_table *table, uint64_t code)
 		return table->forms[DW_FORM_strp_sup];
 	case DW_FORM_GNU_ref_alt:
 		return (struct form){ VALUE_SUPPLEMENT_REFERENCE, table->encoding.offset_size };
+	case DW_FORM_LLVM_addrx_offset:
+		return (struct form){ VALUE_ADDRESS_INDEX_AND_OFFSET, STORED_INDEX_AND_OFFSET };
 	default:
 		return (struct form){ VALUE_OTHER, STORED_UNKNOWN };
 	}
@@ -113,6 +115,10 @@ struct value form_read_rare(struct cursor *c, const struct form_table *table, st
 		break;
 	case STORED_BLOCK4:
 		cursor_skip(c, cursor_u32(c));
+		break;
+	case STORED_INDEX_AND_OFFSET:
+		value.number = cursor_uleb(c);
+		value.number = MIN(value.number, UINT32_MAX) << 32 | cursor_u32(c);
 		break;
 	case STORED_UNKNOWN:
 		cursor_fail(c);

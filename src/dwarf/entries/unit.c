@@ -59,7 +59,7 @@ struct symv_error *unit_open(struct dwarf *dwarf, struct debug_file *file, uint6
 	TRY(read_abbrevs(ret, depth, abbrevs));
 	struct cursor c = unit_cursor(ret, ret->header.root_offset);
 	if (!die_read(&c, abbrevs, &ret->root))
-		return damage("a bad first entry");
+		return damage("a first entry that is cut, or of an unknown form");
 	ret->children_offset = cursor_offset(&c);
 	ret->string_base = die_number(&ret->root, SLOT_STRING_BASE);
 	ret->address_base = die_number(&ret->root, SLOT_ADDRESS_BASE);
@@ -118,14 +118,26 @@ struct symv_error *die_string(const struct unit *unit, const struct die *die, en
 	return die_has(die, slot) ? unit_string(unit, die->values[slot], ret) : NULL;
 }
 
+static bool indexed_address(const struct unit *unit, uint64_t index, uint64_t *ret)
+{
+	uint8_t size = unit->header.encoding.address_size;
+	struct cursor c = debug_file_cursor(unit->dwarf->file, SECTION_ADDR, unit->address_base);
+	cursor_skip(&c, MIN(index, UINT32_MAX) * size);
+	*ret = cursor_uint(&c, size);
+	return !cursor_failed(&c);
+}
+
 bool unit_address(const struct unit *unit, struct value value, uint64_t *ret)
 {
 	*ret = value.number;
-	if (value.kind != VALUE_ADDRESS_INDEX)
+	if (value.kind == VALUE_ADDRESS_INDEX)
+		return indexed_address(unit, value.number, ret);
+	if (value.kind != VALUE_ADDRESS_INDEX_AND_OFFSET)
 		return value.kind == VALUE_ADDRESS;
-	uint8_t size = unit->header.encoding.address_size;
-	struct cursor c = debug_file_cursor(unit->dwarf->file, SECTION_ADDR, unit->address_base);
-	cursor_skip(&c, MIN(value.number, UINT32_MAX) * size);
-	*ret = cursor_uint(&c, size);
-	return !cursor_failed(&c);
+	if (!indexed_address(unit, value.number >> 32, ret))
+		return false;
+	/* An offset from a discarded base could land in live code. */
+	if (is_code(unit->dwarf, *ret))
+		*ret += (uint32_t)value.number;
+	return true;
 }

@@ -8,7 +8,7 @@
 #define INDEX_MAGIC "SYMVINDX"
 
 enum {
-	INDEX_VERSION = 6,
+	INDEX_VERSION = 7,
 	/* The magic, the version, the key, the size of the body, and the offset and length of two directories. */
 	INDEX_HEADER_SIZE = 8 + 4 + 16 + 4 + 2 * 8,
 	/* An address, and the offset of the record that starts there. */
