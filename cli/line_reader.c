@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <poll.h>
 
+#include "base/io/encoding.h"
 #include "base/io/file.h"
-#include "base/io/text.h"
 
 enum {
 	READ_SIZE = 256 << 10,
@@ -39,12 +39,15 @@ static struct symv_error *read_more(struct line_reader *reader, struct span *ret
 	return NULL;
 }
 
-static struct symv_error *read_utf16(struct line_reader *reader)
+static struct symv_error *decode(struct line_reader *reader)
 {
+	if (!encoding_is_marked(buffer_span(&reader->pending)))
+		return encoding_check_unmarked(buffer_span(&reader->pending), reader->name);
 	auto_blob struct blob *text = NULL;
-	TRY(file_read_rest(reader->fd, reader->name, BLOB_STREAM_LIMIT, &reader->pending));
+	if (!reader->ended)
+		TRY(file_read_rest(reader->fd, reader->name, BLOB_STREAM_LIMIT, &reader->pending));
 	TRY(blob_from_buffer(&reader->pending, &text));
-	TRY(text_decode(&text));
+	TRY(encoding_decode(&text, reader->name));
 	buffer_append(&reader->pending, blob_bytes(text));
 	reader->ended = true;
 	return buffer_check(&reader->pending);
@@ -61,12 +64,14 @@ struct symv_error *line_reader_next(struct line_reader *reader, struct span *ret
 	while (!reader->ended) {
 		struct span fresh = { 0 };
 		TRY(read_more(reader, &fresh));
-		if (!reader->started && text_is_utf16(fresh))
-			TRY(read_utf16(reader));
-		reader->started = true;
+		const uint8_t *last = memrchr(fresh.data, '\n', fresh.size);
+		/* A pipe may deliver a mark in pieces. */
+		if (!reader->started && (last || reader->ended || pending->size >= BULK_READ_SIZE)) {
+			reader->started = true;
+			TRY(decode(reader));
+		}
 		if (reader->ended)
 			break;
-		const uint8_t *last = memrchr(fresh.data, '\n', fresh.size);
 		if (last)
 			whole = (size_t)(last - pending->data) + 1;
 		if (pending->size >= BATCH_SIZE) {

@@ -20,6 +20,6 @@ void line_reader_release(struct line_reader *reader);
 
 /*
  * Waits for at least one line, and gives every whole line that has arrived, for text_next_line(). Empty at the end of
- * the input. Valid until the next call. UTF-16 is read to its end first, and given as UTF-8.
+ * the input. Valid until the next call. Marked UTF-16 is read to its end first, and given as UTF-8.
  */
 must_check struct symv_error *line_reader_next(struct line_reader *reader, struct span *ret);

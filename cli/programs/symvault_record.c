@@ -1,4 +1,7 @@
 /* The static program for machines with nothing installed: only the commands that capture. */
+#include <errno.h>
+#include <iconv.h>
+
 #include "base/dynamic.h"
 #include "commands.h"
 
@@ -21,4 +24,12 @@ struct symv_error *dynamic_load(const char *soname, const char *package, const s
 	(void)symbols, (void)count, (void)table;
 	return error_new(SYMV_ERROR_UNSUPPORTED,
 			 "this static program cannot load %s; use symvault, with the package %s", soname, package);
+}
+
+/* Linked in place of libc's, which would load its converters with that same dlopen(). */
+iconv_t iconv_open(const char *tocode, const char *fromcode)
+{
+	(void)tocode, (void)fromcode;
+	errno = ENOTSUP;
+	return (iconv_t)-1; /* NOLINT(performance-no-int-to-ptr) */
 }

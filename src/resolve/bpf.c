@@ -1,6 +1,6 @@
 /* The parts of symvault.bpf.h that need a capture or an input file. */
+#include "base/io/encoding.h"
 #include "base/io/file.h"
-#include "base/io/text.h"
 #include "bpf/stack_map.h"
 #include "bpf/table.h"
 #include "identity/identity.h"
@@ -19,7 +19,7 @@ struct symv_error *symv_bpf_stacks_create(const char *path, struct symv_bpf_stac
 	TRY(file_open_stream(path, &fd));
 	TRY(blob_from_fd(fd, file_display_name(path), BLOB_READ, &file));
 	if (!bpf_stacks_look_raw(blob_bytes(file)))
-		TRY(text_decode(&file));
+		TRY(encoding_decode(&file, file_display_name(path)));
 	scoped(symv_bpf_stacks_destroy_scoped) struct symv_bpf_stacks *stacks = calloc(1, sizeof(*stacks));
 	if (!stacks)
 		return error_no_memory();

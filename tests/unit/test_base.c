@@ -148,14 +148,6 @@ static void numbers_must_be_whole_and_fit(void **state)
 	assert_false(text_parse_seconds(BYTES("99999999999"), &value));
 }
 
-static void utf16_becomes_utf8(void **state)
-{
-	auto_blob struct blob *text = NULL;
-	assert_null(blob_copy(BYTES("\xff\xfez\0\xe9\0\xac\x20\x3d\xd8\x00\xde\x3d\xd8\n\0"), &text));
-	assert_null(text_decode(&text));
-	assert_true(span_is(blob_bytes(text), "z\u00e9\u20ac\U0001f600\ufffd\n"));
-}
-
 static void hostile_names_stay_text(void **state)
 {
 	struct span name = BYTES("long enough\x1b[2J\"\\\x7f\xff\xc2\x9b\xc3\xa9\n");
@@ -196,7 +188,6 @@ int main(void)
 		cmocka_unit_test(intern_numbers_in_order_of_first_sight),
 		cmocka_unit_test(lines_end_in_any_way),
 		cmocka_unit_test(numbers_must_be_whole_and_fit),
-		cmocka_unit_test(utf16_becomes_utf8),
 		cmocka_unit_test(hostile_names_stay_text),
 		cmocka_unit_test(parallel_runs_each_task_once_and_reports_failure),
 	};

@@ -6,8 +6,8 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "base/io/encoding.h"
 #include "base/io/file.h"
-#include "base/io/text.h"
 
 enum {
 	HUGE_PAGE_SIZE = 2 << 20
@@ -154,7 +154,7 @@ struct symv_error *blob_open_text(const char *path, enum blob_access access, str
 	auto_blob struct blob *text = NULL;
 	TRY(file_open_stream(path, &fd));
 	TRY(blob_from_fd(fd, file_display_name(path), access, &text));
-	TRY(text_decode(&text));
+	TRY(encoding_decode(&text, file_display_name(path)));
 	*ret = take_ptr(text);
 	return NULL;
 }

@@ -1,5 +1,6 @@
 sources += files(
   'buffer.c',
+  'encoding.c',
   'file.c',
   'format.c',
   'text.c',

@@ -1,7 +1,5 @@
 #include "base/io/text.h"
 
-#include "base/cursor.h"
-#include "base/io/buffer.h"
 #include "base/time.h"
 
 const uint8_t hex_digit_values[256] = {
@@ -178,55 +176,6 @@ void text_format_hex_bytes(struct span bytes, char *ret)
 		*ret++ = "0123456789abcdef"[bytes.data[i] & 15];
 	}
 	*ret = 0;
-}
-
-bool text_is_utf16(struct span text)
-{
-	if (span_starts_with(text, "\xff\xfe") || span_starts_with(text, "\xfe\xff"))
-		return true;
-	/* Without a mark, ASCII in UTF-16 shows as every other byte being zero. */
-	const uint8_t *b = text.data;
-	return text.size >= 6 &&
-	       ((b[0] && b[2] && b[4] && !(b[1] | b[3] | b[5])) || (b[1] && b[3] && b[5] && !(b[0] | b[2] | b[4])));
-}
-
-static void append_utf8(struct buffer *out, uint32_t code)
-{
-	if (code < 0x80) {
-		buffer_u8(out, (uint8_t)code);
-		return;
-	}
-	unsigned int following = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-	buffer_u8(out, (uint8_t)(0xff80U >> following | code >> (6 * following)));
-	while (following--)
-		buffer_u8(out, (uint8_t)(0x80 | (code >> (6 * following) & 0x3f)));
-}
-
-struct symv_error *text_decode(struct blob **text)
-{
-	struct span bytes = blob_bytes(*text);
-	if (!text_is_utf16(bytes))
-		return NULL;
-	struct cursor c = cursor_over_endian(bytes, bytes.data[0] == 0xfe || bytes.data[0] == 0);
-	scoped(buffer_release) struct buffer out = { 0 };
-	while (cursor_remaining(&c) >= 2) {
-		uint32_t code = cursor_u16(&c);
-		/* Half a pair must not swallow what follows, which may end the line. */
-		struct cursor ahead = c;
-		if ((code & 0xfc00) == 0xd800 && (cursor_u16(&ahead) & 0xfc00) == 0xdc00)
-			code = 0x10000 + ((code & 0x3ff) << 10) + (cursor_u16(&c) & 0x3ffU);
-		else if ((code & 0xf800) == 0xd800)
-			code = 0xfffd;
-		if (code != 0xfeff)
-			append_utf8(&out, code);
-	}
-	struct blob *decoded;
-	struct symv_error *err = blob_from_buffer(&out, &decoded);
-	if (err)
-		return err;
-	blob_unref(*text);
-	*text = decoded;
-	return NULL;
 }
 
 const char *path_basename(const char *path)

@@ -24,9 +24,5 @@ bool text_parse_hex_bytes(struct span text, uint8_t *ret);
 /* Writes 2 * bytes.size digits and a NUL. */
 void text_format_hex_bytes(struct span bytes, char *ret);
 
-bool text_is_utf16(struct span text);
-/* Replaces a blob that holds UTF-16, as Windows tools save it, with UTF-8. Other text is left alone. */
-must_check struct symv_error *text_decode(struct blob **text);
-
 /* What follows the last slash. */
 const char *path_basename(const char *path);
