@@ -4,6 +4,7 @@
 #include "base/io/format.h"
 #include "base/io/writer.h"
 #include "cli.h"
+#include "output/json.h"
 
 enum lookup_format {
 	FORMAT_TEXT,
@@ -70,45 +71,26 @@ static void print_text(struct buffer *out, const struct answer *answer)
 	buffer_printf(out, " (%s)\n", answer->reason ?: answer->evidence);
 }
 
-static void print_json_string(struct buffer *out, const char *key, const char *value)
-{
-	if (value) {
-		buffer_printf(out, ",\"%s\":", key);
-		format_json(out, span_of_string(value));
-	}
-}
-
-static void print_json_number(struct buffer *out, const char *key, uint64_t value)
-{
-	if (value) {
-		buffer_printf(out, ",\"%s\":", key);
-		format_decimal(out, value);
-	}
-}
-
 static void print_json(struct buffer *out, const struct answer *answer)
 {
 	const struct lookup_match *match = answer->match;
-	buffer_text(out, "{\"name\":");
-	format_json(out, answer->query->name);
-	if (!answer->reason) {
-		buffer_text(out, ",\"address\":\"0x");
-		format_hex(out, match->location.address);
-		buffer_u8(out, '"');
-	}
+	struct json json = json_begin_line(out);
+	json_text(&json, "name", answer->query->name);
+	if (!answer->reason)
+		json_hex(&json, "address", match->location.address);
 	if (match) {
-		print_json_string(out, "symbol", match->symbol);
-		print_json_number(out, "symbol_offset", answer->query->offset);
-		print_json_number(out, "size", match->size);
-		print_json_string(out, "object", match->location.object->label);
-		print_json_number(out, "pid", match->pid);
+		json_known_string(&json, "symbol", match->symbol);
+		json_known_number(&json, "symbol_offset", answer->query->offset);
+		json_known_number(&json, "size", match->size);
+		json_known_string(&json, "object", match->location.object->label);
+		json_known_number(&json, "pid", match->pid);
 	}
 	if (answer->place) {
-		print_json_string(out, "file", answer->place->file);
-		print_json_number(out, "line", answer->place->line);
+		json_known_string(&json, "file", answer->place->file);
+		json_known_number(&json, "line", answer->place->line);
 	}
-	print_json_string(out, answer->reason ? "reason" : "evidence", answer->reason ?: answer->evidence);
-	buffer_text(out, "}\n");
+	json_known_string(&json, answer->reason ? "reason" : "evidence", answer->reason ?: answer->evidence);
+	json_end_line(&json);
 }
 
 static struct symv_error *complete(struct job *job, struct answer *answer)

@@ -53,7 +53,7 @@ static int check_options(struct report_opts *opts, const char *format_name)
 	if (opts->format && opts->format->traits & OUTPUT_BINARY && writes_to_terminal(opts))
 		return cli_usage_error(&report_command, "%s is a binary format: name a file with -o",
 				       opts->format->name);
-	if (opts->filter.until_ns && opts->filter.since_ns > opts->filter.until_ns)
+	if (opts->query.filter.until_ns && opts->query.filter.since_ns > opts->query.filter.until_ns)
 		return cli_usage_error(&report_command, "--since is later than --until");
 	if (!opts->format && opts->output)
 		warn_of_extension(opts->output);
@@ -66,7 +66,7 @@ static int run(int argc, char **argv)
 {
 	struct cli_sources sources = { 0 };
 	struct report_opts opts = { .store = &sources.store, .sources = &sources.capture, .tell = tell };
-	struct sample_filter *filter = &opts.filter;
+	struct sample_filter *filter = &opts.query.filter;
 	struct string_list base = { 0 };
 	const char *format = NULL;
 	uint32_t rows = 0;

@@ -115,8 +115,9 @@ static struct symv_error *answer_requests(struct resolver *resolver)
 	const struct symv_result *result;
 	for (size_t i = 0; (result = symv_batch_result(resolver->batch, i)); i++) {
 		if (resolver->format == FORMAT_JSONL) {
-			location_format_json(out, result);
-			buffer_u8(out, '\n');
+			struct json json = json_begin_line(out);
+			location_put_members(&json, result);
+			json_end_line(&json);
 		} else {
 			location_format_text(out, result);
 		}

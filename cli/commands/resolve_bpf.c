@@ -22,13 +22,10 @@ static struct symv_error *name_frames(const struct bpf_stack_printer *printer, c
 /* A location, with one more member. */
 static void format_json_frame(struct buffer *out, const struct symv_result *frame, uint64_t stack_id)
 {
-	location_format_json(out, frame);
-	if (out->failed)
-		return;
-	out->size -= strlen("}");
-	buffer_text(out, ",\"stack\":");
-	format_decimal(out, stack_id);
-	buffer_text(out, "}\n");
+	struct json json = json_begin_line(out);
+	location_put_members(&json, frame);
+	json_number(&json, "stack", stack_id);
+	json_end_line(&json);
 }
 
 struct symv_error *print_bpf_stacks(const struct bpf_stack_printer *printer, const struct symv_bpf_stacks *stacks)

@@ -1,4 +1,8 @@
-/* A recording in a file: a capture, a perf.data or a trace.dat, told apart by content. */
+/*
+ * A recording in a file, behind one interface. An input gives its events and then its samples, as the model has them,
+ * and knows nothing of names. Each format has a folder, and a row in the table in open.c, which tells them apart by
+ * content. The capture's reader is in capture/, beside its writer.
+ */
 #pragma once
 
 #include "base/containers/arena.h"
@@ -31,8 +35,17 @@ enum {
 	INPUT_MAGIC_SIZE = 16
 };
 
-/* From a file's first INPUT_MAGIC_SIZE bytes. RECORDING_NONE if it is something else. */
-enum recording_format input_format_of(struct span start);
+struct input_format {
+	enum recording_format format;
+	const char *title;
+	bool (*has_magic)(struct span start);
+	struct symv_error *(*open)(struct blob *file, const char *name, struct notices *notices, struct input **ret);
+};
+
+/* From a file's first INPUT_MAGIC_SIZE bytes. NULL if it is something else. */
+const struct input_format *input_format_of(struct span start);
+const char *input_format_title(enum recording_format format);
+
 /* A file that input_open() would read, as bytes. */
 must_check struct symv_error *input_open_bytes(const char *path, enum blob_access access, struct blob **ret);
 must_check struct symv_error *input_from_bytes(struct blob *file, const char *name, struct notices *notices,

@@ -1,4 +1,4 @@
-/* From a path to the reader that its contents call for. */
+/* The table of input formats, and the way from a path to the one that its contents call for. */
 #include <errno.h>
 #include <poll.h>
 #include <sys/stat.h>
@@ -38,13 +38,34 @@ static struct symv_error *refuse(const char *name, struct span start)
 	return err;
 }
 
-enum recording_format input_format_of(struct span start)
+static const struct input_format formats[] = {
+	{ .format = RECORDING_CAPTURE, .title = "capture", .has_magic = archive_has_magic, .open = capture_input_open },
+	{ .format = RECORDING_PERF_DATA,
+	  .title = "perf.data",
+	  .has_magic = perf_file_has_magic,
+	  .open = perf_input_open },
+	{ .format = RECORDING_TRACE_DAT,
+	  .title = "trace.dat",
+	  .has_magic = trace_input_has_magic,
+	  .open = trace_input_open },
+};
+
+const struct input_format *input_format_of(struct span start)
 {
-	if (archive_has_magic(start))
-		return RECORDING_CAPTURE;
-	if (span_starts_with(start, TRACING_MAGIC))
-		return RECORDING_TRACE_DAT;
-	return perf_file_has_magic(start) ? RECORDING_PERF_DATA : RECORDING_NONE;
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		if (formats[i].has_magic(start))
+			return &formats[i];
+	}
+	return NULL;
+}
+
+const char *input_format_title(enum recording_format format)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		if (formats[i].format == format)
+			return formats[i].title;
+	}
+	return NULL;
 }
 
 /* Reads less than `size` only at the end. */
@@ -76,7 +97,7 @@ static struct symv_error *copy_to_scratch(int fd, const char *name, int *ret)
 		return error_no_memory();
 	size_t size;
 	TRY(read_stream(fd, name, data, INPUT_MAGIC_SIZE, &size));
-	if (input_format_of(span_of(data, size)) == RECORDING_NONE)
+	if (!input_format_of(span_of(data, size)))
 		return refuse(name, span_of(data, size));
 	auto_close int scratch = -1;
 	TRY(file_open_scratch(&scratch));
@@ -107,16 +128,8 @@ struct symv_error *input_open_bytes(const char *path, enum blob_access access, s
 
 struct symv_error *input_from_bytes(struct blob *file, const char *name, struct notices *notices, struct input **ret)
 {
-	switch (input_format_of(blob_bytes(file))) {
-	case RECORDING_CAPTURE:
-		return capture_input_open(file, name, notices, ret);
-	case RECORDING_PERF_DATA:
-		return perf_input_open(file, name, notices, ret);
-	case RECORDING_TRACE_DAT:
-		return trace_input_open(file, name, notices, ret);
-	default:
-		return refuse(name, blob_bytes(file));
-	}
+	const struct input_format *format = input_format_of(blob_bytes(file));
+	return format ? format->open(file, name, notices, ret) : refuse(name, blob_bytes(file));
 }
 
 struct symv_error *input_open(const char *path, enum blob_access access, struct notices *notices, struct input **ret)

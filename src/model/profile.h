@@ -1,4 +1,8 @@
-/* Resolved samples: what every output is made from. Each distinct location and stack stands once. */
+/*
+ * Named samples: what every output is made from. It is a set of tables that refer to each other by index, in which each
+ * distinct process, thread, location and stack stands once. Counts sum the samples; the samples themselves are
+ * replayed.
+ */
 #pragma once
 
 #include "model/recording.h"
@@ -30,10 +34,24 @@ struct profile_stack {
 	enum truncation truncation;
 };
 
-/* The samples that share a type, a thread name and a stack. */
+/* Equal strings of processes and threads have one address. They are "" if unknown. */
+struct profile_process {
+	uint32_t pid;
+	uint32_t inner_pid; /* zero if unknown */
+	const char *comm;   /* of its first thread */
+	const char *cgroup;
+};
+
+struct profile_thread {
+	uint32_t process;
+	uint32_t tid;
+	const char *comm;
+};
+
+/* The samples that share a type, a thread and a stack. */
 struct profile_count {
 	uint32_t type;
-	uint32_t comm;
+	uint32_t thread;
 	uint32_t stack;
 	uint64_t samples;
 	uint64_t period;
@@ -41,10 +59,8 @@ struct profile_count {
 
 struct profile_sample {
 	struct sample_head head; /* its `type` is an index into the profile's types */
-	uint32_t comm;
+	uint32_t thread;
 	uint32_t stack;
-	const char *cgroup; /* NULL if unknown */
-	uint32_t inner_pid; /* zero if unknown */
 	struct span text;
 };
 
@@ -55,8 +71,10 @@ struct profile {
 	size_t recording_count;
 	const struct sample_type *types; /* of all the inputs, merged by name */
 	size_t type_count;
-	const char *const *comms; /* "" if unknown */
-	size_t comm_count;
+	const struct profile_process *processes; /* also those that the filter left out, as with threads */
+	size_t process_count;
+	const struct profile_thread *threads;
+	size_t thread_count;
 	const struct profile_mapping *mappings;
 	size_t mapping_count;
 	const struct profile_location *locations;
@@ -75,3 +93,8 @@ struct profile {
 	/* Visits the samples in time order. NULL unless they were kept. */
 	struct symv_error *(*replay)(const struct profile *profile, profile_sample_visitor *visit, void *context);
 };
+
+static inline const struct profile_process *profile_process_of(const struct profile *profile, uint32_t thread)
+{
+	return &profile->processes[profile->threads[thread].process];
+}

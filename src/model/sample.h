@@ -69,6 +69,18 @@ struct sample_wait {
 	const char *waker_comm; /* when the source knows it better than the timeline does */
 };
 
+enum text_address_flags {
+	TEXT_ADDRESS_WITH_OFFSET = 1 << 0, /* the name is followed by the offset in its symbol */
+	TEXT_ADDRESS_BARE = 1 << 1,        /* without a name, it has no 0x */
+};
+
+/* A place in a trace event's text where the name of a kernel address belongs. */
+struct text_address {
+	uint64_t address;
+	uint32_t position;
+	uint32_t flags; /* enum text_address_flags */
+};
+
 /* Whatever a sample points to is borrowed for the one call. */
 struct sample {
 	struct sample_head head;
@@ -78,7 +90,9 @@ struct sample {
 	const struct user_state *user; /* when the user frames are still to be unwound */
 	const char *comm;              /* when the source knows it better than the timeline does */
 	struct span text;              /* of a trace event */
-	struct sample_wait wait;       /* for a type with UNIT_WAIT_TIME */
+	const struct text_address *text_addresses; /* in the order of their positions */
+	uint32_t text_address_count;
+	struct sample_wait wait; /* for a type with UNIT_WAIT_TIME */
 };
 
 #define SAMPLE_DEPTH_LIMIT 8192
@@ -106,16 +120,7 @@ static inline void sample_limit_depth(struct sample *sample)
 	sample_mark_truncated(sample, TRUNCATION_DEPTH_LIMIT);
 }
 
-struct kernel_symbol {
-	const char *name;   /* NULL if there is none */
-	const char *module; /* NULL for the kernel itself */
-	uint64_t address;
-	uint64_t size;
-};
-
 struct sample_sink {
 	struct symv_error *(*accept)(struct sample_sink *sink, const struct sample *sample);
-	/* For addresses inside a trace event's text. NULL when nobody wants the text. The strings outlive the read. */
-	struct symv_error *(*name_kernel_address)(struct sample_sink *sink, uint64_t time_ns, uint64_t address,
-						  struct kernel_symbol *ret);
+	bool wants_text; /* which costs more than all the rest of a trace event */
 };

@@ -1,5 +1,6 @@
 /* One line for each distinct stack, as flamegraph.pl reads: frames from the root, and then the sample count. */
 #include "base/io/format.h"
+#include "output/output.h"
 #include "output/text_list.h"
 #include "profile/query/call_tree.h"
 
@@ -79,12 +80,11 @@ static struct symv_error *write_event(struct labels *labels, struct text_list *f
 
 struct symv_error *output_folded(const struct output_request *request, struct writer *writer)
 {
-	scoped(reported_events_release) struct reported_events events = { 0 };
+	const struct reported_events *events = &request->result->events;
 	scoped(labels_release) struct labels labels = { 0 };
 	scoped(text_list_release) struct text_list frames = { 0 };
-	TRY(reported_events_find(request, &events));
-	TRY(labels_build(request, request->lines ? LABEL_BY_LINE : 0, &labels));
-	for (size_t i = 0; i < events.list.count; i++)
-		TRY(write_event(&labels, &frames, &events.list.items[i], events.list.count > 1, writer));
+	TRY(labels_build(request->result, request->lines ? LABEL_BY_LINE : 0, &labels));
+	for (size_t i = 0; i < events->list.count; i++)
+		TRY(write_event(&labels, &frames, &events->list.items[i], events->list.count > 1, writer));
 	return NULL;
 }

@@ -1,5 +1,4 @@
 /* One JSON object for each sample or trace event. */
-#include "base/io/format.h"
 #include "output/location.h"
 #include "output/output.h"
 #include "output/text_list.h"
@@ -19,84 +18,71 @@ static void jsonl_release(struct jsonl *jsonl)
 	text_list_release(&jsonl->types);
 }
 
-static void format_field(struct buffer *out, const char *key, struct span text)
-{
-	if (text.size) {
-		buffer_text(out, key);
-		format_json(out, text);
-		buffer_u8(out, ',');
-	}
-}
-
-static inline void format_number_field(struct buffer *out, const char *key, uint64_t value)
-{
-	buffer_text(out, key);
-	format_decimal(out, value);
-	buffer_u8(out, ',');
-}
-
 /* perf gives -1 for a task that it no longer knows. */
-static inline void format_id_field(struct buffer *out, const char *key, uint32_t id)
+static inline void put_id(struct json *json, const char *key, uint32_t id)
 {
 	if (id != UINT32_MAX)
-		format_number_field(out, key, id);
+		json_number(json, key, id);
 }
 
-static void format_stack(struct buffer *out, const struct jsonl *jsonl, const struct profile_stack *stack)
+static void put_unless_empty(struct json *json, const char *key, struct span text)
+{
+	if (text.size)
+		json_text(json, key, text);
+}
+
+static void put_stack(struct json *json, const struct jsonl *jsonl, const struct profile_stack *stack)
 {
 	if (stack->truncated)
-		buffer_text(out, "\"truncated\":true,");
-	buffer_text(out, "\"stack\":[");
-	for (size_t i = 0; i < stack->depth; i++) {
-		if (i)
-			buffer_u8(out, ',');
-		buffer_append(out, text_list_get(&jsonl->locations, stack->locations[i]));
-	}
-	buffer_u8(out, ']');
+		json_bool(json, "truncated", true);
+	json_begin_array(json, "stack");
+	for (size_t i = 0; i < stack->depth; i++)
+		json_copy(json, NULL, text_list_get(&jsonl->locations, stack->locations[i]));
+	json_end_array(json);
 }
 
 static struct symv_error *write_sample(void *context, const struct profile_sample *sample)
 {
 	const struct jsonl *jsonl = context;
 	const struct sample_head *head = &sample->head;
-	struct buffer *out = &jsonl->writer->out;
-	buffer_u8(out, '{');
-	if (jsonl->profile->types[head->type].flags & SAMPLE_TYPE_HAS_TIME) {
-		buffer_text(out, "\"time\":\"");
-		format_seconds(out, head->time_ns, 9);
-		buffer_text(out, "\",");
-	}
-	format_id_field(out, "\"pid\":", head->pid);
-	format_id_field(out, "\"tid\":", head->tid);
-	buffer_append(out, text_list_get(&jsonl->comms, sample->comm));
-	format_id_field(out, "\"cpu\":", head->cpu);
-	buffer_append(out, text_list_get(&jsonl->types, head->type));
-	if (head->period)
-		format_number_field(out, "\"period\":", head->period);
-	format_field(out, "\"cgroup\":", span_of_string(sample->cgroup));
-	if (sample->inner_pid)
-		format_number_field(out, "\"inner_pid\":", sample->inner_pid);
-	format_field(out, "\"text\":", sample->text);
-	format_stack(out, jsonl, &jsonl->profile->stacks[sample->stack]);
-	buffer_text(out, "}\n");
+	const struct profile_process *process = profile_process_of(jsonl->profile, sample->thread);
+	struct json json = json_begin_line(&jsonl->writer->out);
+	if (jsonl->profile->types[head->type].flags & SAMPLE_TYPE_HAS_TIME)
+		json_seconds(&json, "time", head->time_ns);
+	put_id(&json, "pid", head->pid);
+	put_id(&json, "tid", head->tid);
+	json_copy(&json, NULL, text_list_get(&jsonl->comms, sample->thread));
+	put_id(&json, "cpu", head->cpu);
+	json_copy(&json, NULL, text_list_get(&jsonl->types, head->type));
+	json_known_number(&json, "period", head->period);
+	put_unless_empty(&json, "cgroup", span_of_string(process->cgroup));
+	json_known_number(&json, "inner_pid", process->inner_pid);
+	put_unless_empty(&json, "text", sample->text);
+	put_stack(&json, jsonl, &jsonl->profile->stacks[sample->stack]);
+	json_end_line(&json);
 	return writer_pace(jsonl->writer);
+}
+
+static struct symv_error *add_member(struct text_list *list, const char *key, const char *value)
+{
+	put_unless_empty(&(struct json){ .out = &list->text }, key, span_of_string(value));
+	return text_list_end(list);
 }
 
 struct symv_error *output_jsonl(const struct output_request *request, struct writer *writer)
 {
-	const struct profile *profile = request->profile;
+	const struct profile *profile = request->result->profiles[SIDE_NEW];
 	scoped(jsonl_release) struct jsonl jsonl = { .profile = profile, .writer = writer };
 	for (size_t i = 0; i < profile->location_count; i++) {
-		location_format_json(&jsonl.locations.text, profile->locations[i].result);
+		struct json json = { .out = &jsonl.locations.text };
+		json_begin_object(&json, NULL);
+		location_put_members(&json, profile->locations[i].result);
+		json_end_object(&json);
 		TRY(text_list_end(&jsonl.locations));
 	}
-	for (size_t i = 0; i < profile->comm_count; i++) {
-		format_field(&jsonl.comms.text, "\"comm\":", span_of_string(profile->comms[i]));
-		TRY(text_list_end(&jsonl.comms));
-	}
-	for (size_t i = 0; i < profile->type_count; i++) {
-		format_field(&jsonl.types.text, "\"event\":", span_of_string(profile->types[i].name));
-		TRY(text_list_end(&jsonl.types));
-	}
+	for (size_t i = 0; i < profile->thread_count; i++)
+		TRY(add_member(&jsonl.comms, "comm", profile->threads[i].comm));
+	for (size_t i = 0; i < profile->type_count; i++)
+		TRY(add_member(&jsonl.types, "event", profile->types[i].name));
 	return profile->replay(profile, write_sample, &jsonl);
 }

@@ -1,84 +1,45 @@
 #include "output/location.h"
 
-#include "base/io/format.h"
-
-/* Each `key` comes with the punctuation around it. */
-static void json_text_field(struct buffer *out, const char *key, const char *value)
-{
-	if (value) {
-		buffer_text(out, key);
-		format_json(out, span_of_string(value));
-	}
-}
-
-static void json_number_field(struct buffer *out, const char *key, uint64_t value)
-{
-	buffer_text(out, key);
-	format_decimal(out, value);
-}
-
-static void json_hex_field(struct buffer *out, const char *key, uint64_t value)
-{
-	buffer_text(out, key);
-	buffer_text(out, "\"0x");
-	format_hex(out, value);
-	buffer_u8(out, '"');
-}
-
-static void json_frame(struct buffer *out, const struct symv_frame *frame)
-{
-	size_t start = out->size;
-	json_text_field(out, ",\"function\":", frame->function);
-	json_text_field(out, ",\"file\":", frame->file);
-	if (frame->line)
-		json_number_field(out, ",\"line\":", frame->line);
-	if (frame->column)
-		json_number_field(out, ",\"column\":", frame->column);
-	/* Whichever field came first, its comma becomes the brace. */
-	if (out->size > start)
-		out->data[start] = '{';
-	else
-		buffer_u8(out, '{');
-	buffer_u8(out, '}');
-}
-
 static bool is_by_build_id(const struct symv_result *result)
 {
 	return (result->flags & SYMV_RESULT_NO_ADDRESS) && result->build_id_size;
 }
 
-void location_format_json(struct buffer *out, const struct symv_result *result)
+static void put_frame(struct json *json, const struct symv_frame *frame)
 {
-	bool has_address = !is_by_build_id(result);
-	if (has_address)
-		json_hex_field(out, "{\"address\":", result->address);
-	json_text_field(out, has_address ? ",\"object\":" : "{\"object\":", result->object);
-	if (result->build_id_size) {
-		buffer_text(out, has_address || result->object ? ",\"build_id\":\"" : "{\"build_id\":\"");
-		format_hex_bytes(out, span_of(result->build_id, result->build_id_size));
-		buffer_u8(out, '"');
-	}
+	json_begin_object(json, NULL);
+	json_known_string(json, "function", frame->function);
+	json_known_string(json, "file", frame->file);
+	json_known_number(json, "line", frame->line);
+	json_known_number(json, "column", frame->column);
+	json_end_object(json);
+}
+
+void location_put_members(struct json *json, const struct symv_result *result)
+{
+	if (!is_by_build_id(result))
+		json_hex(json, "address", result->address);
+	json_known_string(json, "object", result->object);
+	json_known_bytes(json, "build_id", span_of(result->build_id, result->build_id_size));
 	if (result->flags & SYMV_RESULT_HAS_OFFSET)
-		json_hex_field(out, ",\"offset\":", result->offset);
+		json_hex(json, "offset", result->offset);
 	if (result->symbol) {
-		json_text_field(out, ",\"symbol\":", result->symbol);
-		json_number_field(out, ",\"symbol_offset\":", result->symbol_offset);
+		json_known_string(json, "symbol", result->symbol);
+		json_number(json, "symbol_offset", result->symbol_offset);
 	}
 	if (result->frame_count)
-		json_text_field(out, ",\"evidence\":", symv_evidence_name(result->evidence));
-	buffer_text(out, ",\"frames\":[");
-	for (size_t i = 0; i < result->frame_count; i++) {
-		if (i)
-			buffer_u8(out, ',');
-		json_frame(out, &result->frames[i]);
+		json_known_string(json, "evidence", symv_evidence_name(result->evidence));
+	json_begin_array(json, "frames");
+	for (size_t i = 0; i < result->frame_count; i++)
+		put_frame(json, &result->frames[i]);
+	json_end_array(json);
+	if (result->alias_count) {
+		json_begin_array(json, "aliases");
+		for (size_t i = 0; i < result->alias_count; i++)
+			json_known_string(json, NULL, result->aliases[i]);
+		json_end_array(json);
 	}
-	buffer_u8(out, ']');
-	for (size_t i = 0; i < result->alias_count; i++)
-		json_text_field(out, i ? "," : ",\"aliases\":[", result->aliases[i]);
-	if (result->alias_count)
-		buffer_u8(out, ']');
-	json_text_field(out, ",\"reason\":", symv_reason_name(result->reason));
-	buffer_u8(out, '}');
+	json_known_string(json, "reason", symv_reason_name(result->reason));
 }
 
 void location_format_function(struct buffer *out, const struct symv_result *result)

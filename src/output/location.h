@@ -1,10 +1,10 @@
 /* One named address, as JSON and as text. */
 #pragma once
 
-#include "base/io/buffer.h"
+#include "output/json.h"
 
-/* A JSON object, without a newline. Fields that are unknown are left out. */
-void location_format_json(struct buffer *out, const struct symv_result *result);
+/* Into the object that is open. Fields that are unknown are left out. */
+void location_put_members(struct json *json, const struct symv_result *result);
 
 /*
  * Whole lines. The first is about the real function, and each further one about what was inlined into the one above:

@@ -1,10 +1,12 @@
 sources += files(
   'folded.c',
   'html.c',
+  'json.c',
   'jsonl.c',
   'location.c',
   'output.c',
   'pprof.c',
+  'protobuf.c',
   'script.c',
   'summary.c',
   'top.c',

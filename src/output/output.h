@@ -1,17 +1,17 @@
-/* The formats that a profile can be written in. */
+/*
+ * The formats that a profile can be written in. Each is one file with one function, and a row in the table in output.c.
+ * A format decides nothing about which samples count: it lays out the result of a query, through json.h or protobuf.h
+ * where it needs them. summary.h says what that result lacks.
+ */
 #pragma once
 
 #include "base/io/writer.h"
-#include "base/notices.h"
-#include "model/profile.h"
+#include "profile/query/query.h"
 
 struct output_request {
-	const struct profile *profile;
-	const struct profile *base; /* the earlier profile to compare with; NULL if none */
+	const struct query_result *result;
 	bool lines;
 	size_t row_limit; /* for each table of `top`; zero is no limit */
-	unsigned int threads;
-	struct notices *notices;
 };
 
 typedef struct symv_error *output_function(const struct output_request *request, struct writer *writer);

@@ -2,6 +2,8 @@
 #include <libdeflate.h>
 
 #include "base/io/format.h"
+#include "output/output.h"
+#include "output/protobuf.h"
 #include "profile/query/labels.h"
 
 enum profile_field {
@@ -15,11 +17,6 @@ enum profile_field {
 	PROFILE_PERIOD_TYPE = 11,
 	PROFILE_PERIOD = 12,
 	PROFILE_DEFAULT_SAMPLE_TYPE = 14,
-};
-
-enum wire_type {
-	WIRE_VARINT = 0,
-	WIRE_BYTES = 2,
 };
 
 enum {
@@ -53,37 +50,6 @@ static void pprof_release(struct pprof *pprof)
 	intern_release(&pprof->functions);
 }
 
-static void put_number(struct buffer *out, uint64_t field, uint64_t value)
-{
-	if (value) {
-		buffer_uleb(out, field << 3 | WIRE_VARINT);
-		buffer_uleb(out, value);
-	}
-}
-
-/* Most messages are numbers in fields 1, 2, 3 and so on. */
-#define PUT_FIELDS(out, ...) \
-	do { \
-		const uint64_t values_[] = { __VA_ARGS__ }; \
-		for (size_t i_ = 0; i_ < ARRAY_SIZE(values_); i_++) \
-			put_number(out, i_ + 1, values_[i_]); \
-	} while (0)
-
-static void put_bytes(struct buffer *out, uint64_t field, struct span bytes)
-{
-	buffer_uleb(out, field << 3 | WIRE_BYTES);
-	buffer_uleb(out, bytes.size);
-	buffer_append(out, bytes);
-}
-
-/* Empties `message`. */
-static void put_message(struct buffer *out, uint64_t field, struct buffer *message)
-{
-	put_bytes(out, field, buffer_span(message));
-	out->failed |= message->failed;
-	message->size = 0;
-}
-
 /* Protocol buffers allow only valid UTF-8, and pprof prints names to a terminal as they are. */
 static uint32_t string_number(struct pprof *pprof, const char *text)
 {
@@ -105,8 +71,8 @@ static uint32_t built_string_number(struct pprof *pprof)
 
 static void put_value_type(struct pprof *pprof, enum profile_field field, uint32_t type, const char *unit)
 {
-	PUT_FIELDS(&pprof->message, type, string_number(pprof, unit));
-	put_message(&pprof->out, field, &pprof->message);
+	PROTOBUF_NUMBERS(&pprof->message, type, string_number(pprof, unit));
+	protobuf_message(&pprof->out, field, &pprof->message);
 }
 
 /* Each event has two columns of values, its samples and its period, so that pprof never sums events. */
@@ -125,36 +91,40 @@ static void put_sample_types(struct pprof *pprof, const struct reported_events *
 		put_value_type(pprof, PROFILE_SAMPLE_TYPE, type, unit);
 		if (i == 0) {
 			put_value_type(pprof, PROFILE_PERIOD_TYPE, type, unit);
-			put_number(&pprof->out, PROFILE_PERIOD, event_total_weight(event) / event->samples);
-			put_number(&pprof->out, PROFILE_DEFAULT_SAMPLE_TYPE, type);
+			protobuf_number(&pprof->out, PROFILE_PERIOD, event_total_weight(event) / event->samples);
+			protobuf_number(&pprof->out, PROFILE_DEFAULT_SAMPLE_TYPE, type);
 		}
 	}
 }
 
-static void put_samples(struct pprof *pprof, const struct reported_events *events, size_t index)
+static struct symv_error *put_samples(struct pprof *pprof, const struct reported_events *events, size_t index)
 {
 	const struct profile *profile = pprof->profile;
 	const struct event_side *event = &events->list.items[index].sides[SIDE_NEW];
 	uint32_t comm_key = string_number(pprof, "comm");
-	for (size_t i = 0; i < event->count_count; i++) {
-		const struct profile_count *count = event->counts[i];
+	auto_array count_list counts = { 0 };
+	TRY(event_merge_by_thread_name(event, &counts));
+	for (size_t i = 0; i < counts.count; i++) {
+		const struct profile_count *count = &counts.items[i];
+		const char *comm = profile->threads[count->thread].comm;
 		const struct profile_stack *stack = &profile->stacks[count->stack];
 		for (size_t j = 0; j < stack->depth; j++)
 			buffer_uleb(&pprof->part, (uint64_t)stack->locations[j] + 1);
 		if (stack->truncated)
 			buffer_uleb(&pprof->part, profile->location_count + 1);
-		put_message(&pprof->message, SAMPLE_LOCATIONS, &pprof->part);
+		protobuf_message(&pprof->message, SAMPLE_LOCATIONS, &pprof->part);
 		buffer_fill(&pprof->part, 0, 2 * index);
 		buffer_uleb(&pprof->part, count->samples);
 		buffer_uleb(&pprof->part, event_weight(event, count));
 		buffer_fill(&pprof->part, 0, 2 * (events->list.count - index - 1));
-		put_message(&pprof->message, SAMPLE_VALUES, &pprof->part);
-		if (profile->comms[count->comm][0]) {
-			PUT_FIELDS(&pprof->part, comm_key, string_number(pprof, profile->comms[count->comm]));
-			put_message(&pprof->message, SAMPLE_LABEL, &pprof->part);
+		protobuf_message(&pprof->message, SAMPLE_VALUES, &pprof->part);
+		if (comm[0]) {
+			PROTOBUF_NUMBERS(&pprof->part, comm_key, string_number(pprof, comm));
+			protobuf_message(&pprof->message, SAMPLE_LABEL, &pprof->part);
 		}
-		put_message(&pprof->out, PROFILE_SAMPLE, &pprof->message);
+		protobuf_message(&pprof->out, PROFILE_SAMPLE, &pprof->message);
 	}
+	return NULL;
 }
 
 /* Every mapping claims to be fully named. Otherwise pprof would name it from whatever file is at that path now. */
@@ -163,9 +133,9 @@ static void put_mapping(struct pprof *pprof, size_t index)
 	const struct profile_mapping *mapping = &pprof->profile->mappings[index];
 	format_hex_bytes(&pprof->name, mapping->build_id);
 	uint32_t build_id = built_string_number(pprof);
-	PUT_FIELDS(&pprof->message, index + 1, mapping->start, mapping->end, mapping->offset,
-		   string_number(pprof, mapping->object), build_id, true, true, true, true);
-	put_message(&pprof->out, PROFILE_MAPPING, &pprof->message);
+	PROTOBUF_NUMBERS(&pprof->message, index + 1, mapping->start, mapping->end, mapping->offset,
+			 string_number(pprof, mapping->object), build_id, true, true, true, true);
+	protobuf_message(&pprof->out, PROFILE_MAPPING, &pprof->message);
 }
 
 static bool looks_like_program(const char *object)
@@ -192,11 +162,11 @@ static void put_line(struct pprof *pprof, uint32_t name, const struct symv_frame
 	uint64_t number = intern(&pprof->functions, span_of(key, sizeof(key)));
 	pprof->out.failed |= number == INTERN_NONE;
 	if (number == known) {
-		PUT_FIELDS(&pprof->part, number + 1, name, name, key[1], frame->function_line);
-		put_message(&pprof->out, PROFILE_FUNCTION, &pprof->part);
+		PROTOBUF_NUMBERS(&pprof->part, number + 1, name, name, key[1], frame->function_line);
+		protobuf_message(&pprof->out, PROFILE_FUNCTION, &pprof->part);
 	}
-	PUT_FIELDS(&pprof->part, number + 1, frame->line, frame->column);
-	put_message(&pprof->message, LOCATION_LINE, &pprof->part);
+	PROTOBUF_NUMBERS(&pprof->part, number + 1, frame->line, frame->column);
+	protobuf_message(&pprof->message, LOCATION_LINE, &pprof->part);
 }
 
 static void put_location(struct pprof *pprof, size_t index)
@@ -204,8 +174,9 @@ static void put_location(struct pprof *pprof, size_t index)
 	const struct profile_location *location = &pprof->profile->locations[index];
 	const struct symv_result *result = location->result;
 	/* The format wants an address inside the call instruction. */
-	PUT_FIELDS(&pprof->message, index + 1, location->mapping == PROFILE_NO_MAPPING ? 0 : location->mapping + 1,
-		   result->address - (location->is_return && result->address));
+	PROTOBUF_NUMBERS(&pprof->message, index + 1,
+			 location->mapping == PROFILE_NO_MAPPING ? 0 : location->mapping + 1,
+			 result->address - (location->is_return && result->address));
 	for (size_t i = 0; i < MAX(result->frame_count, 1); i++) {
 		const struct symv_frame *frame = result->frame_count ? &result->frames[i] : &no_frame;
 		if (frame->function)
@@ -214,14 +185,14 @@ static void put_location(struct pprof *pprof, size_t index)
 			format_unnamed(&pprof->name, result, false);
 		put_line(pprof, built_string_number(pprof), frame);
 	}
-	put_message(&pprof->out, PROFILE_LOCATION, &pprof->message);
+	protobuf_message(&pprof->out, PROFILE_LOCATION, &pprof->message);
 }
 
 static void put_truncation_marker(struct pprof *pprof)
 {
-	PUT_FIELDS(&pprof->message, pprof->profile->location_count + 1);
+	PROTOBUF_NUMBERS(&pprof->message, pprof->profile->location_count + 1);
 	put_line(pprof, string_number(pprof, LABEL_TRUNCATED_NAME), &no_frame);
-	put_message(&pprof->out, PROFILE_LOCATION, &pprof->message);
+	protobuf_message(&pprof->out, PROFILE_LOCATION, &pprof->message);
 }
 
 static struct symv_error *gzip(struct span bytes, struct buffer *out)
@@ -239,21 +210,20 @@ static struct symv_error *gzip(struct span bytes, struct buffer *out)
 
 struct symv_error *output_pprof(const struct output_request *request, struct writer *writer)
 {
-	const struct profile *profile = request->profile;
-	scoped(reported_events_release) struct reported_events events = { 0 };
+	const struct profile *profile = request->result->profiles[SIDE_NEW];
+	const struct reported_events *events = &request->result->events;
 	scoped(pprof_release) struct pprof pprof = { .profile = profile };
-	TRY(reported_events_find(request, &events));
 	string_number(&pprof, ""); /* must be number zero */
-	put_sample_types(&pprof, &events);
-	for (size_t i = 0; i < events.list.count; i++)
-		put_samples(&pprof, &events, i);
+	put_sample_types(&pprof, events);
+	for (size_t i = 0; i < events->list.count; i++)
+		TRY(put_samples(&pprof, events, i));
 	put_mappings(&pprof);
 	for (size_t i = 0; i < profile->location_count; i++)
 		put_location(&pprof, i);
 	put_truncation_marker(&pprof);
 	for (size_t i = 0; i < pprof.strings.keys.count; i++)
-		put_bytes(&pprof.out, PROFILE_STRING_TABLE, pprof.strings.keys.items[i]);
-	put_number(&pprof.out, PROFILE_DURATION_NANOS, profile->last_ns - profile->first_ns);
+		protobuf_bytes(&pprof.out, PROFILE_STRING_TABLE, pprof.strings.keys.items[i]);
+	protobuf_number(&pprof.out, PROFILE_DURATION_NANOS, profile->last_ns - profile->first_ns);
 	TRY(buffer_check(&pprof.out));
 	return gzip(buffer_span(&pprof.out), &writer->out);
 }

@@ -163,7 +163,7 @@ static struct symv_error *write_sample(void *context, const struct profile_sampl
 	bool chain = type_flags & SAMPLE_TYPE_HAS_CALL_CHAIN || stack->depth > 1;
 	struct buffer *out = &script->writer->out;
 
-	format_task(out, text_list_get(&script->comms, sample->comm), sample->head.tid, !chain);
+	format_task(out, text_list_get(&script->comms, sample->thread), sample->head.tid, !chain);
 	format_head(out, &sample->head, type_flags);
 	buffer_append(out, text_list_get(&script->types, sample->head.type));
 	if (sample->text.size)
@@ -184,8 +184,8 @@ static struct symv_error *write_sample(void *context, const struct profile_sampl
 static struct symv_error *format_names(struct script *script)
 {
 	const struct profile *profile = script->profile;
-	for (size_t i = 0; i < profile->comm_count; i++) {
-		format_name(&script->comms.text, profile->comms[i]);
+	for (size_t i = 0; i < profile->thread_count; i++) {
+		format_name(&script->comms.text, profile->threads[i].comm);
 		TRY(text_list_end(&script->comms));
 	}
 	size_t width = 0;
@@ -202,7 +202,7 @@ static struct symv_error *format_names(struct script *script)
 
 struct symv_error *output_script(const struct output_request *request, struct writer *writer)
 {
-	const struct profile *profile = request->profile;
+	const struct profile *profile = request->result->profiles[SIDE_NEW];
 	scoped(script_release) struct script script = { .profile = profile, .writer = writer };
 	bool any_lone = false;
 	for (size_t i = 0; i < profile->type_count; i++)

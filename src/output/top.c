@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/io/format.h"
+#include "output/output.h"
 #include "profile/query/shares.h"
 
 enum {
@@ -87,15 +88,14 @@ static struct symv_error *write_table(const struct share_table *table, const str
 
 struct symv_error *output_top(const struct output_request *request, struct writer *writer)
 {
-	scoped(reported_events_release) struct reported_events events = { 0 };
+	const struct reported_events *events = &request->result->events;
 	scoped(share_table_release) struct share_table table = { 0 };
-	TRY(reported_events_find(request, &events));
-	TRY(share_table_init(&table, request, request->lines));
-	for (size_t i = 0; i < events.list.count; i++) {
+	TRY(share_table_init(&table, request->result, request->lines));
+	for (size_t i = 0; i < events->list.count; i++) {
 		if (i)
 			buffer_u8(&writer->out, '\n');
-		share_table_fill(&table, &events.list.items[i]);
-		TRY(write_table(&table, &events.list.items[i], request->row_limit, writer));
+		share_table_fill(&table, &events->list.items[i]);
+		TRY(write_table(&table, &events->list.items[i], request->row_limit, writer));
 	}
 	return NULL;
 }

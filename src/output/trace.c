@@ -90,7 +90,7 @@ static struct symv_error *write_sample(void *context, const struct profile_sampl
 		buffer_append(out, text_list_get(&trace->instances, head->instance));
 	if (head->lost_before)
 		format_loss(out, head);
-	buffer_append(out, text_list_get(&trace->comms, sample->comm));
+	buffer_append(out, text_list_get(&trace->comms, sample->thread));
 	size_t start = out->size;
 	format_decimal(out, head->tid);
 	pad(out, PID_WIDTH, out->size - start);
@@ -128,8 +128,8 @@ static struct symv_error *format_instances(struct trace *trace)
 static struct symv_error *format_names(struct trace *trace)
 {
 	const struct profile *profile = trace->profile;
-	for (size_t i = 0; i < profile->comm_count; i++) {
-		const char *comm = *profile->comms[i] ? profile->comms[i] : "<...>";
+	for (size_t i = 0; i < profile->thread_count; i++) {
+		const char *comm = *profile->threads[i].comm ? profile->threads[i].comm : "<...>";
 		pad(&trace->comms.text, COMM_WIDTH, strlen(comm));
 		format_name(&trace->comms.text, comm);
 		buffer_u8(&trace->comms.text, '-');
@@ -185,7 +185,7 @@ static struct symv_error *format_frames(struct trace *trace, bool lines)
 struct symv_error *output_trace(const struct output_request *request, struct writer *writer)
 {
 	static const struct recording several = { 0 };
-	const struct profile *profile = request->profile;
+	const struct profile *profile = request->result->profiles[SIDE_NEW];
 	scoped(trace_release) struct trace trace = {
 		.profile = profile,
 		.recording = profile->recording_count == 1 ? profile->recordings[0] : &several,

@@ -1,27 +1,16 @@
 #include "profile/builder.h"
 
-#include "base/hash.h"
 #include "kernel/names/sources.h"
 #include "profile/frame_table.h"
 #include "profile/sample_spool.h"
 #include "profile/sample_unwinder.h"
+#include "profile/threads.h"
 
 #define READING_TASK "Reading samples"
 
 enum {
-	THREAD_CACHE_SIZE = 256,
 	SAMPLES_PER_PROGRESS = 1 << 14,
 	TYPE_LEFT_OUT = UINT16_MAX
-};
-
-/* What the timeline said of a thread, and whether the filter takes it. */
-struct cached_thread {
-	struct timeline_thread thread;
-	uint64_t from_ns;
-	uint32_t pid;
-	uint32_t tid;
-	uint32_t comm;
-	bool selected;
 };
 
 struct profile_builder {
@@ -31,7 +20,7 @@ struct profile_builder {
 	struct symv_batch *batch;
 	struct frame_table frames;
 	ARRAY(struct sample_spool) spools; /* one for each input */
-	struct intern_table comms;
+	struct thread_table threads;
 	struct intern_table type_names;
 	struct intern_table count_keys;
 	struct intern_table notes;
@@ -45,7 +34,7 @@ struct profile_builder {
 	const struct symv_capture *capture;
 	uint16_t *type_numbers;
 	uint64_t samples_read;
-	struct cached_thread threads[THREAD_CACHE_SIZE];
+	ARRAY(struct text_place) text_places;
 };
 
 struct symv_error *profile_builder_create(struct symv_store *store, const struct profile_opts *opts,
@@ -56,6 +45,7 @@ struct symv_error *profile_builder_create(struct symv_store *store, const struct
 		return error_no_memory();
 	builder->opts = *opts;
 	builder->store = store;
+	builder->threads.filter = &builder->opts.filter;
 	TRY(symv_batch_create(store, &(struct symv_batch_opts){ sizeof(struct symv_batch_opts), opts->batch_flags },
 			      &builder->batch));
 	*ret = take_ptr(builder);
@@ -71,10 +61,11 @@ void profile_builder_destroy(struct profile_builder *builder)
 	for (size_t i = 0; i < builder->spools.count; i++)
 		sample_spool_release(&builder->spools.items[i]);
 	free(builder->spools.items);
-	intern_release(&builder->comms);
+	thread_table_release(&builder->threads);
 	intern_release(&builder->type_names);
 	intern_release(&builder->count_keys);
 	intern_release(&builder->notes);
+	free(builder->text_places.items);
 	free(builder->types.items);
 	free(builder->counts.items);
 	free(builder->recordings.items);
@@ -82,50 +73,14 @@ void profile_builder_destroy(struct profile_builder *builder)
 	free(builder);
 }
 
-static bool selects_thread(const struct sample_filter *filter, const char *comm, const char *cgroup)
-{
-	return (!filter->comm || strcmp(filter->comm, comm) == 0) &&
-	       (!filter->cgroup || (cgroup && strstr(cgroup, filter->cgroup)));
-}
-
-/* NULL without memory. */
-static const struct cached_thread *find_thread(struct profile_builder *builder, const struct sample *sample)
-{
-	const struct sample_head *head = &sample->head;
-	struct cached_thread *slot = &builder->threads[head->tid % THREAD_CACHE_SIZE];
-	if (slot->pid == head->pid && slot->tid == head->tid && head->time_ns >= slot->from_ns &&
-	    head->time_ns < slot->thread.until_ns &&
-	    (!sample->comm || strcmp(sample->comm, intern_string(&builder->comms, slot->comm)) == 0))
-		return slot;
-	struct timeline_thread thread =
-		timeline_thread(builder->capture->timeline, head->pid, head->tid, head->time_ns);
-	const char *comm = sample->comm ? sample->comm : thread.comm ? thread.comm : head->tid == 0 ? "swapper" : "";
-	*slot = (struct cached_thread){
-		.thread = thread,
-		.from_ns = head->time_ns,
-		.pid = head->pid,
-		.tid = head->tid,
-		.comm = intern(&builder->comms, span_of_string(comm)),
-		.selected = selects_thread(&builder->opts.filter, comm, thread.cgroup),
-	};
-	return slot->comm == INTERN_NONE ? NULL : slot;
-}
-
-static bool selects_sample(const struct profile_builder *builder, const struct sample_head *head)
-{
-	const struct sample_filter *filter = &builder->opts.filter;
-	return head->type < builder->capture->recording->sample_type_count &&
-	       builder->type_numbers[head->type] != TYPE_LEFT_OUT && (!filter->pid || filter->pid == head->pid) &&
-	       head->time_ns >= filter->since_ns && (!filter->until_ns || head->time_ns <= filter->until_ns);
-}
-
 static struct symv_error *count_sample(struct profile_builder *builder, const struct profile_sample *sample)
 {
-	const uint32_t key[] = { sample->head.type, sample->comm, sample->stack };
+	const uint32_t key[] = { sample->head.type, sample->thread, sample->stack };
 	uint32_t number = intern(&builder->count_keys, span_of(key, sizeof(key)));
 	if (number == INTERN_NONE ||
 	    (number == builder->counts.count &&
-	     !array_append(&builder->counts, (struct profile_count){ key[0], key[1], key[2] })))
+	     !array_append(&builder->counts,
+			   (struct profile_count){ .type = key[0], .thread = key[1], .stack = key[2] })))
 		return error_no_memory();
 	builder->counts.items[number].samples++;
 	builder->counts.items[number].period += sample->head.period;
@@ -144,50 +99,43 @@ static void show_progress(struct profile_builder *builder, uint64_t time_ns)
 				recording->end_ns - recording->start_ns);
 }
 
+static struct symv_error *keep_sample(struct profile_builder *builder, const struct sample *sample,
+				      const struct profile_sample *located)
+{
+	if (!array_reserve(&builder->text_places, sample->text_address_count))
+		return error_no_memory();
+	for (size_t i = 0; i < sample->text_address_count; i++) {
+		const struct text_address *from = &sample->text_addresses[i];
+		struct text_place *place = &builder->text_places.items[i];
+		*place = (struct text_place){ .position = from->position, .flags = from->flags };
+		TRY(frame_table_add_kernel_address(&builder->frames, sample->head.time_ns, from->address,
+						   &place->location));
+	}
+	return sample_spool_add(&builder->spools.items[builder->spools.count - 1], located, builder->text_places.items,
+				sample->text_address_count);
+}
+
 static struct symv_error *accept_sample(struct sample_sink *sink, const struct sample *sample)
 {
 	struct profile_builder *builder = container_of(sink, struct profile_builder, sink);
 	if (++builder->samples_read % SAMPLES_PER_PROGRESS == 0)
 		show_progress(builder, sample->head.time_ns);
-	if (!selects_sample(builder, &sample->head))
+	const struct sample_head *head = &sample->head;
+	if (head->type >= builder->capture->recording->sample_type_count ||
+	    builder->type_numbers[head->type] == TYPE_LEFT_OUT ||
+	    !filter_selects_time(&builder->opts.filter, head->time_ns))
 		return NULL;
-	const struct cached_thread *thread = find_thread(builder, sample);
+	const struct known_thread *thread =
+		thread_table_find(&builder->threads, head->pid, head->tid, head->time_ns, sample->comm);
 	if (!thread)
 		return error_no_memory();
-	if (!thread->selected)
+	if (!thread->is_selected)
 		return NULL;
-	struct profile_sample located = {
-		.head = sample->head,
-		.comm = thread->comm,
-		.cgroup = thread->thread.cgroup,
-		.inner_pid = thread->thread.inner_pid,
-		.text = sample->text,
-	};
+	struct profile_sample located = { .head = *head, .thread = thread->number, .text = sample->text };
 	located.head.type = builder->type_numbers[sample->head.type];
 	TRY(frame_table_add_stack(&builder->frames, sample, &located.stack));
 	TRY(count_sample(builder, &located));
-	return builder->opts.keep_samples
-		       ? sample_spool_add(&builder->spools.items[builder->spools.count - 1], &located)
-		       : NULL;
-}
-
-static struct symv_error *name_kernel_address(struct sample_sink *sink, uint64_t time_ns, uint64_t address,
-					      struct kernel_symbol *ret)
-{
-	return frame_table_kernel_symbol(&container_of(sink, struct profile_builder, sink)->frames, time_ns, address,
-					 ret);
-}
-
-/* "cycles" selects "cycles:u", and "sched_switch" selects "sched:sched_switch"; and the other way round. */
-static bool selects_type(const char *wanted, const char *name)
-{
-	if (!wanted || strcmp(wanted, name) == 0)
-		return true;
-	const char *colon = strchr(name, ':');
-	if (colon)
-		return span_is(span_of(name, (size_t)(colon - name)), wanted) || strcmp(colon + 1, wanted) == 0;
-	colon = strchr(wanted, ':');
-	return colon && strcmp(colon + 1, name) == 0;
+	return builder->opts.keep_samples ? keep_sample(builder, sample, &located) : NULL;
 }
 
 static struct symv_error *number_types(struct profile_builder *builder, const struct recording *recording)
@@ -199,7 +147,7 @@ static struct symv_error *number_types(struct profile_builder *builder, const st
 	for (size_t i = 0; i < recording->sample_type_count; i++) {
 		const struct sample_type *type = &recording->sample_types[i];
 		builder->type_numbers[i] = TYPE_LEFT_OUT;
-		if (!selects_type(builder->opts.filter.type, type->name))
+		if (!filter_selects_type(&builder->opts.filter, type))
 			continue;
 		uint32_t number = intern(&builder->type_names, span_of_string(type->name));
 		if (number == INTERN_NONE || (number == builder->types.count && !array_append(&builder->types, *type)))
@@ -234,8 +182,8 @@ struct symv_error *profile_builder_add(struct profile_builder *builder, struct s
 		kernel_namers_trim(builder->capture);
 	builder->profile.is_strict = capture->opts.flags & SYMV_CAPTURE_STRICT;
 	builder->capture = capture;
-	builder->sink = (struct sample_sink){ accept_sample, builder->opts.keep_text ? name_kernel_address : NULL };
-	memset(builder->threads, 0, sizeof(builder->threads));
+	builder->sink = (struct sample_sink){ .accept = accept_sample, .wants_text = builder->opts.keep_text };
+	thread_table_start(&builder->threads, capture->timeline);
 	struct symv_error *err = sample_unwinder_read(capture, &builder->sink);
 	notice_progress(&builder->store->notices, READING_TASK, 1, 1);
 	return err;
@@ -279,7 +227,7 @@ static const char *const *list_strings(const struct intern_table *table, struct 
 static struct symv_error *replay(const struct profile *profile, profile_sample_visitor *visit, void *context)
 {
 	const struct profile_builder *builder = container_of(profile, struct profile_builder, profile);
-	return sample_spool_replay(builder->spools.items, builder->spools.count, visit, context);
+	return sample_spool_replay(builder->spools.items, builder->spools.count, profile->locations, visit, context);
 }
 
 struct symv_error *profile_builder_finish(struct profile_builder *builder, const struct profile **ret)
@@ -288,9 +236,8 @@ struct symv_error *profile_builder_finish(struct profile_builder *builder, const
 	TRY(name_locations(builder));
 	profile->stack_count = builder->frames.stacks.keys.count;
 	struct profile_stack *stacks = arena_array(&builder->arena, profile->stack_count, sizeof(*stacks));
-	profile->comms = list_strings(&builder->comms, &builder->arena, &profile->comm_count);
 	profile->notes = list_strings(&builder->notes, &builder->arena, &profile->note_count);
-	if (!stacks || !profile->comms || !profile->notes)
+	if (!stacks || !profile->notes)
 		return error_no_memory();
 	for (uint32_t i = 0; i < profile->stack_count; i++)
 		stacks[i] = frame_table_stack(&builder->frames, i);
@@ -299,6 +246,10 @@ struct symv_error *profile_builder_finish(struct profile_builder *builder, const
 	profile->recording_count = builder->recordings.count;
 	profile->types = builder->types.items;
 	profile->type_count = builder->types.count;
+	profile->processes = builder->threads.processes.items;
+	profile->process_count = builder->threads.processes.count;
+	profile->threads = builder->threads.threads.items;
+	profile->thread_count = builder->threads.threads.count;
 	profile->mappings = builder->frames.mappings.items;
 	profile->mapping_count = builder->frames.mappings.count;
 	profile->counts = builder->counts.items;

@@ -1,18 +1,12 @@
-/* Reads recordings, locates every frame, and names each distinct location once. */
+/*
+ * From recordings to a profile. An input's samples pass through sample_unwinder.h, which completes their stacks. Then
+ * they are interned: threads.h numbers their threads and frame_table.h their locations and stacks, and for formats that
+ * print each sample they wait in sample_spool.h. At the end all distinct locations are named in one batch.
+ */
 #pragma once
 
-#include "model/profile.h"
+#include "profile/query/filter.h"
 #include "resolve/capture.h"
-
-/* Zero and NULL select everything. */
-struct sample_filter {
-	const char *type; /* "cycles" also selects "cycles:u" */
-	uint32_t pid;
-	const char *comm;
-	const char *cgroup; /* any part of the path */
-	uint64_t since_ns;
-	uint64_t until_ns;
-};
 
 struct profile_opts {
 	struct sample_filter filter;

@@ -22,7 +22,7 @@ struct cached_frame {
 };
 
 struct kernel_frame {
-	struct kernel_symbol symbol;
+	uint64_t function_address;
 	enum kernel_role role;
 };
 
@@ -65,13 +65,13 @@ static struct symv_error *number_mapping(struct frame_table *table, const struct
 	return *ret != INTERN_NONE && array_append(&table->mappings, mapping) ? NULL : error_no_memory();
 }
 
-/* Kernel frames get their symbols early, because some of them change the meaning of the frames after them. */
-static struct symv_error *name_kernel_frame(struct frame_table *table, const struct symv_location *location,
-					    struct kernel_frame *ret)
+/* A few of the kernel's own functions change the meaning of the frames after them, as an unwind table would. */
+static struct symv_error *find_kernel_role(struct frame_table *table, const struct symv_location *location,
+					   struct kernel_frame *ret)
 {
 	const struct symv_object *object = location->object;
 	*ret = (struct kernel_frame){ 0 };
-	if (!object || location->reason || !object_is_kernel_code(object->info->kind))
+	if (!object || location->reason || object->info->kind != OBJECT_KERNEL)
 		return NULL;
 	uint64_t back = location->flags & SYMV_QUERY_RETURN_ADDRESS ? 1 : 0;
 	struct naming naming = { 0 };
@@ -79,16 +79,8 @@ static struct symv_error *name_kernel_frame(struct frame_table *table, const str
 			&(struct naming_request){ .threads = 1, .arena = &table->arena }, &naming));
 	if (!naming.symbol || location_evidence(location) == SYMV_EVIDENCE_NONE)
 		return NULL;
-	enum object_kind kind = object->info->kind;
-	ret->symbol = (struct kernel_symbol){
-		.name = naming.symbol,
-		.module = kind == OBJECT_MODULE ? object->info->name
-			  : kind == OBJECT_BPF  ? "bpf"
-						: object->info->owner,
-		.address = location->address - back - naming.symbol_offset,
-		.size = naming.symbol_size,
-	};
-	ret->role = kind == OBJECT_KERNEL ? kernel_role_of(naming.symbol) : KERNEL_ROLE_NONE;
+	ret->function_address = location->address - back - naming.symbol_offset;
+	ret->role = kernel_role_of(naming.symbol);
 	return NULL;
 }
 
@@ -104,7 +96,7 @@ static struct symv_error *number_location(struct frame_table *table, const struc
 		return NULL;
 	if (*ret == INTERN_NONE || !array_append(&table->kernel_frames, (struct kernel_frame){ 0 }))
 		return error_no_memory();
-	return name_kernel_frame(table, &key.location, &table->kernel_frames.items[*ret]);
+	return find_kernel_role(table, &key.location, &table->kernel_frames.items[*ret]);
 }
 
 /* A probe puts its trampoline's first instruction in place of a return address, so no call precedes it. */
@@ -113,8 +105,8 @@ static struct symv_error *is_return_trampoline(struct frame_table *table, uint64
 	struct located exact =
 		capture_locate_frame(table->capture, PID_ANY, time_ns, frame_at(FRAME_KERNEL, address, false));
 	struct kernel_frame frame;
-	TRY(name_kernel_frame(table, &exact.location, &frame));
-	*ret = frame.role == KERNEL_ROLE_RETURN_TRAMPOLINE && frame.symbol.address == address;
+	TRY(find_kernel_role(table, &exact.location, &frame));
+	*ret = frame.role == KERNEL_ROLE_RETURN_TRAMPOLINE && frame.function_address == address;
 	return NULL;
 }
 
@@ -207,12 +199,12 @@ struct symv_error *frame_table_add_stack(struct frame_table *table, const struct
 	return *ret == INTERN_NONE ? error_no_memory() : NULL;
 }
 
-struct symv_error *frame_table_kernel_symbol(struct frame_table *table, uint64_t time_ns, uint64_t address,
-					     struct kernel_symbol *ret)
+struct symv_error *frame_table_add_kernel_address(struct frame_table *table, uint64_t time_ns, uint64_t address,
+						  uint32_t *ret_location)
 {
 	const struct cached_frame *frame;
 	TRY(find_frame(table, PID_ANY, time_ns, frame_at(FRAME_KERNEL, address, false), &frame));
-	*ret = table->kernel_frames.items[frame->location].symbol;
+	*ret_location = frame->location;
 	return NULL;
 }
 

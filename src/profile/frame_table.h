@@ -29,8 +29,8 @@ void frame_table_release(struct frame_table *table);
 must_check struct symv_error *frame_table_start(struct frame_table *table, const struct symv_capture *capture);
 must_check struct symv_error *frame_table_add_stack(struct frame_table *table, const struct sample *sample,
 						    uint32_t *ret);
-must_check struct symv_error *frame_table_kernel_symbol(struct frame_table *table, uint64_t time_ns, uint64_t address,
-							struct kernel_symbol *ret);
+must_check struct symv_error *frame_table_add_kernel_address(struct frame_table *table, uint64_t time_ns,
+							     uint64_t address, uint32_t *ret_location);
 
 struct profile_stack frame_table_stack(const struct frame_table *table, uint32_t number);
 

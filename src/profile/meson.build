@@ -4,5 +4,6 @@ sources += files(
   'frame_table.c',
   'sample_spool.c',
   'sample_unwinder.c',
+  'threads.c',
 )
 subdir('query')

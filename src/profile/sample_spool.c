@@ -2,6 +2,7 @@
 
 #include "base/cursor.h"
 #include "base/io/file.h"
+#include "base/io/format.h"
 
 #define SPOOL_NAME "a temporary file in $TMPDIR"
 
@@ -29,10 +30,13 @@ static struct symv_error *spill(struct sample_spool *spool)
 	return NULL;
 }
 
-struct symv_error *sample_spool_add(struct sample_spool *spool, const struct profile_sample *sample)
+struct symv_error *sample_spool_add(struct sample_spool *spool, const struct profile_sample *sample,
+				    const struct text_place *places, uint32_t place_count)
 {
 	buffer_append(&spool->recent, span_of(sample, sizeof(*sample)));
 	buffer_append(&spool->recent, sample->text);
+	buffer_append(&spool->recent, span_of(&place_count, sizeof(place_count)));
+	buffer_append(&spool->recent, span_of(places, place_count * sizeof(*places)));
 	TRY(buffer_check(&spool->recent));
 	return spool->recent.size < BLOCK_SIZE ? NULL : spill(spool);
 }
@@ -53,7 +57,9 @@ struct reader {
 	bool in_recent;
 	struct buffer block;
 	struct cursor records;
+	const struct profile_location *locations;
 	struct profile_sample next;
+	struct buffer named_text;
 	bool ended;
 };
 
@@ -74,6 +80,37 @@ static struct symv_error *load_block(struct reader *reader)
 	return read_back(spool, &reader->offset, room, (size_t)size);
 }
 
+static void format_place(struct buffer *out, const struct symv_result *result, uint32_t flags)
+{
+	if (!result->symbol) {
+		buffer_text(out, flags & TEXT_ADDRESS_BARE ? "" : "0x");
+		format_hex(out, result->address);
+		return;
+	}
+	buffer_text(out, result->symbol);
+	if (flags & TEXT_ADDRESS_WITH_OFFSET) {
+		buffer_text(out, "+0x");
+		format_hex(out, result->symbol_offset);
+	}
+}
+
+static struct symv_error *put_names_in_text(struct reader *reader, uint32_t place_count)
+{
+	struct span text = reader->next.text;
+	struct buffer *out = &reader->named_text;
+	size_t copied = out->size = 0;
+	for (uint32_t i = 0; i < place_count; i++) {
+		struct text_place place;
+		cursor_copy(&reader->records, &place, sizeof(place));
+		buffer_append(out, span_after(span_head(text, place.position), copied));
+		copied = place.position;
+		format_place(out, reader->locations[place.location].result, place.flags);
+	}
+	buffer_append(out, span_after(text, copied));
+	reader->next.text = buffer_span(out);
+	return buffer_check(out);
+}
+
 static struct symv_error *advance(struct reader *reader)
 {
 	if (cursor_remaining(&reader->records) == 0 && !reader->in_recent)
@@ -81,7 +118,9 @@ static struct symv_error *advance(struct reader *reader)
 	reader->ended = cursor_remaining(&reader->records) == 0;
 	cursor_copy(&reader->records, &reader->next, sizeof(reader->next));
 	reader->next.text = cursor_take(&reader->records, reader->next.text.size);
-	return NULL;
+	uint32_t place_count = 0;
+	cursor_copy(&reader->records, &place_count, sizeof(place_count));
+	return place_count ? put_names_in_text(reader, place_count) : NULL;
 }
 
 /* Plays the earliest reader until another one is due, so inputs that follow each other cost one search each. */
@@ -109,16 +148,19 @@ static struct symv_error *merge(struct reader *readers, size_t count, profile_sa
 	}
 }
 
-struct symv_error *sample_spool_replay(const struct sample_spool *spools, size_t count, profile_sample_visitor *visit,
+struct symv_error *sample_spool_replay(const struct sample_spool *spools, size_t count,
+				       const struct profile_location *locations, profile_sample_visitor *visit,
 				       void *context)
 {
 	auto_free struct reader *readers = calloc(count + 1, sizeof(*readers));
 	if (!readers)
 		return error_no_memory();
 	for (size_t i = 0; i < count; i++)
-		readers[i].spool = &spools[i];
+		readers[i] = (struct reader){ .spool = &spools[i], .locations = locations };
 	struct symv_error *err = merge(readers, count, visit, context);
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
 		buffer_release(&readers[i].block);
+		buffer_release(&readers[i].named_text);
+	}
 	return err;
 }

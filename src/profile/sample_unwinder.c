@@ -128,18 +128,11 @@ static struct symv_error *accept_sample(struct sample_sink *sink, const struct s
 	return self->next->accept(self->next, &completed);
 }
 
-static struct symv_error *name_kernel_address(struct sample_sink *sink, uint64_t time_ns, uint64_t address,
-					      struct kernel_symbol *ret)
-{
-	struct sample_sink *next = container_of(sink, struct sample_unwinder, sink)->next;
-	return next->name_kernel_address(next, time_ns, address, ret);
-}
-
 struct symv_error *sample_unwinder_read(const struct symv_capture *capture, struct sample_sink *sink)
 {
 	struct input *input = capture->input;
 	scoped(sample_unwinder_release) struct sample_unwinder self = {
-		.sink = { accept_sample, sink->name_kernel_address ? name_kernel_address : NULL },
+		.sink = { .accept = accept_sample, .wants_text = sink->wants_text },
 		.next = sink,
 		.places = { .capture = capture },
 		.preload = { capture, sink },

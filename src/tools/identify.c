@@ -1,11 +1,11 @@
 #include "tools/identify.h"
 
 #include "base/containers/intern.h"
-#include "base/io/format.h"
 #include "elf/compression.h"
 #include "elf/elf.h"
 #include "kernel/format/modules.h"
 #include "kernel/live/files.h"
+#include "output/json.h"
 #include "proc/process.h"
 
 static void format_rest_as_text(struct buffer *out, const struct object_info *object)
@@ -29,33 +29,31 @@ static void format_rest_as_text(struct buffer *out, const struct object_info *ob
 
 static void format_rest_as_json(struct buffer *out, const struct object_info *object)
 {
-	buffer_text(out, "\"object\":");
-	format_json(out, span_of_string(object->name));
-	if (object->build_id.size || digest_known(&object->content_digest)) {
-		buffer_text(out, object->build_id.size ? ",\"build_id\":\"" : ",\"content_hash\":\"");
-		format_hex_bytes(out, object->build_id.size ? object->build_id : digest_span(&object->content_digest));
-		buffer_u8(out, '"');
-	}
+	struct json json = { .out = out };
+	json_text(&json, "object", span_of_string(object->name));
+	json_known_bytes(&json, "build_id", object->build_id);
+	if (!object->build_id.size && digest_known(&object->content_digest))
+		json_known_bytes(&json, "content_hash", digest_span(&object->content_digest));
+	json_known_string(&json, "reason", symv_reason_name(object->missed));
 	if (object->missed)
-		buffer_printf(out, ",\"reason\":\"%s\"", symv_reason_name(object->missed));
-	if (object->missed && object->missed_detail) {
-		buffer_text(out, ",\"detail\":");
-		format_json(out, span_of_string(object->missed_detail));
-	}
-	buffer_u8(out, '}');
+		json_known_string(&json, "detail", object->missed_detail);
 }
 
 void identity_format_rest(struct buffer *out, enum identity_format format, const struct object_info *object)
 {
 	(format == IDENTITY_JSONL ? format_rest_as_json : format_rest_as_text)(out, object);
-	buffer_u8(out, '\n');
 }
 
 static void format_line(struct buffer *out, enum identity_format format, const struct object_info *object)
 {
-	if (format == IDENTITY_JSONL)
-		buffer_u8(out, '{');
-	identity_format_rest(out, format, object);
+	if (format == IDENTITY_JSONL) {
+		struct json json = json_begin_line(out);
+		format_rest_as_json(out, object);
+		json_end_line(&json);
+	} else {
+		format_rest_as_text(out, object);
+		buffer_u8(out, '\n');
+	}
 }
 
 struct symv_error *identify_file(const char *path, enum identity_format format, struct buffer *out)

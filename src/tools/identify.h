@@ -14,5 +14,5 @@ must_check struct symv_error *identify_file(const char *path, enum identity_form
 must_check struct symv_error *identify_process(uint32_t pid, enum identity_format format, struct buffer *out);
 must_check struct symv_error *identify_kernel(enum identity_format format, struct buffer *out);
 
-/* The identity and name, to the end of the line. In JSON they are the last members of an object that is open. */
+/* The identity and name, with which a line ends. In JSON they are a run of members. */
 void identity_format_rest(struct buffer *out, enum identity_format format, const struct object_info *object);

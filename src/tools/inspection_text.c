@@ -154,9 +154,7 @@ static void put_objects(struct buffer *out, const struct inspection *inspection)
 
 static const char *format_name_of(const struct recording *recording)
 {
-	if (recording->format == RECORDING_CAPTURE)
-		return recording->is_snapshot ? "capture (a snapshot)" : "capture";
-	return recording->format == RECORDING_PERF_DATA ? "perf.data" : "trace.dat";
+	return recording->is_snapshot ? "capture (a snapshot)" : input_format_title(recording->format);
 }
 
 void inspection_format_info(struct buffer *out, const struct inspection *inspection)

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "base/io/format.h"
+#include "output/json.h"
 
 struct listing {
 	const struct symv_capture *capture;
@@ -50,47 +50,30 @@ static void format_row(struct buffer *out, const struct timeline_extent *extent,
 	}
 	if (info->missed)
 		buffer_printf(out, " (%s)", symv_reason_name(info->missed) ? symv_reason_name(info->missed) : "missed");
-}
-
-static void format_json_time(struct buffer *out, const char *field, uint64_t time_ns)
-{
-	buffer_printf(out, ",\"%s\":\"", field);
-	format_seconds(out, time_ns, 9);
-	buffer_u8(out, '"');
-}
-
-static void format_json_string(struct buffer *out, const char *field, const char *value)
-{
-	if (value) {
-		buffer_printf(out, ",\"%s\":", field);
-		format_json(out, span_of_string(value));
-	}
+	buffer_u8(out, '\n');
 }
 
 static void format_object(struct buffer *out, const struct timeline_extent *extent, const struct symv_object *object)
 {
 	const struct event_mapping *range = &extent->range;
 	const struct object_info *info = object->info;
-	buffer_printf(out, "{\"start\":\"0x%" PRIx64 "\",\"end\":\"0x%" PRIx64 "\",\"offset\":\"0x%" PRIx64 "\"",
-		      range->start, range->start + range->size, range->offset.value);
-	if (extent->pid)
-		buffer_printf(out, ",\"pid\":%" PRIu32, extent->pid);
+	struct json json = json_begin_line(out);
+	json_hex(&json, "start", range->start);
+	json_hex(&json, "end", range->start + range->size);
+	json_hex(&json, "offset", range->offset.value);
+	json_known_number(&json, "pid", extent->pid);
 	if (extent->from_ns)
-		format_json_time(out, "from", extent->from_ns);
+		json_seconds(&json, "from", extent->from_ns);
 	if (extent->until_ns != TIME_FOREVER)
-		format_json_time(out, "until", extent->until_ns);
-	format_json_string(out, "object", object->label);
+		json_seconds(&json, "until", extent->until_ns);
+	json_known_string(&json, "object", object->label);
 	if (info->kind == OBJECT_BPF || info->kind == OBJECT_KERNEL_STUB)
-		format_json_string(out, "symbol", info->name);
-	if (info->build_id.size) {
-		buffer_text(out, ",\"build_id\":\"");
-		format_hex_bytes(out, info->build_id);
-		buffer_u8(out, '"');
-	}
+		json_known_string(&json, "symbol", info->name);
+	json_known_bytes(&json, "build_id", info->build_id);
 	if (extent->alias_target)
-		buffer_printf(out, ",\"alias_of\":\"0x%" PRIx64 "\"", extent->alias_target);
-	format_json_string(out, "reason", symv_reason_name(info->missed));
-	buffer_u8(out, '}');
+		json_hex(&json, "alias_of", extent->alias_target);
+	json_known_string(&json, "reason", symv_reason_name(info->missed));
+	json_end_line(&json);
 }
 
 static struct symv_error *write_extent(void *context, const struct timeline_extent *extent)
@@ -101,7 +84,6 @@ static struct symv_error *write_extent(void *context, const struct timeline_exte
 		buffer_printf(out, "%-8s%-34s%-9s%-16s%-16s%s\n", "PID", "ADDRESSES", "OFFSET", "FROM", "UNTIL",
 			      "OBJECT");
 	(listing->json ? format_object : format_row)(out, extent, &listing->capture->objects[extent->range.object]);
-	buffer_u8(out, '\n');
 	return writer_pace(listing->writer);
 }
 

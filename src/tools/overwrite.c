@@ -46,8 +46,8 @@ struct symv_error *refuse_to_overwrite_recording(const char *output, enum record
 	size_t size = 0;
 	auto_error struct symv_error *unreadable =
 		file_open_regular(AT_FDCWD, output, &fd) ?: file_read_at(fd, output, 0, start, sizeof(start), &size);
-	enum recording_format found = unreadable ? RECORDING_NONE : input_format_of(span_of(start, size));
-	if (found == RECORDING_NONE || found == written)
+	const struct input_format *found = unreadable ? NULL : input_format_of(span_of(start, size));
+	if (!found || found->format == written)
 		return NULL;
 	return error_new(SYMV_ERROR_INVALID, "%s: it holds a recording; give -o another name, or remove it first",
 			 output);

@@ -3,7 +3,6 @@
 #include "base/io/format.h"
 #include "base/io/text.h"
 #include "identity/identity.h"
-#include "profile/query/events.h"
 #include "tools/overwrite.h"
 
 enum {
@@ -25,10 +24,12 @@ struct report {
 	struct symv_store *store;
 	struct symv_capture *with;
 	struct report_side sides[SIDE_COUNT];
+	struct query_result result;
 };
 
 static void report_release(struct report *report)
 {
+	query_result_release(&report->result);
 	for (enum side i = 0; i < SIDE_COUNT; i++) {
 		struct report_side *side = &report->sides[i];
 		profile_builder_destroy(side->builder);
@@ -65,7 +66,7 @@ static struct symv_error *build_profile(struct report *report, const struct outp
 {
 	const struct report_opts *opts = report->opts;
 	struct profile_opts profile_opts = {
-		.filter = opts->filter,
+		.filter = opts->query.filter,
 		.keep_samples = format->traits & OUTPUT_NEEDS_SAMPLES,
 		.keep_text = format->traits & OUTPUT_NEEDS_TEXT,
 	};
@@ -94,7 +95,7 @@ static const struct output_format *default_format(const struct report *report)
 /* A misspelt event would otherwise give an empty report. */
 static struct symv_error *check_event_filter(const struct report *report)
 {
-	const char *wanted = report->opts->filter.type;
+	const char *wanted = report->opts->query.filter.type;
 	const struct profile *profile = report->sides[SIDE_NEW].profile;
 	if (!wanted || profile->type_count)
 		return NULL;
@@ -151,7 +152,7 @@ static void tell_of_time_span(const struct report_opts *opts, const struct profi
 
 static void tell_why_empty(const struct report_opts *opts, const struct profile *profile, bool damaged)
 {
-	const struct sample_filter *filter = &opts->filter;
+	const struct sample_filter *filter = &opts->query.filter;
 	if (filter->since_ns || filter->until_ns)
 		tell_of_time_span(opts, profile);
 	else if (filter->type || filter->pid || filter->comm || filter->cgroup)
@@ -221,14 +222,11 @@ struct symv_error *report_run(const struct report_opts *opts, bool *ret_damaged)
 	TRY(check_event_filter(&report));
 	if (opts->base.count)
 		TRY(build_profile(&report, format, &report.sides[SIDE_BASE]));
-	const struct output_request request = {
-		.profile = report.sides[SIDE_NEW].profile,
-		.base = report.sides[SIDE_BASE].profile,
-		.lines = opts->lines,
-		.row_limit = opts->row_limit,
-		.threads = report.store->threads,
-		.notices = &report.store->notices,
-	};
+	const struct profile *const profiles[] = { report.sides[SIDE_NEW].profile, report.sides[SIDE_BASE].profile };
+	TRY(query_run(profiles, &report.store->notices, &report.result));
+	const struct output_request request = { .result = &report.result,
+						.lines = opts->lines,
+						.row_limit = opts->row_limit };
 	TRY(format->write(&request, writer));
 	TRY(writer_flush(writer));
 	*ret_damaged = tell_damage(&report);

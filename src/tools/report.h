@@ -19,7 +19,7 @@ struct report_opts {
 	bool no_inlines;
 	bool no_demangle;
 	size_t row_limit;
-	struct sample_filter filter;
+	struct query query;
 	const struct symv_store_opts *store;
 	const struct symv_capture_opts *sources;
 	summary_visitor *tell; /* hears of damage, and then the summary */

@@ -4,9 +4,9 @@
 #include <poll.h>
 
 #include "base/containers/intern.h"
-#include "base/io/format.h"
 #include "base/time.h"
 #include "bpf/table.h"
+#include "output/json.h"
 #include "proc/fuse.h"
 #include "record/processes/watcher.h"
 
@@ -90,51 +90,60 @@ static struct symv_error *remember_object(struct watch *watch, object_id id, con
 	return stored ? NULL : error_no_memory();
 }
 
-static void print_head(struct watch *watch, const char *kind, const struct event *event)
+static struct json begin_json_line(struct watch *watch, const char *kind, const struct event *event)
 {
-	struct buffer *out = &watch->options.writer->out;
-	bool json = watch->options.format == IDENTITY_JSONL;
-	if (json)
-		buffer_printf(out, "{\"event\":\"%s\",\"time\":\"", kind);
-	format_seconds(out, event->time_ns, TIME_DECIMALS);
-	if (json)
-		buffer_printf(out, "\",\"pid\":%u", event->pid);
-	else
-		buffer_printf(out, " %7u %-4s ", event->pid, kind);
+	struct json json = json_begin_line(&watch->options.writer->out);
+	json_known_string(&json, "event", kind);
+	json_seconds(&json, "time", event->time_ns);
+	json_number(&json, "pid", event->pid);
+	return json;
 }
 
-static void print_object(struct watch *watch, const struct seen_object *object)
+static void print_text_line(struct watch *watch, const char *kind, const struct event *event, struct span rest)
 {
-	static const struct object_info slow = { .name = "?",
-						 .missed = SYMV_REASON_NO_OBJECT,
-						 .missed_detail = "it is still being read" };
 	struct buffer *out = &watch->options.writer->out;
-	if (object)
-		buffer_append(out, watch->texts.keys.items[object->text]);
-	else
-		identity_format_rest(out, watch->options.format, &slow);
+	format_seconds(out, event->time_ns, TIME_DECIMALS);
+	buffer_printf(out, " %7u %-4s ", event->pid, kind);
+	buffer_append(out, rest);
+	buffer_u8(out, '\n');
+}
+
+/* Of the exec that started `comm`, or with NULL of the mapping itself. */
+static void print_line(struct watch *watch, const struct event *event, const struct span *comm, struct span object)
+{
+	const char *kind = comm ? "exec" : "map";
+	if (watch->options.format != IDENTITY_JSONL) {
+		print_text_line(watch, kind, event, object);
+		return;
+	}
+	struct json json = begin_json_line(watch, kind, event);
+	if (comm) {
+		json_text(&json, "comm", *comm);
+	} else {
+		json_hex(&json, "address", event->mapping.start);
+		json_number(&json, "size", event->mapping.size);
+		json_hex(&json, "offset", event->mapping.offset.value);
+	}
+	json_copy(&json, NULL, object);
+	json_end_line(&json);
 }
 
 static void print_mapping(struct watch *watch, const struct event *event, const struct seen_object *object)
 {
-	struct buffer *out = &watch->options.writer->out;
-	bool json = watch->options.format == IDENTITY_JSONL;
+	static const struct object_info slow = { .name = "?",
+						 .missed = SYMV_REASON_NO_OBJECT,
+						 .missed_detail = "it is still being read" };
+	scoped(buffer_release) struct buffer unread = { 0 };
+	if (!object)
+		identity_format_rest(&unread, watch->options.format, &slow);
+	watch->options.writer->out.failed |= unread.failed;
+	struct span text = object ? watch->texts.keys.items[object->text] : buffer_span(&unread);
 	uint64_t comm = map_get(&watch->comm_of_exec, event->pid);
 	if (comm != MAP_ABSENT) {
 		map_remove(&watch->comm_of_exec, event->pid);
-		print_head(watch, "exec", event);
-		if (json) {
-			buffer_text(out, ",\"comm\":");
-			format_json(out, watch->texts.keys.items[comm]);
-			buffer_u8(out, ',');
-		}
-		print_object(watch, object);
+		print_line(watch, event, &watch->texts.keys.items[comm], text);
 	}
-	print_head(watch, "map", event);
-	if (json)
-		buffer_printf(out, ",\"address\":\"0x%" PRIx64 "\",\"size\":%" PRIu64 ",\"offset\":\"0x%" PRIx64 "\",",
-			      event->mapping.start, event->mapping.size, event->mapping.offset.value);
-	print_object(watch, object);
+	print_line(watch, event, NULL, text);
 }
 
 static void accept_mapping(struct watch *watch, const struct event *event)
@@ -154,9 +163,12 @@ static void accept_gap(struct watch *watch, const struct event *event)
 	/* The mapping that comes next need not be an exec's first. */
 	map_release(&watch->comm_of_exec);
 	watch->comm_of_exec = (struct map){ 0 };
-	print_head(watch, "lost", event);
-	buffer_text(&watch->options.writer->out,
-		    watch->options.format == IDENTITY_JSONL ? "}\n" : "- (the kernel dropped events)\n");
+	if (watch->options.format == IDENTITY_JSONL) {
+		struct json json = begin_json_line(watch, "lost", event);
+		json_end_line(&json);
+	} else {
+		print_text_line(watch, "lost", event, span_of_string("- (the kernel dropped events)"));
+	}
 }
 
 static struct symv_error *accept_event(struct event_sink *sink, const struct event *event)

@@ -11,7 +11,7 @@ struct sample_pass {
 	const struct perf_samples *samples;
 	struct sample_sink *sink;
 	struct trace_printer *printer; /* NULL if nobody wants the text */
-	struct buffer text;
+	struct trace_text text;
 	struct map counter_values; /* the last, by sample ID */
 	struct perf_stack *stack;
 };
@@ -20,7 +20,7 @@ static void sample_pass_release(struct sample_pass *pass)
 {
 	if (pass->printer)
 		trace_printer_destroy(pass->printer);
-	buffer_release(&pass->text);
+	trace_text_release(&pass->text);
 	map_release(&pass->counter_values);
 	free(pass->stack);
 }
@@ -40,10 +40,9 @@ static struct symv_error *add_text(struct sample_pass *pass, const struct perf_a
 		return NULL;
 	struct span marked;
 	TRY(trace_printer_next(pass->printer, format, record->sample.raw, &marked));
-	pass->text.size = 0;
-	TRY(trace_text_fill(&pass->text, &(struct trace_namer){ pass->sink, record->origin.time_ns }, marked));
-	pass->stack->sample.text = buffer_span(&pass->text);
-	return buffer_check(&pass->text);
+	trace_text_clear(&pass->text);
+	trace_text_add_marked(&pass->text, marked);
+	return trace_text_give(&pass->text, &pass->stack->sample);
 }
 
 static void add_deferred_frames(const struct perf_scan *scan, const struct perf_attr *attr, struct perf_stack *stack)
@@ -119,7 +118,7 @@ struct symv_error *perf_samples_read(const struct perf_samples *samples, trace_f
 	scoped(sample_pass_release) struct sample_pass pass = { samples, sink, .stack = malloc(sizeof(*pass.stack)) };
 	if (!pass.stack)
 		return error_no_memory();
-	if (sink->name_kernel_address && samples->formats->formats.count)
+	if (sink->wants_text && samples->formats->formats.count)
 		TRY(trace_printer_create(samples->input, samples->formats, feeder, &pass.printer));
 	return perf_visit_in_order(samples->file, samples->scan->blocks, read_sample, &pass);
 }

@@ -164,7 +164,7 @@ struct sample_pass {
 	struct sample_sink *sink;
 	struct trace_walk *walk;
 	struct trace_printer *printer; /* NULL if nobody wants the text */
-	struct buffer text;
+	struct trace_text text;
 	struct sample sample;
 	struct frame frames[SAMPLE_DEPTH_LIMIT];
 };
@@ -175,7 +175,7 @@ static void sample_pass_destroy(struct sample_pass *pass)
 		trace_printer_destroy(pass->printer);
 	if (pass->walk)
 		trace_walk_destroy(pass->walk);
-	buffer_release(&pass->text);
+	trace_text_release(&pass->text);
 	free(pass);
 }
 DEFINE_SCOPED(struct sample_pass, sample_pass_destroy)
@@ -232,10 +232,9 @@ static uint64_t take_own_exit(struct sample_pass *pass)
 	return duration_ns;
 }
 
-static struct symv_error *read_function(struct sample_pass *pass, const struct event_class *class, struct span record,
-					const struct trace_namer *namer)
+static void read_function(struct sample_pass *pass, const struct event_class *class, struct span record)
 {
-	struct buffer *text = &pass->text;
+	struct buffer *text = &pass->text.bytes;
 	uint64_t function = value_of(pass->trace, &class->address, record);
 	uint64_t detail = value_of(pass->trace, &class->detail, record);
 	add_frame(pass, FRAME_KERNEL, function, false);
@@ -245,15 +244,14 @@ static struct symv_error *read_function(struct sample_pass *pass, const struct e
 	} else if (class->shape == SHAPE_GRAPH_ENTRY) {
 		uint64_t duration_ns = take_own_exit(pass);
 		trace_text_graph_margin(text, duration_ns, detail);
-		TRY(trace_text_name(text, namer, function, "", false));
+		trace_text_address(&pass->text, function, TEXT_ADDRESS_BARE);
 		buffer_text(text, duration_ns == TRACE_NO_DURATION ? "() {" : "();");
 	} else {
 		add_frame(pass, FRAME_KERNEL, detail, true);
-		TRY(trace_text_name(text, namer, function, "0x", false));
+		trace_text_address(&pass->text, function, 0);
 		buffer_text(text, " <-- ");
-		TRY(trace_text_name(text, namer, detail, "0x", false));
+		trace_text_address(&pass->text, detail, 0);
 	}
-	return NULL;
 }
 
 static const char *comm_of(const struct trace_input *trace, uint32_t tid)
@@ -279,21 +277,19 @@ static struct symv_error *read_sample(struct sample_pass *pass, const struct tra
 		.frames = pass->frames,
 		.comm = comm_of(trace, tid),
 	};
-	bool wants_names = pass->printer && !trace->is_unnamable[record->stream->instance];
-	struct trace_namer namer = { wants_names ? pass->sink : NULL, record->time };
-	pass->text.size = 0;
+	trace_text_clear(&pass->text);
+	pass->text.is_foreign = trace->is_unnamable[record->stream->instance];
 	if (class->shape >= SHAPE_FUNCTION) {
-		TRY(read_function(pass, class, record->data, &namer));
+		read_function(pass, class, record->data);
 	} else if (pass->printer) {
 		struct span marked;
 		TRY(trace_printer_next(pass->printer, format, record->data, &marked));
-		TRY(trace_text_fill(&pass->text, &namer, marked));
+		trace_text_add_marked(&pass->text, marked);
 	}
 	if (class->shape == SHAPE_KERNEL_STACK || class->shape == SHAPE_USER_STACK)
 		add_stack(pass, class, record->data);
-	TRY(buffer_check(&pass->text));
 	if (pass->printer)
-		pass->sample.text = buffer_span(&pass->text);
+		TRY(trace_text_give(&pass->text, &pass->sample));
 	return pass->sink->accept(pass->sink, &pass->sample);
 }
 
@@ -323,7 +319,7 @@ static struct symv_error *read_samples(struct input *input, struct sample_sink *
 	pass->trace = trace;
 	pass->sink = sink;
 	TRY(trace_walk_create(&trace->file, &pass->walk));
-	if (sink->name_kernel_address)
+	if (sink->wants_text)
 		TRY(trace_printer_create(input, &trace->file.formats, feed_printer, &pass->printer));
 	uint64_t span_ns = recording->end_ns - recording->start_ns + 1;
 	uint64_t count = 0;
@@ -360,6 +356,11 @@ static void destroy(struct input *input)
 	free(trace->types.items);
 	free(trace->comms.items);
 	map_release(&trace->comm_indexes);
+}
+
+bool trace_input_has_magic(struct span start)
+{
+	return span_starts_with(start, TRACING_MAGIC);
 }
 
 struct symv_error *trace_input_open(struct blob *file, const char *name, struct notices *notices, struct input **ret)

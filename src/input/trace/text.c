@@ -4,27 +4,41 @@
 #include "base/io/text.h"
 #include "input/trace/library.h"
 
-struct symv_error *trace_text_name(struct buffer *out, const struct trace_namer *namer, uint64_t address,
-				   const char *hex_prefix, bool with_offset)
+void trace_text_release(struct trace_text *text)
 {
-	struct kernel_symbol symbol = { 0 };
-	if (namer->sink && address)
-		TRY(namer->sink->name_kernel_address(namer->sink, namer->time_ns, address, &symbol));
-	if (!symbol.name) {
-		buffer_text(out, hex_prefix);
-		format_hex(out, address);
-		return NULL;
-	}
-	buffer_text(out, symbol.name);
-	if (with_offset) {
-		buffer_text(out, "+0x");
-		format_hex(out, address - symbol.address);
-	}
-	return NULL;
+	buffer_release(&text->bytes);
+	free(text->addresses.items);
 }
 
-struct symv_error *trace_text_fill(struct buffer *out, const struct trace_namer *namer, struct span marked)
+void trace_text_clear(struct trace_text *text)
 {
+	text->bytes.size = text->addresses.count = 0;
+}
+
+void trace_text_address(struct trace_text *text, uint64_t address, uint32_t flags)
+{
+	if (address && !text->is_foreign) {
+		struct text_address place = { .address = address,
+					      .position = (uint32_t)text->bytes.size,
+					      .flags = flags };
+		text->bytes.failed |= !array_append(&text->addresses, place);
+		return;
+	}
+	buffer_text(&text->bytes, flags & TEXT_ADDRESS_BARE ? "" : "0x");
+	format_hex(&text->bytes, address);
+}
+
+struct symv_error *trace_text_give(const struct trace_text *text, struct sample *sample)
+{
+	sample->text = buffer_span(&text->bytes);
+	sample->text_addresses = text->addresses.items;
+	sample->text_address_count = (uint32_t)text->addresses.count;
+	return buffer_check(&text->bytes);
+}
+
+void trace_text_add_marked(struct trace_text *text, struct span marked)
+{
+	struct buffer *out = &text->bytes;
 	const size_t mark_size = strlen(TRACE_ADDRESS_MARK);
 	if (span_ends_with(marked, "\n"))
 		marked.size--;
@@ -43,10 +57,9 @@ struct symv_error *trace_text_fill(struct buffer *out, const struct trace_namer 
 		marked = span_after(marked, TRACE_ADDRESS_DIGITS);
 		bool with_offset = span_starts_with(marked, TRACE_OFFSET_MARK);
 		marked = span_after(marked, with_offset ? strlen(TRACE_OFFSET_MARK) : 0);
-		TRY(trace_text_name(out, namer, address, "0x", with_offset));
+		trace_text_address(text, address, with_offset ? TEXT_ADDRESS_WITH_OFFSET : 0);
 	}
 	buffer_append(out, marked);
-	return NULL;
 }
 
 static bool mentions(struct span text, const char *word)

@@ -1,21 +1,27 @@
-/* The parts of an event's text that are ours: names for addresses, and what trace-cmd prints without the library. */
+/* The parts of an event's text that are ours: places for names, and what trace-cmd prints without the library. */
 #pragma once
 
+#include "base/containers/array.h"
 #include "base/io/buffer.h"
 #include "input/trace/formats.h"
 #include "model/sample.h"
 
-/* Names addresses as they were at one time. */
-struct trace_namer {
-	struct sample_sink *sink; /* NULL gives no names */
-	uint64_t time_ns;
+/* One event's text, with the places where names belong. All zeros is an empty one. */
+struct trace_text {
+	struct buffer bytes;
+	ARRAY(struct text_address) addresses;
+	bool is_foreign; /* its addresses are another kernel's, and stay numbers */
 };
 
-/* The name, or the address in hex after `hex_prefix`. */
-must_check struct symv_error *trace_text_name(struct buffer *out, const struct trace_namer *namer, uint64_t address,
-					      const char *hex_prefix, bool with_offset);
-/* The printer's text with names in place of its marks, and without its last newline. */
-must_check struct symv_error *trace_text_fill(struct buffer *out, const struct trace_namer *namer, struct span marked);
+void trace_text_release(struct trace_text *text);
+void trace_text_clear(struct trace_text *text);
+/* `flags` are enum text_address_flags. */
+void trace_text_address(struct trace_text *text, uint64_t address, uint32_t flags);
+/* The printer's text with places for its marks, and without its last newline. */
+void trace_text_add_marked(struct trace_text *text, struct span marked);
+/* The sample borrows it. */
+must_check struct symv_error *trace_text_give(const struct trace_text *text, struct sample *sample);
+
 /* "name=value" for each field. */
 void trace_text_fields(struct buffer *out, const struct trace_formats *formats, const struct trace_format *format,
 		       struct span record);

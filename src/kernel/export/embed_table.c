@@ -118,21 +118,15 @@ static void doubt_if_unknown(struct table *table, uint64_t time_ns, uint64_t add
 	stretch->is_ambiguous = reason && reason != SYMV_REASON_UNMAPPED;
 }
 
-static struct symv_error *check_frames(struct sample_sink *sink, const struct sample *sample)
+static struct symv_error *check_addresses(struct sample_sink *sink, const struct sample *sample)
 {
+	struct table *table = container_of(sink, struct table, sink);
 	for (size_t i = 0; i < sample->depth; i++) {
 		if (frame_kind_is_kernel(sample->frames[i].kind))
-			doubt_if_unknown(container_of(sink, struct table, sink), sample->head.time_ns,
-					 sample->frames[i].value);
+			doubt_if_unknown(table, sample->head.time_ns, sample->frames[i].value);
 	}
-	return NULL;
-}
-
-static struct symv_error *check_address(struct sample_sink *sink, uint64_t time_ns, uint64_t address,
-					struct kernel_symbol *ret)
-{
-	(void)ret;
-	doubt_if_unknown(container_of(sink, struct table, sink), time_ns, address);
+	for (size_t i = 0; i < sample->text_address_count; i++)
+		doubt_if_unknown(table, sample->head.time_ns, sample->text_addresses[i].address);
 	return NULL;
 }
 
@@ -235,7 +229,7 @@ struct symv_error *embed_table_build(const struct symv_capture *trace, const str
 {
 	scoped(table_release) struct table table = {
 		.trace = trace,
-		.sink = { check_frames, check_address },
+		.sink = { .accept = check_addresses, .wants_text = true },
 		.digits = 2 * sizeof(uint64_t),
 		.out = ret,
 	};

@@ -56,7 +56,7 @@ static struct symv_error *add_count(struct growing_tree *tree, const struct even
 				    const struct profile_count *count)
 {
 	const struct profile_stack *stack = &event->profile->stacks[count->stack];
-	const char *comm = event->profile->comms[count->comm];
+	const char *comm = event->profile->threads[count->thread].comm;
 	uint32_t node = TOP;
 	if (stack->truncated)
 		TRY(descend_to_placeholder(tree, &node, LABEL_TRUNCATED_NAME));

@@ -1,5 +1,7 @@
 #include "profile/query/events.h"
 
+#include "base/containers/intern.h"
+
 typedef ARRAY(struct event_side) side_list;
 
 /* Groups the counts by type. `*ret_counts` holds what the sides point to. */
@@ -68,30 +70,31 @@ static const struct event_side *counterpart(const side_list *base, const struct 
 	return best;
 }
 
-struct symv_error *reported_events_find(const struct output_request *request, struct reported_events *ret)
+struct symv_error *reported_events_find(const struct profile *const profiles[SIDE_COUNT], struct notices *notices,
+					struct reported_events *ret)
 {
 	auto_array side_list current = { 0 };
 	auto_array side_list base = { 0 };
-	TRY(split_by_type(request->profile, &current, &ret->counts[SIDE_NEW]));
-	if (request->base)
-		TRY(split_by_type(request->base, &base, &ret->counts[SIDE_BASE]));
+	TRY(split_by_type(profiles[SIDE_NEW], &current, &ret->counts[SIDE_NEW]));
+	if (profiles[SIDE_BASE])
+		TRY(split_by_type(profiles[SIDE_BASE], &base, &ret->counts[SIDE_BASE]));
 	for (size_t i = 0; i < current.count; i++) {
 		struct reported_event event = { .sides[SIDE_NEW] = current.items[i] };
 		const struct event_side *earlier = counterpart(&base, current.items[i].type);
 		if (earlier) {
 			event.sides[SIDE_BASE] = *earlier;
-		} else if (request->base) {
-			notice_warn(request->notices, "%s is left out: the base has no samples of it",
+		} else if (profiles[SIDE_BASE]) {
+			notice_warn(notices, "%s is left out: the base has no samples of it",
 				    current.items[i].type->name);
 			continue;
 		}
 		if (!array_append(&ret->list, event))
 			return error_no_memory();
 	}
-	if (request->base && ret->list.count == 0)
+	if (profiles[SIDE_BASE] && ret->list.count == 0)
 		return error_new(SYMV_ERROR_MISMATCH,
 				 "%s and %s have no sampled event in common; record both with the same event",
-				 request->profile->recordings[0]->name, request->base->recordings[0]->name);
+				 profiles[SIDE_NEW]->recordings[0]->name, profiles[SIDE_BASE]->recordings[0]->name);
 	return NULL;
 }
 
@@ -100,4 +103,21 @@ void reported_events_release(struct reported_events *events)
 	free(events->list.items);
 	for (enum side side = 0; side < SIDE_COUNT; side++)
 		free(events->counts[side]);
+}
+
+struct symv_error *event_merge_by_thread_name(const struct event_side *side, count_list *ret)
+{
+	scoped(intern_release) struct intern_table keys = { 0 };
+	for (size_t i = 0; i < side->count_count; i++) {
+		const struct profile_count *count = side->counts[i];
+		const uint64_t key[] = { (uintptr_t)side->profile->threads[count->thread].comm, count->stack };
+		uint32_t number = intern(&keys, span_of(key, sizeof(key)));
+		if (number < ret->count) {
+			ret->items[number].samples += count->samples;
+			ret->items[number].period += count->period;
+		} else if (number == INTERN_NONE || !array_append(ret, *count)) {
+			return error_no_memory();
+		}
+	}
+	return NULL;
 }

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "base/containers/array.h"
-#include "output/output.h"
+#include "base/notices.h"
+#include "model/profile.h"
 
 enum side {
 	SIDE_NEW,
@@ -29,8 +30,14 @@ struct reported_events {
 };
 
 /* The events that have samples. With a base, those that have them on both sides; it is an error if none does. */
-must_check struct symv_error *reported_events_find(const struct output_request *request, struct reported_events *ret);
+must_check struct symv_error *reported_events_find(const struct profile *const profiles[SIDE_COUNT],
+						   struct notices *notices, struct reported_events *ret);
 void reported_events_release(struct reported_events *events);
+
+typedef ARRAY(struct profile_count) count_list;
+
+/* The counts, with those of threads that have one name merged, in the order of first sight. */
+must_check struct symv_error *event_merge_by_thread_name(const struct event_side *side, count_list *ret);
 
 /* Shares follow the period, since it varies between the samples of an event that is sampled at a frequency. */
 static inline uint64_t event_weight(const struct event_side *side, const struct profile_count *count)

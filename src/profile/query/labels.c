@@ -125,12 +125,12 @@ static struct symv_error *label_profile(struct labels *labels, const struct prof
 	return NULL;
 }
 
-struct symv_error *labels_build(const struct output_request *request, unsigned int detail, struct labels *ret)
+struct symv_error *labels_build(const struct query_result *result, unsigned int detail, struct labels *ret)
 {
 	ret->detail = detail;
-	ret->comparing = request->base != NULL;
-	TRY(label_profile(ret, request->profile, SIDE_NEW));
-	return request->base ? label_profile(ret, request->base, SIDE_BASE) : NULL;
+	ret->comparing = result->profiles[SIDE_BASE] != NULL;
+	TRY(label_profile(ret, result->profiles[SIDE_NEW], SIDE_NEW));
+	return result->profiles[SIDE_BASE] ? label_profile(ret, result->profiles[SIDE_BASE], SIDE_BASE) : NULL;
 }
 
 void labels_release(struct labels *labels)

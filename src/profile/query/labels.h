@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/containers/intern.h"
-#include "profile/query/events.h"
+#include "profile/query/query.h"
 
 /* Frames are told apart by function name, and by whichever of these are asked for. */
 enum label_detail {
@@ -47,8 +47,7 @@ struct labels {
 #define LABEL_TRUNCATED_NAME "[truncated]"
 
 /* `ret` starts zeroed, and needs releasing even after a failure. */
-must_check struct symv_error *labels_build(const struct output_request *request, unsigned int detail,
-					   struct labels *ret);
+must_check struct symv_error *labels_build(const struct query_result *result, unsigned int detail, struct labels *ret);
 void labels_release(struct labels *labels);
 must_check struct symv_error *labels_add_placeholder(struct labels *labels, const char *name, uint32_t *ret);
 

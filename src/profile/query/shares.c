@@ -95,9 +95,9 @@ void share_table_fill(struct share_table *table, const struct reported_event *ev
 		   table->labels.comparing ? compare_by_growth : compare_by_share);
 }
 
-struct symv_error *share_table_init(struct share_table *table, const struct output_request *request, bool by_line)
+struct symv_error *share_table_init(struct share_table *table, const struct query_result *result, bool by_line)
 {
-	TRY(labels_build(request, LABEL_BY_OBJECT | (by_line ? LABEL_BY_LINE : 0), &table->labels));
+	TRY(labels_build(result, LABEL_BY_OBJECT | (by_line ? LABEL_BY_LINE : 0), &table->labels));
 	TRY(labels_add_placeholder(&table->labels, "[no stack]", &table->no_stack));
 	size_t count = table->labels.list.count;
 	table->tallies = calloc(count, SIDE_COUNT * sizeof(*table->tallies));

@@ -19,7 +19,7 @@ struct share_table {
 };
 
 /* The table starts zeroed, and needs releasing even after a failure. */
-must_check struct symv_error *share_table_init(struct share_table *table, const struct output_request *request,
+must_check struct symv_error *share_table_init(struct share_table *table, const struct query_result *result,
 					       bool by_line);
 void share_table_release(struct share_table *table);
 /* Replaces the rows with those of this event. */
