@@ -208,6 +208,15 @@ enum symv_result_flags {
 	SYMV_RESULT_HAS_OFFSET = 1 << 0,
 	SYMV_RESULT_KERNEL = 1 << 1,     /* the kernel, a module, or code that the kernel generated */
 	SYMV_RESULT_NO_ADDRESS = 1 << 2, /* it was located by build ID and offset */
+	/* There is no symbol, but `symbol_offset` and `symbol_size` are those of a function in the unwind table. */
+	SYMV_RESULT_NAMELESS_FUNCTION = 1 << 3,
+};
+
+/* Different functions that were folded into the same code. Any of them may be the one that ran. */
+struct symv_twins {
+	size_t count;
+	const char *const *names; /* without the function that the frames show */
+	const char *const *linkage_names;
 };
 
 /* Unknown fields are NULL or zero. Later versions add fields at the end. */
@@ -225,9 +234,11 @@ struct symv_result {
 	const char *const *aliases; /* other functions that share this code */
 	size_t alias_count;
 	enum symv_evidence evidence;
-	enum symv_reason reason; /* SYMV_REASON_NONE exactly when there are frames */
-	uint32_t flags;          /* enum symv_result_flags */
-	const char *symbol_file; /* the source file that the symbol table gives for a local symbol */
+	enum symv_reason reason;                 /* SYMV_REASON_NONE exactly when there are frames */
+	uint32_t flags;                          /* enum symv_result_flags */
+	const char *symbol_file;                 /* the source file that the symbol table gives for a local symbol */
+	const struct symv_frame *linkage_frames; /* `frames`, with the functions as the linker spells them */
+	const struct symv_twins *twins;          /* NULL unless the code is that of several functions */
 };
 
 /* A batch belongs to one thread at a time, and owns its results until its next symv_symbolize(). */

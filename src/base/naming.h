@@ -14,14 +14,22 @@ struct naming_request {
 	struct arena *arena; /* for whatever the answers point to that their source does not own */
 };
 
+/* Where debug information puts a function, to hold against its symbol. Zeros for one that is in several pieces. */
+struct described_extent {
+	uint32_t start; /* the low half of its address */
+	uint32_t size;
+};
+
 /* All zeros is "no symbol". Function names are linkage names: the batch demangles them. */
 struct naming {
 	const char *symbol;
 	uint64_t symbol_offset;
-	uint64_t symbol_size;
-	const char *symbol_file;         /* where the symbol table says that a local symbol came from */
+	uint64_t symbol_size;    /* without a symbol, these two are of the function in the unwind table, if any */
+	const char *symbol_file; /* where the symbol table says that a local symbol came from */
 	const struct symv_frame *frames; /* innermost first; may be left out when the symbol is all there is */
 	const char *const *aliases;
+	const char *const *twins; /* NULL, or the other functions that were folded into this code, and then NULL */
+	struct described_extent described;
 	uint32_t frame_count;
 	uint16_t alias_count;
 	uint8_t reason;     /* enum symv_reason, when there is a better one than no-symbol */

@@ -43,8 +43,9 @@ DEFINE_SCOPED(struct dwarf, dwarf_destroy)
 #define auto_dwarf scoped(dwarf_destroy_scoped)
 
 /*
- * Sets `frames` and `frame_count`, and nothing else, for each address that the debug information covers. The addresses
- * ascend and differ. A frame has no function where there are only lines, as in assembly. Strings live as long as
+ * Sets the frames, `described` and `twins`, and nothing else, for each address that the debug information covers. The
+ * addresses ascend and differ.
+ * A frame has no function where there are only lines, as in assembly. Strings live as long as
  * the reader and request->arena. Damage is one warning and fewer answers, never an error.
  */
 must_check struct symv_error *dwarf_name(struct dwarf *dwarf, const elf_vaddr *addresses, size_t count,

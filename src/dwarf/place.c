@@ -13,7 +13,10 @@ bool dwarf_place_frames(const struct dwarf_place *place, const struct dwarf_scop
 	const struct symv_frame *site = request->lines ? &place->line : &nowhere;
 	struct symv_frame *frame = frames;
 	*frame = *site;
+	const char *twin = NULL;
 	for (uint32_t index = place->scope; index != DWARF_NO_SCOPE; index = scopes[index].parent) {
+		ret->described = scopes[index].extent;
+		twin = scopes[index].twin;
 		*frame = *site;
 		frame->function = scopes[index].frame.function;
 		frame->function_line = request->lines ? scopes[index].frame.function_line : 0;
@@ -23,5 +26,7 @@ bool dwarf_place_frames(const struct dwarf_place *place, const struct dwarf_scop
 	}
 	ret->frames = frames;
 	ret->frame_count = count;
-	return true;
+	if (twin)
+		ret->twins = arena_copy(request->arena, (const char *[]){ twin, NULL }, 2 * sizeof(twin));
+	return !twin || ret->twins;
 }

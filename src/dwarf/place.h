@@ -16,6 +16,9 @@ struct dwarf_scope {
 	uint32_t parent;         /* an earlier scope, or DWARF_NO_SCOPE for a real function */
 	uint32_t depth;          /* 1 for a real function */
 	uint32_t function_file;  /* its number in the line table; read only where functions were folded */
+	/* Of a real function. */
+	struct described_extent extent;
+	const char *twin; /* another one of its unit that has the same extent, or NULL */
 };
 
 struct dwarf_place {
@@ -24,6 +27,6 @@ struct dwarf_place {
 	bool has_line;
 };
 
-/* Sets the frames of `ret`. False without memory. */
+/* Sets the frames, the described extent and the twins of `ret`. False without memory. */
 must_check bool dwarf_place_frames(const struct dwarf_place *place, const struct dwarf_scope *scopes,
 				   const struct naming_request *request, struct naming *ret);

@@ -11,10 +11,15 @@ enum {
 	/* Among a function's optional value tables, and its data. */
 	INLINE_INDEXES_TABLE = 2,
 	INLINE_TREE_DATA = 3,
-	/* Words of runtime.moduledata. Go 1.20 put two more between them. */
+	/* Words of runtime.moduledata. */
+	MODULE_MIN_PC_FIELD = 20,
 	MODULE_TEXT_FIELD = 22,
-	MODULE_FUNCTION_DATA_FIELD = 38,
+	/* So many inline trees must make sense, before the place where they are is believed. */
+	PROBED_TREES = 32,
 };
+
+/* The word of runtime.moduledata that is `gofunc`: from Go 1.18, from 1.20, and from 1.27. */
+static const uint8_t function_data_fields[] = { 38, 40, 43 };
 
 static struct span table_at(struct span bytes, uint64_t offset)
 {
@@ -88,6 +93,36 @@ static uint64_t find_module(const struct elf *elf, uint64_t header)
 	return find_relocation(elf, 0, header).offset;
 }
 
+static struct cursor index_row(const struct go_table *table, size_t index)
+{
+	return elf_cursor(table->elf, span_after(table->functions, index * INDEX_ROW_SIZE));
+}
+
+static uint32_t start_of(const struct go_table *table, size_t index)
+{
+	struct cursor row = index_row(table, index);
+	return cursor_u32(&row);
+}
+
+/* Zeros would pass for calls of the first function, so the trees must also differ. */
+static bool has_sound_inline_trees(const struct go_table *table)
+{
+	const char *first_name = NULL;
+	bool names_differ = false;
+	for (size_t i = 0, probed = 0; i < table->function_count && probed < PROBED_TREES; i++) {
+		struct go_function function;
+		if (!go_function_by_index(table, i, &function) || !function.inline_indexes)
+			continue;
+		const char *name = go_inlined_call_at(table, &function, 0).name;
+		if (!name)
+			return false;
+		first_name = first_name ?: name;
+		names_differ |= name != first_name;
+		probed++;
+	}
+	return names_differ;
+}
+
 static void read_module(struct go_table *table, uint64_t header)
 {
 	const struct elf *elf = table->elf;
@@ -96,10 +131,18 @@ static void read_module(struct go_table *table, uint64_t header)
 	if (!module ||
 	    elf_bytes_at(elf, (elf_vaddr){ read_pointer(elf, module + word) }).data != table->function_names.data)
 		return;
-	if (!table->text_start.value)
-		table->text_start.value = read_pointer(elf, module + MODULE_TEXT_FIELD * word);
-	uint64_t field = MODULE_FUNCTION_DATA_FIELD + (table->has_start_lines ? 2U : 0U);
-	table->function_data = elf_bytes_at(elf, (elf_vaddr){ read_pointer(elf, module + field * word) });
+	uint64_t text = read_pointer(elf, module + MODULE_TEXT_FIELD * word);
+	if (!table->text_start.value &&
+	    read_pointer(elf, module + MODULE_MIN_PC_FIELD * word) == text + start_of(table, 0))
+		table->text_start.value = text;
+	/* Nothing in the table says which layout this is, and the next may be none of them. */
+	for (size_t i = 0; i < ARRAY_SIZE(function_data_fields); i++) {
+		elf_vaddr address = { read_pointer(elf, module + function_data_fields[i] * word) };
+		table->function_data = elf_bytes_at(elf, address);
+		if (has_sound_inline_trees(table))
+			return;
+	}
+	table->function_data = span_of(NULL, 0);
 }
 
 bool go_table_of(const struct elf *elf, struct go_table *ret)
@@ -111,17 +154,6 @@ bool go_table_of(const struct elf *elf, struct go_table *ret)
 	if (!header || !ret->text_start.value)
 		*ret = (struct go_table){ 0 };
 	return ret->elf;
-}
-
-static struct cursor index_row(const struct go_table *table, size_t index)
-{
-	return elf_cursor(table->elf, span_after(table->functions, index * INDEX_ROW_SIZE));
-}
-
-static uint32_t start_of(const struct go_table *table, size_t index)
-{
-	struct cursor row = index_row(table, index);
-	return cursor_u32(&row);
 }
 
 static uint32_t optional_entry(struct cursor *c, uint32_t count, uint32_t index, uint32_t absent)
@@ -167,6 +199,22 @@ bool go_function_at(const struct go_table *table, elf_vaddr address, struct go_f
 	}
 	return table->function_count && go_function_by_index(table, row, ret) &&
 	       address.value - ret->start.value < ret->room;
+}
+
+struct go_inlined_call go_inlined_call_at(const struct go_table *table, const struct go_function *function,
+					  int32_t index)
+{
+	/* Before Go 1.20 an entry also had its parent, file and line. */
+	uint64_t name_offset = table->has_start_lines ? 4 : 12, size = table->has_start_lines ? 16 : 20;
+	struct cursor c = elf_cursor(table->elf, function->inline_tree);
+	cursor_seek(&c, (uint64_t)index * size + name_offset);
+	uint32_t name = cursor_u32(&c);
+	struct go_inlined_call call = { .name = span_string_at(table->function_names, name) };
+	call.call_site = cursor_u32(&c);
+	call.start_line = table->has_start_lines ? cursor_u32(&c) : 0;
+	bool is_sound = !cursor_failed(&c) && call.name && *call.name && (!name || !call.name[-1]) &&
+			call.call_site < function->room;
+	return is_sound ? call : (struct go_inlined_call){ 0 };
 }
 
 struct go_values go_values_at(const struct go_table *table, uint32_t offset)

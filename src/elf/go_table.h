@@ -15,7 +15,7 @@ struct go_table {
 	struct span file_names;
 	struct span value_tables;
 	struct span functions;     /* the sorted index, followed by the records that it points to */
-	struct span function_data; /* holds the inline trees; empty if it was not found */
+	struct span function_data; /* holds the inline trees; empty if its place is not known */
 };
 
 struct go_function {
@@ -33,6 +33,12 @@ struct go_function {
 	struct span inline_tree;
 };
 
+struct go_inlined_call {
+	const char *name;
+	uint32_t call_site; /* an instruction whose position is that of the call */
+	uint32_t start_line;
+};
+
 /* A value table maps the instructions of a function to numbers, in runs. */
 struct go_values {
 	struct cursor encoded;
@@ -46,6 +52,9 @@ bool go_table_of(const struct elf *elf, struct go_table *ret);
 bool go_function_at(const struct go_table *table, elf_vaddr address, struct go_function *ret);
 /* For an index below the count. */
 bool go_function_by_index(const struct go_table *table, size_t index, struct go_function *ret);
+/* By a value of the function's `inline_indexes`. It has no name if the tree is missing or makes no sense. */
+struct go_inlined_call go_inlined_call_at(const struct go_table *table, const struct go_function *function,
+					  int32_t index);
 
 struct go_values go_values_at(const struct go_table *table, uint32_t offset);
 /* Moves to the first or next run. False after the last. */

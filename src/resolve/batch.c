@@ -120,10 +120,22 @@ static struct symv_result describe(const struct symv_location *location)
 	return result;
 }
 
-static struct symv_result result_of(const struct symv_location *location, const struct naming *naming)
+/* What results have beside a naming, once its names are demangled. */
+struct linkage {
+	const struct symv_frame *frames;
+	const struct symv_twins *twins;
+};
+
+static struct symv_result result_of(const struct symv_location *location, const struct naming *naming,
+				    const struct linkage *linkage)
 {
 	struct symv_result result = describe(location);
 	if (naming->frame_count == 0) {
+		if (naming->symbol_size && location_evidence(location) != SYMV_EVIDENCE_NONE) {
+			result.flags |= SYMV_RESULT_NAMELESS_FUNCTION;
+			result.symbol_offset = naming->symbol_offset + step_back(location);
+			result.symbol_size = naming->symbol_size;
+		}
 		result.reason = naming->reason ? naming->reason : SYMV_REASON_NO_SYMBOL;
 		return result;
 	}
@@ -140,6 +152,8 @@ static struct symv_result result_of(const struct symv_location *location, const 
 	result.frame_count = naming->frame_count;
 	result.aliases = naming->aliases;
 	result.alias_count = naming->alias_count;
+	result.linkage_frames = linkage->frames;
+	result.twins = linkage->twins;
 	return result;
 }
 
@@ -197,7 +211,22 @@ static bool demangle_naming(struct demangler *demangler, struct naming *naming)
 	return aliases != NULL;
 }
 
-static struct symv_error *complete_namings(struct naming *namings, size_t count, bool demangling, struct arena *arena)
+/* NULL without memory. */
+static const struct symv_twins *spell_twins(struct demangler *demangler, const char *const *names, bool demangling)
+{
+	struct symv_twins twins = { .linkage_names = names };
+	while (names[twins.count])
+		twins.count++;
+	const char **readable = arena_copy(demangler->arena, names, twins.count * sizeof(*names));
+	for (size_t i = 0; readable && demangling && i < twins.count; i++)
+		if (!make_readable(demangler, &readable[i]))
+			return NULL;
+	twins.names = readable;
+	return readable ? arena_copy(demangler->arena, &twins, sizeof(twins)) : NULL;
+}
+
+static struct symv_error *complete_namings(struct naming *namings, size_t count, bool demangling, struct arena *arena,
+					   struct linkage *ret)
 {
 	scoped(demangler_release) struct demangler demangler = { .arena = arena };
 	for (struct naming *naming = namings; naming < namings + count; naming++) {
@@ -206,6 +235,15 @@ static struct symv_error *complete_namings(struct naming *namings, size_t count,
 				arena_copy(arena, &(struct symv_frame){ naming->symbol }, sizeof(struct symv_frame));
 			naming->frame_count = 1;
 			if (!naming->frames)
+				return error_no_memory();
+		}
+		struct linkage *linkage = &ret[naming - namings];
+		*linkage = (struct linkage){ .frames = naming->frames };
+		if (naming->twins) {
+			bool repeats = naming > namings && naming[-1].twins == naming->twins;
+			linkage->twins =
+				repeats ? linkage[-1].twins : spell_twins(&demangler, naming->twins, demangling);
+			if (!linkage->twins)
 				return error_no_memory();
 		}
 		if (demangling && !demangle_naming(&demangler, naming))
@@ -229,7 +267,8 @@ static struct symv_error *name_group(void *context, size_t index, unsigned int w
 			offsets[distinct++].value = group->members[i].key;
 
 	auto_free struct naming *namings = calloc(distinct, sizeof(*namings));
-	if (!namings)
+	auto_free struct linkage *linkages = reallocarray(NULL, distinct, sizeof(*linkages));
+	if (!namings || !linkages)
 		return error_no_memory();
 	const struct naming_request request = {
 		.lines = !(batch->flags & SYMV_BATCH_NO_LINES),
@@ -240,7 +279,7 @@ static struct symv_error *name_group(void *context, size_t index, unsigned int w
 		.arena = &group->arena,
 	};
 	TRY(object_name(group->object, offsets, distinct, &request, namings));
-	TRY(complete_namings(namings, distinct, !(batch->flags & SYMV_BATCH_NO_DEMANGLE), &group->arena));
+	TRY(complete_namings(namings, distinct, !(batch->flags & SYMV_BATCH_NO_DEMANGLE), &group->arena, linkages));
 
 	const struct naming *naming = namings;
 	for (size_t i = 0; i < group->count; i++) {
@@ -249,9 +288,9 @@ static struct symv_error *name_group(void *context, size_t index, unsigned int w
 		size_t ahead = (size_t)group->members[MIN(i + PREFETCH_DISTANCE, group->count - 1)].value;
 		__builtin_prefetch(&job->locations[ahead]);
 		__builtin_prefetch(&batch->results[ahead], 1);
-		__builtin_prefetch(&batch->results[ahead].flags, 1);
+		__builtin_prefetch(&batch->results[ahead].twins, 1);
 		size_t place = (size_t)group->members[i].value;
-		batch->results[place] = result_of(&job->locations[place], naming);
+		batch->results[place] = result_of(&job->locations[place], naming, &linkages[naming - namings]);
 	}
 	if (job->groups.count > 1)
 		notice_progress(&batch->store->notices, NAMING_TASK,

@@ -57,6 +57,12 @@ uint64_t function_start_after(const struct function_bounds *bounds, uint64_t add
 	return index < bounds->rows.size / ROW_SIZE ? start_of(bounds, index) : UINT64_MAX;
 }
 
+uint64_t function_start_before(const struct function_bounds *bounds, uint64_t address)
+{
+	size_t count = count_starts_at_most(bounds, address);
+	return count ? start_of(bounds, count - 1) : 0;
+}
+
 uint64_t function_size_at(const struct function_bounds *bounds, uint64_t address)
 {
 	size_t count = count_starts_at_most(bounds, address);

@@ -13,5 +13,7 @@ struct function_bounds {
 struct function_bounds function_bounds_of(const struct elf *elf);
 /* The start of the first function above the address, or UINT64_MAX. */
 uint64_t function_start_after(const struct function_bounds *bounds, uint64_t address);
+/* The start of the last function at or below the address, or zero. */
+uint64_t function_start_before(const struct function_bounds *bounds, uint64_t address);
 /* The size of the function that starts at the address, or zero. */
 uint64_t function_size_at(const struct function_bounds *bounds, uint64_t address);

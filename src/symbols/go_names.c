@@ -24,12 +24,6 @@ struct decoded {
 	struct runs inline_indexes;
 };
 
-struct inlined_call {
-	const char *name;
-	uint32_t call_site; /* an instruction whose position is that of the call */
-	uint32_t start_line;
-};
-
 static void decoded_release(struct decoded *decoded)
 {
 	struct runs *all[] = { &decoded->files, &decoded->lines, &decoded->inline_indexes };
@@ -82,25 +76,12 @@ static struct symv_frame position_at(const struct decoded *decoded, uint64_t off
 	return (struct symv_frame){ .file = path, .line = (uint32_t)line };
 }
 
-static struct inlined_call inlined_call_at(const struct decoded *decoded, int32_t index)
-{
-	const struct go_table *table = decoded->table;
-	/* Before Go 1.20 an entry also had its parent, file and line. */
-	uint64_t name_offset = table->has_start_lines ? 4 : 12, size = table->has_start_lines ? 16 : 20;
-	struct cursor c = elf_cursor(table->elf, decoded->function.inline_tree);
-	cursor_seek(&c, (uint64_t)index * size + name_offset);
-	struct inlined_call call = { .name = span_string_at(table->function_names, cursor_u32(&c)) };
-	call.call_site = cursor_u32(&c);
-	call.start_line = table->has_start_lines ? cursor_u32(&c) : 0;
-	return cursor_failed(&c) ? (struct inlined_call){ 0 } : call;
-}
-
 /* Zero if the chain cannot be followed, since a line alone would be put under the wrong function. */
 static uint32_t list_frames(const struct decoded *decoded, uint64_t offset, bool inlines, struct symv_frame *frames)
 {
 	uint32_t count = 0;
 	for (int32_t index; inlines && (index = value_at(&decoded->inline_indexes, offset)) >= 0; count++) {
-		struct inlined_call call = inlined_call_at(decoded, index);
+		struct go_inlined_call call = go_inlined_call_at(decoded->table, &decoded->function, index);
 		if (!call.name || count == INLINE_DEPTH_LIMIT)
 			return 0;
 		frames[count] = position_at(decoded, offset);

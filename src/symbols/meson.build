@@ -1,4 +1,5 @@
 sources += files(
+  'agreement.c',
   'demangle.c',
   'flatten.c',
   'function_bounds.c',
@@ -6,7 +7,9 @@ sources += files(
   'names.c',
   'plt.c',
   'plt_stubs.c',
+  'spelling.c',
   'symbol_table.c',
+  'twins.c',
 )
 subdir('index')
 subdir('jit')

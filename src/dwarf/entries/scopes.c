@@ -205,6 +205,14 @@ static struct symv_error *drop_if_discarded(struct walk *walk, const struct die 
 	return NULL;
 }
 
+static struct described_extent extent_of(const interval_array *ranges, size_t first)
+{
+	const struct interval *range = ranges->count == first + 1 ? &ranges->items[first] : NULL;
+	if (!range || range->end - range->start > UINT32_MAX)
+		return (struct described_extent){ 0 };
+	return (struct described_extent){ (uint32_t)range->start, (uint32_t)(range->end - range->start) };
+}
+
 static struct symv_error *visit_function(struct walk *walk, const struct abbrev *abbrev, const struct die *die)
 {
 	struct walk_memory *memory = walk->memory;
@@ -217,11 +225,13 @@ static struct symv_error *visit_function(struct walk *walk, const struct abbrev 
 	TRY(die_ranges(walk->unit, die, open.function | (hidden ? HIDDEN_FUNCTION : 0), &walk->range_budget,
 		       &memory->function_ranges));
 	TRY(drop_if_discarded(walk, die, first));
+	struct described_extent extent = extent_of(&memory->function_ranges, first);
 	open.filter = keep_wanted(walk, &memory->function_ranges, first);
 	if (memory->function_ranges.count == first)
 		return pass_over(walk, abbrev, die);
 
 	TRY(add_scope(walk, die, DWARF_NO_SCOPE, &open.scope));
+	walk->table->scopes.items[open.scope].extent = extent;
 	if (!array_append(&memory->functions, (struct found_function){ open.scope }))
 		return error_no_memory();
 	if (abbrev->has_children && walk->inlines)
@@ -402,6 +412,25 @@ static struct symv_error *end_rows(const struct walk *walk)
 	return NULL;
 }
 
+/* Gold leaves the entries of all the functions that it folds, but no symbol for a static one. */
+static struct symv_error *pair_twins(const struct walk *walk)
+{
+	scoped(map_release) struct map first_at = { 0 };
+	struct dwarf_scope *scopes = walk->table->scopes.items;
+	for (size_t i = 0; i < walk->table->scopes.count; i++) {
+		if (!scopes[i].extent.size || !scopes[i].frame.function)
+			continue;
+		uint64_t key = (uint64_t)scopes[i].extent.size << 32 | scopes[i].extent.start;
+		uint64_t first = map_get(&first_at, key);
+		if (first == MAP_ABSENT && !map_put(&first_at, key, i))
+			return error_no_memory();
+		if (first != MAP_ABSENT && !scopes[first].twin &&
+		    scopes[first].frame.function != scopes[i].frame.function)
+			scopes[first].twin = scopes[i].frame.function;
+	}
+	return NULL;
+}
+
 struct symv_error *read_scopes(struct worker *worker, const struct unit *unit, struct filter filter, bool inlines,
 			       struct unit_table *table)
 {
@@ -418,12 +447,14 @@ struct symv_error *read_scopes(struct worker *worker, const struct unit *unit, s
 		.inlines = inlines,
 		.last_passed_role = ROLE_ABSTRACT,
 		.range_budget = budget,
-		.may_stop = true,
+		.may_stop = !table->has_twins,
 	};
 	struct symv_error *err = walk_unit(&walk);
 	worker->dwarf->allowance -= (int64_t)(budget - walk.range_budget);
 	TRY(err);
 	TRY(end_rows(&walk));
+	if (table->has_twins)
+		TRY(pair_twins(&walk));
 	for (size_t i = 0; i < memory->function_map.count; i++)
 		if (!map_stretch(memory, memory->function_map.items[i], &table->scope_map))
 			return error_no_memory();

@@ -162,18 +162,23 @@ static const char *unit_string_at(struct lookup *lookup, uint64_t number)
 }
 
 /* Gives the distance back to its parent, or zero. */
-static uint64_t read_scope(struct lookup *lookup, uint64_t offset, struct symv_frame *ret)
+static uint64_t read_scope(struct lookup *lookup, uint64_t offset, struct dwarf_scope *scope)
 {
+	struct symv_frame *frame = &scope->frame;
 	struct cursor c = index_cursor(lookup->index, offset, INDEX_LONGEST_RECORD);
 	uint64_t head = cursor_uleb(&c);
-	*ret = (struct symv_frame){ unit_string_at(lookup, cursor_uleb(&c)) };
-	ret->function_line = (uint32_t)cursor_uleb(&c);
+	*frame = (struct symv_frame){ unit_string_at(lookup, cursor_uleb(&c)) };
+	frame->function_line = (uint32_t)cursor_uleb(&c);
 	if (head >> 1) {
-		ret->file = unit_string_at(lookup, cursor_uleb(&c));
-		ret->line = (uint32_t)cursor_uleb(&c);
-		ret->column = (uint32_t)cursor_uleb(&c);
+		frame->file = unit_string_at(lookup, cursor_uleb(&c));
+		frame->line = (uint32_t)cursor_uleb(&c);
+		frame->column = (uint32_t)cursor_uleb(&c);
+	} else {
+		scope->extent.start = (uint32_t)cursor_uleb(&c);
+		scope->extent.size = (uint32_t)cursor_uleb(&c);
+		scope->twin = unit_string_at(lookup, cursor_uleb(&c));
 	}
-	ret->discriminator = head & 1 ? (uint32_t)cursor_uleb(&c) : 0;
+	frame->discriminator = head & 1 ? (uint32_t)cursor_uleb(&c) : 0;
 	lookup->damaged |= cursor_failed(&c);
 	return head >> 1;
 }
@@ -185,7 +190,7 @@ static void read_chain(struct lookup *lookup, uint64_t offset)
 	lookup->chain_offset = offset;
 	for (uint32_t count = 1; count <= DWARF_NESTING_LIMIT; count++) {
 		struct dwarf_scope *scope = &lookup->chain[count - 1];
-		uint64_t distance = read_scope(lookup, offset, &scope->frame);
+		uint64_t distance = read_scope(lookup, offset, scope);
 		scope->parent = distance ? count : DWARF_NO_SCOPE;
 		if (!distance) {
 			lookup->chain[0].depth = count;

@@ -54,6 +54,10 @@ static void write_scope(struct unit_encoder *encoder, const struct dwarf_scope *
 		out = put(out, string_number(encoder, scope->frame.file));
 		out = put(out, scope->frame.line);
 		out = put(out, scope->frame.column);
+	} else {
+		out = put(out, scope->extent.start);
+		out = put(out, scope->extent.size);
+		out = put(out, string_number(encoder, scope->twin));
 	}
 	if (scope->frame.discriminator)
 		out = put(out, scope->frame.discriminator);

@@ -306,6 +306,24 @@ class Go(ElfCase):
     def test_linked_by_go(self):
         self.check(self.build("full"), self.build("stripped", link="-s -w"))
 
+    def with_later_function_data(self, full, stripped, words):
+        """Moves `gofunc` in runtime.moduledata, and leaves another pointer in its place."""
+        data = bytearray(stripped.read_bytes())
+        start = int(by_build_id(full, symbols_of(full)["runtime.firstmoduledata"].address).split("+")[1], 16) + 38 * 8
+        data[start:start + 8 * (words + 1)] = data[start - 8:start] * words + data[start:start + 8]
+        (self.tmp / "later").write_bytes(data)
+        return self.tmp / "later"
+
+    def test_other_layouts_of_the_runtime(self):
+        full = self.build("full")
+        self.command("strip", "-o", "stripped", full)
+        self.check(full, self.with_later_function_data(full, self.tmp / "stripped", 5))  # as in Go 1.27
+        start, size = symbols_of(full)["main.outer"]
+        truth = map(chain_of, self.answers("stripped", range(start, start + size)))
+        unknown = self.with_later_function_data(full, self.tmp / "stripped", 7)
+        for chain, answer in zip(truth, self.answers(unknown, range(start, start + size))):
+            self.assertEqual(chain_of(answer), chain if len(chain) == 1 else [("main.outer", None)])
+
     def test_linked_externally(self):
         full = self.build("full", link="-linkmode=external")
         self.assertNotEqual(symbols_of(full)["runtime.text"].address, section_of(full, ".text").start)
