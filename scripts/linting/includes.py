@@ -33,7 +33,7 @@ MAY_INCLUDE = {
     "profile/query": "model",
     "output": "model profile/query",
     "kernel/export": "timeline input kernel kernel/live kernel/watch kernel/names resolve tools",
-    "log": "disasm perf kernel kernel/names store resolve output tools",
+    "log": "elf symbols identity disasm perf kernel kernel/names store resolve output tools",
 }
 MAY_INCLUDE["tools"] = " ".join(MAY_INCLUDE)
 

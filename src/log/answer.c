@@ -5,6 +5,8 @@
 
 #include "base/io/format.h"
 #include "base/io/text.h"
+#include "identity/identity.h"
+#include "log/user/user.h"
 #include "output/location.h"
 #include "resolve/capture.h"
 
@@ -12,6 +14,28 @@ enum {
 	MOST_WARNINGS = 20,
 	LONGEST_WARNING = 1024,
 };
+
+void log_sources_release(struct log_sources *sources)
+{
+	symv_batch_destroy(sources->batch);
+	lookup_release(&sources->lookup);
+	symv_capture_destroy(sources->capture);
+	intern_release(&sources->said);
+	for (size_t i = 0; i < sources->decoders.count; i++) {
+		disasm_destroy(sources->decoders.items[i].disasm);
+		symv_error_destroy(sources->decoders.items[i].failure);
+	}
+	free(sources->decoders.items);
+	for (size_t i = 0; i < sources->code_files.count; i++)
+		elf_unref(sources->code_files.items[i]);
+	free(sources->code_files.items);
+	map_release(&sources->code_numbers);
+}
+
+const char *log_fate(const struct log_sources *sources)
+{
+	return sources->force ? "it is used because of --force" : "frames are left alone, unless with --force";
+}
 
 void log_warn(struct log_sources *sources, const char *format, ...)
 {
@@ -44,11 +68,20 @@ static void start_place(struct log_answer *answer)
 		buffer_text(&answer->text, " | ");
 }
 
+/* A tracepoint is a function that a header defines, and its users inline. */
+static bool is_tracepoint(const struct symv_frame *frame)
+{
+	struct span function = span_of_string(frame->function);
+	return (span_starts_with(function, "trace_") || span_starts_with(function, "__do_trace_")) &&
+	       strstr(frame->file, "trace") && span_ends_with(span_of_string(frame->file), ".h");
+}
+
 void log_answer_add_frames(struct log_answer *answer, const struct symv_frame *frames, size_t count)
 {
 	if (count == 0 || !frames[0].file)
 		return;
 	start_place(answer);
+	answer->is_in_tracepoint |= count > 1 && is_tracepoint(&frames[0]);
 	for (size_t i = 0; i < count; i++) {
 		if (i)
 			buffer_text(&answer->text, ", inlined in ");
@@ -80,24 +113,49 @@ struct symv_error *log_symbolize(struct log_sources *sources, const struct symv_
 	return NULL;
 }
 
+/* A module that is loaded again is another object, even if it is the same build. */
+static bool is_same_code(const struct symv_location *a, const struct symv_location *b)
+{
+	return a->offset == b->offset &&
+	       (a->object == b->object || (a->object->info->kind == OBJECT_MODULE &&
+					   build_id_matches(a->object->info->build_id, b->object->info->build_id)));
+}
+
 struct symv_error *log_answer_by_name(struct log_sources *sources, struct lookup *lookup, const struct log_frame *frame,
 				      struct span owner, struct log_answer *answer)
 {
 	struct lookup_query query = { frame->symbol, frame->offset, frame->size, owner, .returns = !frame->exact };
 	TRY(lookup_run(lookup, &query));
 	const struct symv_location *previous = NULL;
+	size_t candidates = 0;
 	for (size_t i = 0; i < lookup->matches.count; i++) {
 		const struct lookup_match *match = &lookup->matches.items[i];
+		bool is_kernel = object_is_kernel_code(match->location.object->info->kind);
 		/* An offset counts from one symbol, not from its variants. Many processes can map that symbol. */
 		if (!span_is(frame->symbol, match->symbol) || match->location.reason ||
-		    (previous && previous->object == match->location.object &&
-		     previous->offset == match->location.offset))
+		    frame->side == (is_kernel ? LOG_SIDE_USER : LOG_SIDE_KERNEL) ||
+		    (previous && is_same_code(previous, &match->location)))
 			continue;
 		previous = &match->location;
+		candidates++;
 		const struct symv_result *result;
+		if (!is_kernel) {
+			TRY(log_add_user_place(sources, frame, *previous, answer));
+			continue;
+		}
 		TRY(log_symbolize(sources, previous, &result));
+		/* A symbol without a size, such as _etext, matches any offset. */
+		if (!match->size && (!result->symbol || result->symbol_offset != frame->offset)) {
+			candidates--;
+			continue;
+		}
 		log_answer_add_frames(answer, result->frames, result->frame_count);
 	}
+	answer->findings.is_known |= candidates > 0;
+	if (candidates > 1)
+		answer->findings.fit = LOG_FIT_UNKNOWN;
+	if (answer->count && candidates > answer->count)
+		answer->doubt = "or a namesake without lines";
 	return NULL;
 }
 

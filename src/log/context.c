@@ -1,12 +1,14 @@
 #include "log/context.h"
 
-#include "base/io/text.h"
+#include "log/dialects/scan.h"
 
 void log_contexts_release(struct log_contexts *contexts)
 {
 	free(contexts->stretches.items);
 	intern_release(&contexts->strings);
 	buffer_release(&contexts->plain_line);
+	intern_release(&contexts->file_names);
+	free(contexts->file_ids.items);
 }
 
 static struct symv_error *keep_string(struct log_contexts *contexts, struct span text, const char **ret)
@@ -25,6 +27,8 @@ static struct symv_error *keep_build(struct log_contexts *contexts, struct log_b
 	buffer_append(&text, build.number);
 	if (build.package.size)
 		buffer_printf(&text, " Debian %.*s", SPAN_ARGS(build.package));
+	if (build.date.size)
+		buffer_printf(&text, " %.*s", SPAN_ARGS(build.date));
 	TRY(buffer_check(&text));
 	return keep_string(contexts, buffer_span(&text), ret);
 }
@@ -36,8 +40,14 @@ static struct symv_error *carry_forward(struct log_contexts *contexts, const str
 		*context = (struct log_context){ 0 };
 	bool starts_report = facts->starts_report || (facts->release.size && context->release);
 	if (facts->release.size) {
+		/* Only the banner and uname have the date, and it holds for the reports that follow them. */
+		struct log_build build = log_build_in(facts->build),
+				 earlier = log_build_in(span_of_string(context->build));
+		if (!build.date.size && span_is(facts->release, context->release) &&
+		    span_equal(build.number, earlier.number))
+			build.date = earlier.date;
 		TRY(keep_string(contexts, facts->release, &context->release));
-		TRY(keep_build(contexts, log_build_in(facts->build), &context->build));
+		TRY(keep_build(contexts, build, &context->build));
 		TRY(keep_string(contexts, facts->build_id, &context->build_id));
 	}
 	/* The offset is printed by a panic, so a report after it is from another boot. */
@@ -77,6 +87,16 @@ static void carry_back(struct log_contexts *contexts)
 	}
 }
 
+static struct symv_error *keep_file(struct log_contexts *contexts, struct log_facts *facts)
+{
+	const char *name, *build_id;
+	TRY(keep_string(contexts, file_name_of(facts->file), &name));
+	TRY(keep_string(contexts, facts->build_id, &build_id));
+	facts->file = span_of_string(name);
+	facts->build_id = span_of_string(build_id);
+	return NULL;
+}
+
 struct symv_error *log_contexts_read(struct log_contexts *contexts, struct span lines)
 {
 	contexts->stretches.count = 0;
@@ -87,9 +107,36 @@ struct symv_error *log_contexts_read(struct log_contexts *contexts, struct span 
 		if (!log_line_facts(log_plain_line(line, &contexts->plain_line), &facts))
 			continue;
 		TRY(carry_forward(contexts, &facts));
+		if (facts.file.size)
+			TRY(keep_file(contexts, &facts));
 		if (!array_append(&contexts->stretches, (struct log_stretch){ line.data, contexts->carried, facts }))
 			return error_no_memory();
 	}
 	carry_back(contexts);
 	return buffer_check(&contexts->plain_line);
+}
+
+struct symv_error *log_contexts_enter(struct log_contexts *contexts, const struct log_stretch *stretch)
+{
+	const struct log_facts *facts = &stretch->facts;
+	if (facts->starts_process || facts->starts_boot) {
+		intern_release(&contexts->file_names);
+		contexts->file_ids.count = 0;
+	}
+	if (facts->file.size == 0)
+		return NULL;
+	uint32_t number = intern(&contexts->file_names, facts->file);
+	if (number == INTERN_NONE ||
+	    (number == contexts->file_ids.count && !array_append(&contexts->file_ids, facts->build_id)))
+		return error_no_memory();
+	/* A frame cannot tell two files of one name apart. */
+	if (!span_equal(contexts->file_ids.items[number], facts->build_id))
+		contexts->file_ids.items[number].size = 0;
+	return NULL;
+}
+
+struct span log_file_id(const struct log_contexts *contexts, struct span path)
+{
+	uint32_t number = intern_find(&contexts->file_names, file_name_of(path));
+	return number == INTERN_NONE ? (struct span){ 0 } : contexts->file_ids.items[number];
 }

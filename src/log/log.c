@@ -1,37 +1,40 @@
 #include "log/log.h"
 
 #include "base/io/text.h"
-#include "log/context.h"
-#include "log/kernel.h"
-#include "log/user.h"
+#include "log/kernel/code_lines.h"
+#include "log/stack.h"
 
-/* Answers are forgotten past this many, so that a log without end needs no memory without end. */
-#define MOST_REMEMBERED ((size_t)1 << 18)
+enum {
+	/* A longer run of frames is answered in parts. */
+	MOST_WAITING_LINES = 1024
+};
 
-struct remembered {
-	const char *text; /* "" if the frame gains nothing */
-	bool stops_next;
+/* A line whose frames wait for the rest of their stack. */
+struct waiting_line {
+	struct span text;
+	struct span ending;
 };
 
 struct log_filter {
 	struct log_sources sources;
 	struct log_contexts contexts;
+	struct log_code_lines code;
 	struct log_kernel *kernel;
 	struct log_user user;
+	struct log_answers answers;
+	struct log_stack stack;
 
-	struct intern_table questions;
-	ARRAY(struct remembered) answers; /* numbered like `questions` */
-	struct buffer question;
+	uint64_t line_count;
+	ARRAY(struct waiting_line) waiting;
+	struct arena plain_lines; /* those of them that had to be cleaned */
 	struct buffer plain_line;
+};
 
-	bool in_stack;         /* the line before held a frame */
-	bool in_kernel_stack;  /* and that frame was the kernel's own, with a size */
-	bool stops_next;       /* the frame before was a signal's return or an interrupt's entry */
-	struct buffer last_pc; /* a call trace repeats the frame that the report began with */
-
-	/* The symbol, address, offset and size of the last frame of the core kernel that this report named. */
-	struct log_frame named;
-	struct buffer named_symbol;
+/* How far the filter is in one call's lines. */
+struct position {
+	const struct log_stretch *stretch;
+	size_t verdicts;
+	size_t code_lines;
 };
 
 struct symv_error *log_filter_create(struct symv_store *store, const struct log_options *options,
@@ -54,26 +57,26 @@ struct symv_error *log_filter_create(struct symv_store *store, const struct log_
 	TRY(symv_batch_create(store, NULL, &sources->batch));
 	sources->lookup = (struct lookup){ .capture = sources->capture, .pid = options->pid };
 	filter->user = (struct log_user){ .sources = sources };
-	return log_kernel_create(sources, &filter->kernel);
+	TRY(log_kernel_create(sources, &filter->kernel));
+	filter->answers = (struct log_answers){ .sources = sources, .kernel = filter->kernel, .user = &filter->user };
+	return NULL;
 }
 
 void log_filter_destroy(struct log_filter *filter)
 {
 	if (!filter)
 		return;
-	symv_batch_destroy(filter->sources.batch);
+	symv_batch_destroy(take_ptr(filter->sources.batch));
 	log_kernel_destroy(filter->kernel);
 	log_user_release(&filter->user);
+	log_sources_release(&filter->sources);
 	log_contexts_release(&filter->contexts);
-	lookup_release(&filter->sources.lookup);
-	symv_capture_destroy(filter->sources.capture);
-	intern_release(&filter->sources.said);
-	intern_release(&filter->questions);
-	free(filter->answers.items);
-	buffer_release(&filter->question);
+	log_code_lines_release(&filter->code);
+	log_answers_release(&filter->answers);
+	log_stack_release(&filter->stack);
+	free(filter->waiting.items);
+	arena_release(&filter->plain_lines);
 	buffer_release(&filter->plain_line);
-	buffer_release(&filter->last_pc);
-	buffer_release(&filter->named_symbol);
 	free(filter);
 }
 
@@ -82,199 +85,130 @@ const char *log_filter_damage(const struct log_filter *filter)
 	return symv_capture_damage(filter->sources.capture);
 }
 
-static bool names_a_file(const struct log_frame *frame)
+static struct symv_error *write_waiting(struct log_filter *filter, const struct log_context *context,
+					struct writer *writer)
 {
-	return frame->object.size && memchr(frame->object.data, '/', frame->object.size);
-}
-
-/* Programs with fixed addresses all use the same ones, so an address alone does not pick one. */
-static bool can_be_in(const struct log_frame *frame, const struct symv_object *object)
-{
-	if (object->info->kind != OBJECT_ELF && object->info->kind != OBJECT_GIVEN_ELF)
-		return true;
-	/* The kernel's line on a crash, which alone gives a pid, would have named the file. */
-	return !frame->pid && (!names_a_file(frame) || log_names_object(frame, object));
-}
-
-static struct symv_error *answer_address(struct log_filter *filter, const struct log_context *context,
-					 const struct log_frame *frame, struct log_answer *answer)
-{
-	struct symv_location location = log_locate(&filter->sources, context, frame);
-	if (location.object && !object_is_kernel_code(location.object->info->kind)) {
-		if (!can_be_in(frame, location.object))
-			return NULL;
-		const struct symv_result *result;
-		TRY(log_symbolize(&filter->sources, &location, &result));
-		log_answer_add_result(answer, result);
-		if (answer->count || location.object->info->kind != OBJECT_GIVEN_ELF)
-			return NULL;
-		location.object = NULL;
-	}
-	/* The kernel prints a raw address where no code is any longer, and other code soon takes such a place. */
-	if (location.evidence == SYMV_EVIDENCE_SNAPSHOT && location.object &&
-	    location.object->info->kind != OBJECT_KERNEL && (context->release || !frame->leads_stack))
-		answer->doubt = "if it held this address then";
-	/* A pointer that the kernel hashed, as for kmemleak, has only 32 bits. */
-	struct log_frame named = filter->named;
-	if (named.address <= UINT32_MAX && frame->address > UINT32_MAX)
-		named.address = 0;
-	return log_kernel_address(filter->kernel, context, &named, &location, answer);
-}
-
-static struct symv_error *answer_frame(struct log_filter *filter, const struct log_context *context,
-				       const struct log_frame *frame, struct log_answer *answer)
-{
-	if (frame->kind == LOG_FRAME_KERNEL)
-		return log_kernel_symbol(filter->kernel, context, frame, answer);
-	if (frame->kind == LOG_FRAME_ADDRESS)
-		return answer_address(filter, context, frame, answer);
-	if (frame->kind == LOG_FRAME_SYMBOL && !names_a_file(frame))
-		return log_kernel_symbol(filter->kernel, context, frame, answer);
-	return log_user_frame(&filter->user, context, frame, answer);
-}
-
-static void append_field(struct buffer *out, struct span text)
-{
-	buffer_uleb(out, text.size);
-	buffer_append(out, text);
-}
-
-static void encode_place(struct buffer *out, const struct log_frame *frame)
-{
-	append_field(out, frame->symbol);
-	append_field(out, frame->object);
-	buffer_uleb(out, frame->offset);
-	buffer_uleb(out, frame->size);
-}
-
-static void encode_question(struct buffer *out, const struct log_context *context, const struct log_frame *frame)
-{
-	encode_place(out, frame);
-	append_field(out, frame->build_id);
-	buffer_append(out, span_of(context, sizeof(*context)));
-	const uint64_t rest[] = { frame->kind,    frame->exact,         frame->leads_stack,
-				  frame->address, frame->mapping_start, frame->pid };
-	for (size_t i = 0; i < ARRAY_SIZE(rest); i++)
-		buffer_uleb(out, rest[i]);
-}
-
-static void log_answer_release(struct log_answer *answer)
-{
-	buffer_release(&answer->text);
-}
-
-static struct symv_error *work_out(struct log_filter *filter, const struct log_context *context,
-				   const struct log_frame *frame, struct remembered *ret)
-{
-	scoped(log_answer_release) struct log_answer answer = { 0 };
-	TRY(answer_frame(filter, context, frame, &answer));
-	if (answer.count && answer.doubt)
-		buffer_printf(&answer.text, " (%s)", answer.doubt);
-	const char *places = buffer_string(&answer.text);
-	TRY(buffer_check(&answer.text));
-	ret->text = arena_printf(&filter->questions.arena, "%s%s", answer.count > 1 ? "ambiguous: " : "", places);
-	ret->stops_next = answer.stops_next;
-	return ret->text ? NULL : error_no_memory();
-}
-
-static struct symv_error *recall(struct log_filter *filter, const struct log_context *context,
-				 const struct log_frame *frame, struct remembered *ret)
-{
-	if (filter->answers.count == MOST_REMEMBERED) {
-		intern_release(&filter->questions);
-		filter->answers.count = 0;
-	}
-	filter->question.size = 0;
-	encode_question(&filter->question, context, frame);
-	if (frame->kind == LOG_FRAME_ADDRESS)
-		encode_question(&filter->question, context, &filter->named);
-	TRY(buffer_check(&filter->question));
-	uint32_t number = intern_find(&filter->questions, buffer_span(&filter->question));
-	if (number != INTERN_NONE) {
-		*ret = filter->answers.items[number];
+	if (filter->waiting.count == 0)
 		return NULL;
-	}
-	TRY(work_out(filter, context, frame, ret));
-	bool kept = intern(&filter->questions, buffer_span(&filter->question)) != INTERN_NONE &&
-		    array_append(&filter->answers, *ret);
-	return kept ? NULL : error_no_memory();
-}
-
-/* A frame's own line does not always tell a PC from a return address. */
-static void settle_exactness(struct log_filter *filter, struct log_frame *frame)
-{
-	frame->exact |= filter->stops_next || (frame->leads_stack && !filter->in_stack);
-	if (frame->kind != LOG_FRAME_KERNEL || frame->offset == 0)
-		return;
-	filter->question.size = 0;
-	encode_place(&filter->question, frame);
-	if (frame->exact) {
-		filter->last_pc.size = 0;
-		buffer_append(&filter->last_pc, buffer_span(&filter->question));
-	}
-	frame->exact |= span_equal(buffer_span(&filter->question), buffer_span(&filter->last_pc));
-}
-
-static struct symv_error *keep_named(struct log_filter *filter, const struct log_frame *frame)
-{
-	filter->named_symbol.size = 0;
-	buffer_append(&filter->named_symbol, frame->symbol);
-	filter->named = (struct log_frame){ .symbol = buffer_span(&filter->named_symbol),
-					    .address = frame->address,
-					    .offset = frame->offset,
-					    .size = frame->size };
-	return buffer_check(&filter->named_symbol);
-}
-
-static struct symv_error *annotate(struct log_filter *filter, const struct log_context *context, struct span line,
-				   struct buffer *out)
-{
-	line = log_plain_line(line, &filter->plain_line);
-	TRY(buffer_check(&filter->plain_line));
-	struct log_frames frames = { .rest = line };
-	const char *separator = "  # ";
-	bool has_frames = false, follows_kernel_frame = filter->in_kernel_stack;
-	filter->in_kernel_stack = false;
-	for (struct log_frame frame; log_next_frame(&frames, &frame); has_frames = true) {
-		/* The line was cut before the size, and so perhaps inside the offset. */
-		bool is_cut =
-			follows_kernel_frame && frame.kind == LOG_FRAME_SYMBOL && !frame.address && !frame.object.size;
-		filter->in_kernel_stack = frame.kind == LOG_FRAME_KERNEL || is_cut;
-		if (is_cut)
-			continue;
-		if (frame.kind == LOG_FRAME_KERNEL && !frame.object.size)
-			TRY(keep_named(filter, &frame));
-		settle_exactness(filter, &frame);
-		struct remembered answer = { 0 };
-		TRY(recall(filter, context, &frame, &answer));
-		filter->stops_next = answer.stops_next && !frame.unreliable;
-		if (answer.text[0]) {
-			buffer_text(out, separator);
-			buffer_text(out, answer.text);
+	struct log_stack *stack = &filter->stack;
+	stack->is_whole_log = filter->line_count == 1;
+	TRY(log_stack_answer(stack, &filter->answers, context));
+	const struct log_entry *entry = stack->entries.items, *end = entry + stack->entries.count;
+	for (size_t i = 0; i < filter->waiting.count; i++) {
+		buffer_append(&writer->out, filter->waiting.items[i].text);
+		for (const char *separator = "  # "; entry < end && entry->line == i; entry++) {
+			if (!entry->answer.text[0])
+				continue;
+			buffer_text(&writer->out, separator);
+			buffer_text(&writer->out, entry->answer.text);
 			separator = "; ";
 		}
+		buffer_append(&writer->out, filter->waiting.items[i].ending);
 	}
-	/* A frame that bcc could not name is still part of its stack. */
-	filter->in_stack = has_frames || span_ends_with(text_trim(line), "[unknown]");
-	filter->stops_next &= has_frames;
+	filter->waiting.count = stack->entries.count = 0;
+	arena_release(&filter->plain_lines);
+	log_answers_trim(&filter->answers);
+	return writer_pace(writer);
+}
+
+/* `later` is the lines that follow. */
+static struct symv_error *add_frames(struct log_filter *filter, struct span line, struct span later)
+{
+	struct span plain = log_plain_line(line, &filter->plain_line);
+	TRY(buffer_check(&filter->plain_line));
+	if (plain.data != line.data && plain.size &&
+	    !(plain.data = arena_copy(&filter->plain_lines, plain.data, plain.size)))
+		return error_no_memory();
+	struct log_frames frames = { .rest = plain };
+	uint64_t time_ns = 0;
+	bool is_timed = false;
+	for (struct log_entry entry = { .line = filter->waiting.count }; log_next_frame(&frames, &entry.frame);) {
+		struct log_frame *frame = &entry.frame;
+		if (frame->kind == LOG_FRAME_KERNEL && frame->object.size) {
+			time_ns = is_timed ? time_ns : log_line_time(plain);
+			is_timed = true;
+			frame->time_ns = time_ns;
+		}
+		if (frame->kind == LOG_FRAME_FAULT)
+			text_next_line(&later, &frame->next_line);
+		if (frame->from_lowest_page && frame->address)
+			frame->build_id = log_file_id(&filter->contexts, frame->object);
+		if (!array_append(&filter->stack.entries, entry))
+			return error_no_memory();
+	}
 	return NULL;
+}
+
+static struct symv_error *enter_stretch(struct log_filter *filter, const struct log_stretch *stretch)
+{
+	if (stretch->facts.starts_report || stretch->facts.starts_boot) {
+		filter->answers.named = (struct log_frame){ 0 };
+		filter->stack.last_pc.size = 0;
+	}
+	for (size_t i = 0; stretch->facts.starts_boot && i < filter->kernel->opened.count; i++) {
+		filter->answers.epoch += filter->kernel->opened.items[i]->has_other_code;
+		filter->kernel->opened.items[i]->has_other_code = false;
+	}
+	return log_contexts_enter(&filter->contexts, stretch);
+}
+
+/* Takes in what was found beforehand to hold from this line on. Earlier frames are answered without it. */
+static struct symv_error *advance(struct log_filter *filter, struct position *at, const uint8_t *line,
+				  struct writer *writer)
+{
+	const struct log_stretch *last = filter->contexts.stretches.items + filter->contexts.stretches.count - 1;
+	while (at->stretch < last && at->stretch[1].start <= line) {
+		const struct log_stretch *next = at->stretch + 1;
+		/* A sanitizer can start each line with the same pid. */
+		if (!next->facts.pid || next->facts.starts_process || next->context.pid != at->stretch->context.pid)
+			TRY(write_waiting(filter, &at->stretch->context, writer));
+		TRY(enter_stretch(filter, ++at->stretch));
+	}
+	const struct log_code_verdict *verdicts = filter->code.verdicts.items;
+	for (; at->verdicts < filter->code.verdicts.count && verdicts[at->verdicts].from <= line; at->verdicts++) {
+		TRY(write_waiting(filter, &at->stretch->context, writer));
+		filter->answers.epoch += log_code_verdict_apply(&verdicts[at->verdicts]);
+	}
+	return NULL;
+}
+
+static struct symv_error *write_plain(struct log_filter *filter, struct position *at, struct waiting_line line,
+				      struct writer *writer)
+{
+	TRY(write_waiting(filter, &at->stretch->context, writer));
+	arena_release(&filter->plain_lines);
+	log_stack_end(&filter->stack);
+	filter->stack.pc_follows = at->stretch->start == line.text.data && at->stretch->facts.pc_follows;
+	buffer_append(&writer->out, line.text);
+	const struct log_code_lines *code = &filter->code;
+	if (at->code_lines < code->lines.count && code->lines.items[at->code_lines].line == line.text.data) {
+		buffer_text(&writer->out, "  # ");
+		buffer_text(&writer->out, code->lines.items[at->code_lines++].text);
+	}
+	buffer_append(&writer->out, line.ending);
+	return writer_pace(writer);
 }
 
 struct symv_error *log_filter_lines(struct log_filter *filter, struct span lines, struct writer *writer)
 {
 	TRY(log_contexts_read(&filter->contexts, lines));
-	const struct log_stretch *stretch = filter->contexts.stretches.items;
-	const struct log_stretch *last = stretch + filter->contexts.stretches.count - 1;
-	for (struct span rest = lines, line; text_next_line(&lines, &line); rest = lines) {
-		while (stretch < last && stretch[1].start <= line.data) {
-			stretch++;
-			if (stretch->facts.starts_report || stretch->facts.starts_boot)
-				filter->named = (struct log_frame){ 0 };
-		}
-		buffer_append(&writer->out, line);
-		TRY(annotate(filter, &stretch->context, line, &writer->out));
-		buffer_append(&writer->out, span_after(span_head(rest, rest.size - lines.size), line.size));
-		TRY(writer_pace(writer));
+	TRY(log_code_lines_read(&filter->code, filter->kernel, &filter->contexts, lines));
+	const struct log_code_lines *code = &filter->code;
+	struct position at = { filter->contexts.stretches.items };
+	for (struct span rest = lines, text; text_next_line(&lines, &text); rest = lines) {
+		struct waiting_line line = { text, span_after(span_head(rest, rest.size - lines.size), text.size) };
+		filter->line_count += text.size != 0;
+		TRY(advance(filter, &at, text.data, writer));
+		size_t earlier_frames = filter->stack.entries.count;
+		if (at.code_lines == code->lines.count || code->lines.items[at.code_lines].line != text.data)
+			TRY(add_frames(filter, text, lines));
+		if (filter->stack.entries.count == earlier_frames)
+			TRY(write_plain(filter, &at, line, writer));
+		else if (!array_append(&filter->waiting, line))
+			return error_no_memory();
+		if (filter->waiting.count == MOST_WAITING_LINES)
+			TRY(write_waiting(filter, &at.stretch->context, writer));
 	}
+	TRY(write_waiting(filter, &at.stretch->context, writer));
 	return writer_flush(writer);
 }

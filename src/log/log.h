@@ -1,4 +1,10 @@
-/* A filter for logs: every line passes through, and one that holds frames gains their places. */
+/*
+ * A filter for logs: every line passes through, and one that holds frames gains their places.
+ *
+ * dialects/ turns a line into frames and facts. context.c spreads the facts over the lines that they hold for, and
+ * kernel/code_lines.c reads the Code: lines. stack.c and sides.c then settle what neighbouring frames say of each
+ * other, and answers.c sends each frame to kernel/ or user/, which find its file, check it, and name the frame.
+ */
 #pragma once
 
 #include "base/io/writer.h"

@@ -12,11 +12,16 @@ struct dialect {
 /* The first that reads a line has it, so those with the least shape come last. */
 static const struct dialect dialects[] = {
 	{ .next_frame = kernel_next_frame, .read_facts = kernel_read_facts },
+	{ .read_frame = android_read_frame },
+	{ .read_frame = systemd_read_frame, .read_facts = systemd_read_facts },
+	{ .read_frame = jvm_read_frame, .read_facts = jvm_read_facts },
+	{ .read_frame = llvm_read_frame },
 	{ .next_frame = glibc_next_frame },
 	{ .next_frame = sanitizer_next_frame, .read_facts = sanitizer_read_facts },
 	{ .next_frame = kernel_next_address },
 	{ .read_frame = segfault_read_frame },
 	{ .read_frame = kernel_read_bare_pc },
+	{ .read_frame = llvm_read_plain_frame },
 	{ .read_frame = tracer_read_frame },
 };
 

@@ -21,3 +21,9 @@ bool log_next_frame(struct log_frames *frames, struct log_frame *ret);
 
 /* False if the line tells nothing. */
 bool log_line_facts(struct span line, struct log_facts *ret);
+/* In a report's header, or in a kernel's banner. */
+struct log_build log_build_in(struct span text);
+/* Zero if the line has none. */
+uint64_t log_line_time(struct span line);
+/* False if it is no "Code:" line. */
+bool log_line_code(struct span line, struct log_code *ret);

@@ -55,12 +55,15 @@ bool kernel_next_frame(struct span *line, struct log_frame *ret)
 {
 	struct span rest = *line;
 	for (struct span piece; take_through(&rest, "+0x", &piece);) {
-		*ret = (struct log_frame){ .kind = LOG_FRAME_KERNEL, .symbol = trailing(piece, is_symbol_byte) };
+		*ret = (struct log_frame){ .kind = LOG_FRAME_KERNEL,
+					   .side = LOG_SIDE_KERNEL,
+					   .symbol = trailing(piece, is_symbol_byte) };
 		if (!ret->symbol.size || !take_hex(&rest, &ret->offset) || !take_text(&rest, "/0x") ||
 		    !take_hex(&rest, &ret->size))
 			continue;
 		struct span before = span_head(*line, (size_t)(ret->symbol.data - line->data));
-		ret->exact = ret->offset == 0 || kernel_announces_pc(before);
+		ret->exact = ret->offset == 0;
+		kernel_read_pc_label(before, ret);
 		ret->unreliable = span_ends_with(text_trim(before), "?");
 		ret->address = address_before(before);
 		take_module(&rest, ret);

@@ -28,7 +28,7 @@ bool kernel_next_address(struct span *line, struct log_frame *ret)
 			take_hex(&rest, &ret->address);
 		if (ret->address == 0 || starts_with_name(rest))
 			continue;
-		ret->exact = kernel_announces_pc(before);
+		kernel_read_pc_label(before, ret);
 		*line = rest;
 		return true;
 	}
@@ -38,8 +38,11 @@ bool kernel_next_address(struct span *line, struct log_frame *ret)
 /* "RIP: 0010:0xffffffffc0170c48", from code that has no symbol. */
 bool kernel_read_bare_pc(struct span line, struct log_frame *ret)
 {
-	*ret = (struct log_frame){ .kind = LOG_FRAME_ADDRESS, .exact = true };
+	*ret = (struct log_frame){ .kind = LOG_FRAME_ADDRESS };
 	struct span before;
-	return take_through(&line, "0x", &before) && kernel_announces_pc(before) && !contains(before, "WARNING:") &&
-	       !span_ends_with(before, "+") && take_hex(&line, &ret->address) && text_trim(line).size == 0;
+	if (!take_through(&line, "0x", &before) || contains(before, "WARNING:") || span_ends_with(before, "+") ||
+	    !take_hex(&line, &ret->address) || text_trim(line).size)
+		return false;
+	kernel_read_pc_label(before, ret);
+	return ret->exact;
 }

@@ -24,16 +24,40 @@ static bool is_build_id(struct span word)
 	return take_while(&word, is_hex_digit).size == KERNEL_BUILD_ID_DIGITS && word.size == 0;
 }
 
+static bool is_time_of_day(struct span word)
+{
+	return word.size == strlen("09:00:01") && is_decimal_digit(word.data[0]) && word.data[2] == ':' &&
+	       word.data[5] == ':';
+}
+
 struct log_build log_build_in(struct span text)
 {
 	struct log_build build = { 0 };
-	for (struct span word, previous = { 0 }; (word = text_next_word(&text)).size; previous = word) {
+	struct span word, previous = { 0 }, earlier = { 0 };
+	for (; (word = text_next_word(&text)).size; earlier = previous, previous = word) {
 		if (!build.number.size && is_build_number(word))
 			build.number = word;
 		else if (build.number.size && span_is(previous, "Debian") && leading_numbers(word) >= 2)
 			build.package = word;
+		else if (build.number.size && !build.date.size && is_time_of_day(word) && earlier.size)
+			build.date = span_of(earlier.data, (size_t)(word.data - earlier.data) + word.size);
 	}
 	return build;
+}
+
+/* The letters of "Tainted: G W" are capitals, and the release may be a bare word, such as "syzkaller". */
+static bool can_be_release(struct span word)
+{
+	for (size_t i = 0; i < word.size; i++)
+		if (word.data[i] < 'A' || word.data[i] > 'Z')
+			return !span_is(word, "tainted") && !span_is(word, "Tainted:");
+	return false;
+}
+
+static bool starts_with_taint(struct span text)
+{
+	take_blanks(&text);
+	return span_starts_with(text, "Not tainted") || span_starts_with(text, "Tainted:");
 }
 
 /*
@@ -47,13 +71,14 @@ static void read_release(struct span line, bool tells_taint, struct log_facts *r
 	for (struct span word; (word = text_next_word(&line)).size; previous = word) {
 		size_t numbers = leading_numbers(previous);
 		if (!ret->release.size && is_build_number(word) &&
-		    (follows_taint || numbers >= (tells_taint ? 2 : 3))) {
+		    (numbers >= (tells_taint ? 2 : 3) ||
+		     ((follows_taint || starts_with_taint(line)) && can_be_release(previous)))) {
 			ret->release = previous;
 			ret->build = span_of(word.data, word.size + line.size);
 		} else if (ret->release.size && is_build_id(word)) {
 			ret->build_id = word;
 		}
-		follows_taint = span_is(previous, "tainted");
+		follows_taint |= span_is(word, "tainted") || span_is(word, "Tainted:");
 	}
 	if (!ret->release.size && tells_taint && leading_numbers(previous) >= 3)
 		ret->release = previous;
@@ -71,7 +96,8 @@ bool kernel_read_facts(struct span line, struct log_facts *ret)
 	struct span rest = line;
 	if (take_through(&rest, "Linux version ", NULL)) {
 		struct span word = text_next_word(&rest);
-		ret->starts_boot = leading_numbers(word) >= 2;
+		ret->starts_boot =
+			leading_numbers(word) >= 2 || (span_starts_with(rest, " (") && contains(rest, ") #"));
 		ret->release = ret->starts_boot ? word : ret->release;
 		ret->build = rest;
 	} else if (contains(line, "Not tainted") || contains(line, "Tainted:")) {

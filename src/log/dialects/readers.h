@@ -12,8 +12,9 @@ typedef bool frame_reader(struct span line, struct log_frame *ret);
 typedef bool facts_reader(struct span line, struct log_facts *ret);
 
 frame_finder glibc_next_frame, kernel_next_address, kernel_next_frame, sanitizer_next_frame;
+frame_reader android_read_frame, jvm_read_frame, llvm_read_frame, llvm_read_plain_frame, systemd_read_frame;
 frame_reader kernel_read_bare_pc, segfault_read_frame, tracer_read_frame;
-facts_reader kernel_read_facts, sanitizer_read_facts;
+facts_reader jvm_read_facts, kernel_read_facts, sanitizer_read_facts, systemd_read_facts;
 
-/* Whether the text before an address says that it is a PC. */
-bool kernel_announces_pc(struct span before);
+/* Makes the frame exact if the text before it says that it is a PC, and notes the machine that says it so. */
+void kernel_read_pc_label(struct span before, struct log_frame *frame);

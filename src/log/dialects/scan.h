@@ -91,3 +91,50 @@ static inline uint32_t pid_from(struct span digits)
 	uint64_t pid;
 	return text_parse_decimal(digits, &pid) && pid <= UINT32_MAX ? (uint32_t)pid : 0;
 }
+
+/* Splits at the last such byte: `text` keeps what is before it, and `ret_after` gets what follows. */
+static inline bool take_last(struct span *text, uint8_t byte, struct span *ret_after)
+{
+	const uint8_t *found = text->size ? memrchr(text->data, byte, text->size) : NULL;
+	if (!found)
+		return false;
+	*ret_after = span_after(*text, (size_t)(found - text->data) + 1);
+	text->size = (size_t)(found - text->data);
+	return true;
+}
+
+/* Decimal, or hex after 0x. */
+static inline bool parse_offset(struct span text, uint64_t *ret)
+{
+	return span_starts_with(text, "0x") ? text_parse_hex(text, ret) : text_parse_decimal(text, ret);
+}
+
+/* The name in "name+16". Without an offset it is the whole text. */
+static inline struct span split_offset(struct span text, uint64_t *ret_offset)
+{
+	struct span name = text, digits;
+	return take_last(&name, '+', &digits) && parse_offset(digits, ret_offset) ? name : text;
+}
+
+/* Moves past the first "#12" that a blank follows. `ret` may be NULL. */
+static inline bool take_frame_number(struct span *rest, uint64_t *ret)
+{
+	for (struct span after = *rest; take_through(&after, "#", NULL);) {
+		uint64_t number;
+		if (!text_parse_decimal(take_while(&after, is_decimal_digit), &number) ||
+		    !(span_starts_with(after, " ") || span_starts_with(after, "\t")))
+			continue;
+		if (ret)
+			*ret = number;
+		*rest = after;
+		return true;
+	}
+	return false;
+}
+
+static inline struct span file_name_of(struct span path)
+{
+	struct span name = path;
+	take_last(&path, '/', &name);
+	return name;
+}

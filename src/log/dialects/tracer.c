@@ -7,11 +7,6 @@ enum {
 	SHORTEST_BUILD_ID = 16,
 };
 
-static bool parse_offset(struct span text, uint64_t *ret)
-{
-	return span_starts_with(text, "0x") ? text_parse_hex(text, ret) : text_parse_decimal(text, ret);
-}
-
 static bool parse_address(struct span word, uint64_t *ret)
 {
 	size_t shortest = span_starts_with(word, "0x") ? strlen("0x") + SHORTEST_ADDRESS : SHORTEST_BARE_ADDRESS;
@@ -65,36 +60,71 @@ static struct span take_tracer_object(struct span *line)
 	return span_is(word, "unknown") ? (struct span){ 0 } : word;
 }
 
-/* A line that holds one frame and nothing else, as bpftrace and bcc print them. */
+/* bcc prints Python's bytes, with or without the tag inside the quotes. Gives what stood before them. */
+static struct span take_quotes(struct span *line)
+{
+	struct span rest = text_trim(*line), before;
+	if (!span_ends_with(rest, "'") || !take_through(&rest, "b'", &before) || rest.size == 0)
+		return (struct span){ 0 };
+	*line = span_head(rest, rest.size - 1);
+	return before;
+}
+
+static enum log_side side_of(struct span object, uint64_t address)
+{
+	if (span_is(object, "kernel") || span_is(object, "kernel.kallsyms") || log_is_kernel_address(address))
+		return LOG_SIDE_KERNEL;
+	return contains(object, "/") || contains(object, ".so") ? LOG_SIDE_USER : LOG_SIDE_EITHER;
+}
+
+/* `before` ends with the address, where there is one. */
+static bool read_named(struct span before, struct span name, struct span offset, struct log_frame *ret)
+{
+	ret->kind = is_build_id(name) ? LOG_FRAME_BUILD_ID : LOG_FRAME_SYMBOL;
+	*(ret->kind == LOG_FRAME_BUILD_ID ? &ret->build_id : &ret->symbol) = name;
+	if (name.size == 0 || !(ret->build_id.size ? text_parse_hex : parse_offset)(offset, &ret->offset))
+		return false;
+	struct span earlier = before, previous = take_last_word(&earlier);
+	uint64_t address;
+	if (parse_address(previous, &address)) {
+		ret->address = address;
+		before = earlier;
+	} else if (ret->object.size && text_parse_hex(previous, &address)) {
+		/* perf gives a process's addresses as offsets in their files. */
+		before = earlier;
+	}
+	ret->side = side_of(ret->object, ret->address);
+	if (is_only_prefix(before))
+		return true;
+	/* The end of a C++ name with spaces. */
+	*ret = (struct log_frame){ .kind = LOG_FRAME_OPAQUE, .side = LOG_SIDE_USER, .traced = true };
+	return span_ends_with(name, ")") || span_is(name, "const") || contains(name, "::") || contains(name, ">");
+}
+
+/* A line that holds one frame and nothing else. */
 bool tracer_read_frame(struct span line, struct log_frame *ret)
 {
-	*ret = (struct log_frame){ .leads_stack = true, .object = take_tracer_object(&line) };
-	struct span word = take_last_word(&line);
-	if (span_starts_with(word, "b'") && word.size > 3 && span_ends_with(word, "'"))
-		word = span_of(word.data + 2, word.size - 3);
-	struct span earlier = line;
-	struct span previous = take_last_word(&earlier);
-	const uint8_t *plus = word.size ? memrchr(word.data, '+', word.size) : NULL;
-	if (plus) {
-		struct span name = span_head(word, (size_t)(plus - word.data));
-		struct span offset = span_after(word, name.size + 1);
-		ret->kind = is_build_id(name) ? LOG_FRAME_BUILD_ID : LOG_FRAME_SYMBOL;
-		*(ret->kind == LOG_FRAME_BUILD_ID ? &ret->build_id : &ret->symbol) = name;
-		bool has_address = parse_address(previous, &ret->address);
-		if (!has_address)
-			ret->address = 0;
-		return name.size && is_only_prefix(has_address ? earlier : line) &&
-		       (ret->build_id.size ? text_parse_hex : parse_offset)(offset, &ret->offset);
-	}
+	*ret = (struct log_frame){ .traced = true };
+	struct span whole = text_trim(line), tag = take_tracer_object(&line), before_quotes = take_quotes(&line);
+	ret->object = tag.size ? tag : take_tracer_object(&line);
+	struct span word = take_last_word(&line), offset;
+	if (before_quotes.size && text_trim(line).size == 0)
+		line = before_quotes;
+	if (take_last(&word, '+', &offset))
+		return read_named(line, word, offset, ret);
+	struct span earlier = line, previous = take_last_word(&earlier);
 	if (is_build_id(previous)) {
 		ret->kind = LOG_FRAME_BUILD_ID;
 		ret->build_id = previous;
 		return text_parse_hex(word, &ret->offset) && is_only_prefix(earlier);
 	}
-	ret->kind = LOG_FRAME_ADDRESS;
-	if (!parse_address(word, &ret->address))
-		return false;
-	uint64_t first;
-	bool repeated = text_parse_hex(previous, &first) && first == ret->address;
-	return is_only_prefix(repeated ? earlier : line);
+	uint64_t number;
+	if (parse_address(word, &ret->address)) {
+		ret->kind = LOG_FRAME_ADDRESS;
+		bool repeated = text_parse_hex(previous, &number) && number == ret->address;
+		return is_only_prefix(repeated ? earlier : line);
+	}
+	*ret = (struct log_frame){ .kind = LOG_FRAME_OPAQUE, .traced = true };
+	bool is_small_address = span_starts_with(word, "0x") && text_parse_hex(word, &number) && is_only_prefix(line);
+	return is_small_address || contains(whole, "[unknown]");
 }
