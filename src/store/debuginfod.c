@@ -2,16 +2,20 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <sys/mman.h>
 
 #include "base/dynamic.h"
+#include "base/io/file.h"
 #include "base/io/text.h"
 #include "base/time.h"
+#include "store/debuginfod_log.h"
 #include "store/id_folder.h"
 
 enum {
 	/* libdebuginfod's own default. */
 	DEFAULT_TIMEOUT_SECONDS = 90,
 	SHORT_TIMEOUT_MS = 500,
+	LOG_LIMIT = 16 << 20,
 };
 
 /* Declared here, so that a build without the library's header can still use the library. */
@@ -22,6 +26,8 @@ struct library {
 	struct client *(*debuginfod_begin)(void);
 	void (*debuginfod_end)(struct client *client);
 	void (*debuginfod_set_progressfn)(struct client *client, int (*progress)(struct client *, long, long));
+	void (*debuginfod_set_verbose_fd)(struct client *client, int fd);
+	const char *(*debuginfod_get_url)(struct client *client);
 	find_function *debuginfod_find_debuginfo;
 	find_function *debuginfod_find_executable;
 };
@@ -30,11 +36,14 @@ struct debuginfod {
 	struct notices *notices;
 	char *urls;
 	bool several_servers;
-	_Atomic uint64_t timeout_ns;
+	bool wants_signatures;
+	uint64_t timeout_ns;
+	_Atomic uint64_t first_byte_timeout_ns;
 	pthread_mutex_t lock; /* guards the rest */
 	struct library library;
 	bool loaded;
 	bool warned;
+	bool warned_of_signatures;
 	bool given_up;
 	struct claim *claims;
 	pthread_cond_t claim_ended;
@@ -50,7 +59,8 @@ struct claim {
 struct transfer {
 	struct debuginfod *debuginfod;
 	char task[sizeof("fetching ") + sizeof(struct id_text)];
-	uint64_t started_ns;
+	uint64_t heard_ns; /* when it began, or last grew */
+	long done;
 	uint64_t total; /* as last reported */
 	bool timed_out;
 };
@@ -58,21 +68,37 @@ struct transfer {
 /* The progress callback has no argument of ours, and the function that would fetch one is in the loaded table. */
 static _Thread_local struct transfer *current_transfer;
 
+/* As the library reads it: zero or less is no limit. */
+static uint64_t timeout_of_environment(void)
+{
+	const char *text = getenv("DEBUGINFOD_TIMEOUT");
+	long seconds = text ? strtol(text, NULL, 10) : DEFAULT_TIMEOUT_SECONDS;
+	return seconds > 0 && seconds < INT32_MAX ? (uint64_t)seconds * NS_PER_SECOND : UINT64_MAX;
+}
+
 struct symv_error *debuginfod_create(struct notices *notices, struct debuginfod **ret)
 {
 	const char *urls = environment_value("DEBUGINFOD_URLS");
-	struct span after_first = span_of_string(urls);
-	if (!text_next_word(&after_first).size)
+	size_t servers = 0;
+	bool enforcing = false, wants_signatures = false;
+	/* A word that starts with "ima:" sets the policy for the servers after it. */
+	for (struct span rest = span_of_string(urls), word; (word = text_next_word(&rest)).size;) {
+		if (span_starts_with(word, "ima:")) {
+			enforcing = span_is(word, "ima:enforcing");
+		} else {
+			servers++;
+			wants_signatures |= enforcing;
+		}
+	}
+	if (!servers)
 		return NULL;
-	uint64_t seconds;
-	if (!text_parse_decimal(span_of_string(environment_value("DEBUGINFOD_TIMEOUT")), &seconds))
-		seconds = DEFAULT_TIMEOUT_SECONDS;
 	*ret = calloc(1, sizeof(**ret));
 	if (!*ret)
 		return error_no_memory();
 	(*ret)->notices = notices;
-	(*ret)->several_servers = text_next_word(&after_first).size;
-	(*ret)->timeout_ns = seconds && seconds < UINT32_MAX ? seconds * NS_PER_SECOND : UINT64_MAX;
+	(*ret)->several_servers = servers > 1;
+	(*ret)->wants_signatures = wants_signatures;
+	(*ret)->first_byte_timeout_ns = (*ret)->timeout_ns = timeout_of_environment();
 	(*ret)->urls = strdup(urls);
 	return (*ret)->urls ? NULL : error_no_memory();
 }
@@ -90,6 +116,8 @@ static bool load(struct debuginfod *debuginfod)
 		DYNAMIC_SYMBOL(struct library, debuginfod_begin),
 		DYNAMIC_SYMBOL(struct library, debuginfod_end),
 		DYNAMIC_SYMBOL(struct library, debuginfod_set_progressfn),
+		DYNAMIC_SYMBOL(struct library, debuginfod_set_verbose_fd),
+		DYNAMIC_SYMBOL(struct library, debuginfod_get_url),
 		DYNAMIC_SYMBOL(struct library, debuginfod_find_debuginfo),
 		DYNAMIC_SYMBOL(struct library, debuginfod_find_executable),
 	};
@@ -113,23 +141,47 @@ static struct client *begin(struct debuginfod *debuginfod)
 	return debuginfod->library.debuginfod_begin();
 }
 
-/* The library does not say which server failed. With several, the others get a moment to answer from now on. */
-static void note_failure(struct debuginfod *debuginfod, int errnum)
+/*
+ * Only a server that is silent or out of reach costs time, so only that one is given up. With several, the library
+ * cannot leave one out, so the others get a moment to answer from now on.
+ */
+static void note_failure(struct debuginfod *debuginfod, int errnum, const struct fetch_log *log)
 {
+	bool is_silent = errnum == ETIMEDOUT || (errnum == ETIME && !log->passed_max_time);
+	bool is_down = is_silent || errnum == ECONNREFUSED || errnum == EHOSTUNREACH || errnum == ENETUNREACH;
+	bool gives_up = is_down && !debuginfod->several_servers;
 	hold_lock(&debuginfod->lock);
-	debuginfod->given_up = !debuginfod->several_servers;
-	if (errnum == ETIMEDOUT || errnum == ETIME)
-		debuginfod->timeout_ns = SHORT_TIMEOUT_MS * NS_PER_MS;
-	if (!debuginfod->warned)
+	if (is_silent)
+		debuginfod->first_byte_timeout_ns = SHORT_TIMEOUT_MS * NS_PER_MS;
+	if (!debuginfod->warned || (gives_up && !debuginfod->given_up)) {
+		bool log_knows = log->failure.size && errnum != ETIMEDOUT;
+		struct span server = log_knows && log->server.size ? log->server : span_of_string(debuginfod->urls);
+		struct symv_error *err =
+			log_knows && errnum != ECONNREFUSED
+				? error_new(SYMV_ERROR_INVALID, "debuginfod at %.*s: %.*s", (int)server.size,
+					    server.data, (int)log->failure.size, log->failure.data)
+				: error_os(errnum, "debuginfod at %.*s", (int)server.size, server.data);
 		notice_error(debuginfod->notices,
-			     error_remedy(error_os(errnum, "debuginfod at %s", debuginfod->urls), "%s",
-					  debuginfod->given_up
-						  ? "it is not asked again in this run"
-						  : "take the server that is down out of DEBUGINFOD_URLS"));
+			     error_remedy(err, "%s",
+					  gives_up  ? "it is not asked again in this run"
+					  : is_down ? "take the server that is down out of DEBUGINFOD_URLS"
+						    : "names may be missing, and the next run asks again"));
+	}
 	debuginfod->warned = true;
+	debuginfod->given_up |= gives_up;
 }
 
-/* Older libraries take a transfer that we end for "not found", and would remember that with an empty file. */
+static void note_unchecked_signature(struct debuginfod *debuginfod)
+{
+	hold_lock(&debuginfod->lock);
+	if (!debuginfod->warned_of_signatures)
+		notice_warn(debuginfod->notices,
+			    "DEBUGINFOD_URLS has ima:enforcing, but this libdebuginfod checks no signatures; "
+			    "fetched files are checked by their build ID alone");
+	debuginfod->warned_of_signatures = true;
+}
+
+/* The library remembers a miss with an empty file, and takes many failures for misses. */
 static void forget_miss(struct span build_id, enum fetch_kind kind)
 {
 	static const char *const caches[][2] = {
@@ -151,29 +203,40 @@ static void forget_miss(struct span build_id, enum fetch_kind kind)
 	}
 }
 
-/* The library would wait out the time-out three times over, so a transfer that never starts is ended here. */
-static int on_progress(__attribute__((unused)) struct client *client, long done, long total)
+/* The library would wait out the time-out three times over, so a silent transfer is ended here. */
+static int on_progress(struct client *client, long done, long total)
 {
 	struct transfer *transfer = current_transfer;
+	struct debuginfod *debuginfod = transfer->debuginfod;
+	/* Until a server sends its first byte there is no URL, and `done` only counts calls. */
+	bool has_begun = debuginfod->library.debuginfod_get_url(client);
+	uint64_t now_ns = monotonic_ns();
+	if (has_begun && done != transfer->done) {
+		transfer->done = done;
+		transfer->heard_ns = now_ns;
+	}
 	if (done > 0 && total > done) {
 		transfer->total = (uint64_t)total;
-		notice_progress(transfer->debuginfod->notices, transfer->task, (uint64_t)done, transfer->total);
+		notice_progress(debuginfod->notices, transfer->task, (uint64_t)done, transfer->total);
 	}
-	transfer->timed_out |= total <= 0 && monotonic_ns() - transfer->started_ns > transfer->debuginfod->timeout_ns;
+	transfer->timed_out |=
+		now_ns - transfer->heard_ns > (has_begun ? debuginfod->timeout_ns : debuginfod->first_byte_timeout_ns);
 	return transfer->timed_out;
 }
 
 /* A descriptor, or a negative errno. */
-static int download(struct debuginfod *debuginfod, struct span build_id, enum fetch_kind kind, char **ret_path)
+static int run_transfer(struct debuginfod *debuginfod, struct span build_id, enum fetch_kind kind, int log_fd,
+			char **ret_path)
 {
 	struct client *client = begin(debuginfod);
 	if (!client)
 		return -ENOENT;
 	const struct library *library = &debuginfod->library;
-	struct transfer transfer = { .debuginfod = debuginfod, .started_ns = monotonic_ns() };
+	struct transfer transfer = { .debuginfod = debuginfod, .heard_ns = monotonic_ns() };
 	snprintf(transfer.task, sizeof(transfer.task), "fetching %s", id_text_of(build_id).hex);
 	current_transfer = &transfer;
 	library->debuginfod_set_progressfn(client, on_progress);
+	library->debuginfod_set_verbose_fd(client, log_fd);
 	find_function *find =
 		kind == FETCH_DEBUG_FILE ? library->debuginfod_find_debuginfo : library->debuginfod_find_executable;
 	int result = find(client, build_id.data, (int)build_id.size, ret_path);
@@ -181,10 +244,33 @@ static int download(struct debuginfod *debuginfod, struct span build_id, enum fe
 	current_transfer = NULL;
 	if (transfer.total)
 		notice_progress(debuginfod->notices, transfer.task, transfer.total, transfer.total);
-	if (result >= 0 || !transfer.timed_out)
-		return result;
-	forget_miss(build_id, kind);
-	return -ETIMEDOUT;
+	return result < 0 && transfer.timed_out ? -ETIMEDOUT : result;
+}
+
+/* Gives a negative descriptor if there is no file, and warns unless each server said that it lacks it. */
+static struct symv_error *download(struct debuginfod *debuginfod, struct span build_id, enum fetch_kind kind,
+				   int *ret_fd, char **ret_path)
+{
+	static const char log_name[] = "libdebuginfod's log";
+	auto_close int log_fd = memfd_create(log_name, MFD_CLOEXEC);
+	if (log_fd < 0)
+		return error_os(errno, "create %s", log_name);
+	int result = *ret_fd = run_transfer(debuginfod, build_id, kind, log_fd, ret_path);
+	scoped(buffer_release) struct buffer text = { 0 };
+	lseek(log_fd, 0, SEEK_SET);
+	TRY(file_read_rest(log_fd, log_name, LOG_LIMIT, &text));
+	/* The user asked the library to print it. */
+	if (getenv("DEBUGINFOD_VERBOSE"))
+		symv_error_destroy(file_write(STDERR_FILENO, "standard error", buffer_span(&text)));
+	struct fetch_log log = fetch_log_read(buffer_span(&text));
+	if (result >= 0) {
+		if (debuginfod->wants_signatures && log.asked_servers && !log.knows_signatures)
+			note_unchecked_signature(debuginfod);
+	} else if (log.failure.size || (result != -ENOENT && result != -EINVAL)) {
+		forget_miss(build_id, kind);
+		note_failure(debuginfod, -result, &log);
+	}
+	return NULL;
 }
 
 static struct symv_error *open_download(struct store *store, int fd, struct span build_id, struct store_file *ret)
@@ -248,13 +334,10 @@ struct symv_error *debuginfod_fetch(struct store *store, struct span build_id, e
 	scoped(claim_end) struct claim claim = { store->debuginfod, build_id };
 	claim_begin(&claim);
 	auto_free char *cached = NULL;
-	auto_close int fd = download(store->debuginfod, build_id, kind, &cached);
-	if (fd < 0) {
-		/* These are about one file. The library remembers a miss by itself. */
-		if (fd != -ENOENT && fd != -EFBIG && fd != -EINVAL)
-			note_failure(store->debuginfod, -fd);
+	auto_close int fd = -1;
+	TRY(store_tolerate(store, download(store->debuginfod, build_id, kind, &fd, &cached)));
+	if (fd < 0)
 		return NULL;
-	}
 	TRY(store_tolerate(store, open_download(store, fd, build_id, ret)));
 	if (ret->elf)
 		return keep(store, ret);

@@ -1,5 +1,6 @@
 sources += files(
   'debuginfod.c',
+  'debuginfod_log.c',
   'export.c',
   'host.c',
   'id_folder.c',

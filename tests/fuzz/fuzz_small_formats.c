@@ -1,6 +1,7 @@
-/* Perf maps, jitdumps, BPF stack maps and mangled names. Each parser gets every input. */
+/* Perf maps, jitdumps, BPF stack maps, libdebuginfod's log and mangled names. Each parser gets every input. */
 #include "bpf/stack_map.h"
 #include "harness.h"
+#include "store/debuginfod_log.h"
 #include "symbols/demangle.h"
 #include "symbols/jit/jitdump.h"
 #include "symbols/jit/perf_map.h"
@@ -37,6 +38,7 @@ static void read_jit_files(struct span input)
 void fuzz_one(struct span input)
 {
 	read_jit_files(input);
+	fetch_log_read(input);
 	scoped(bpf_stacks_release) struct bpf_stacks stacks = { 0 };
 	succeeded(bpf_stacks_parse(input, "input", &stacks));
 	scoped(buffer_release) struct buffer name = { 0 };

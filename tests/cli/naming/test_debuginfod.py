@@ -25,7 +25,7 @@ class Fetching(ElfCase):
         return self.resolve(*arguments, env=env)
 
     def serve(self, reply):
-        """Starts a server that sends reply(path): bytes, or None for "not found"."""
+        """Starts a server that sends reply(path): bytes, None for "not found", a status, or a list of chunks."""
         requests = self.requests
 
         class Handler(http.server.BaseHTTPRequestHandler):
@@ -33,10 +33,24 @@ class Fetching(ElfCase):
                 requests.append(self.path)
                 body = reply(self.path)
                 with contextlib.suppress(OSError):
-                    self.send_response(404 if body is None else 200)
-                    self.send_header("Content-Length", str(len(body or b"")))
-                    self.end_headers()
-                    self.wfile.write(body or b"")
+                    if isinstance(body, list):
+                        self.send_chunks(body)
+                    elif isinstance(body, bytes):
+                        self.send_whole(200, body)
+                    else:
+                        self.send_whole(body or 404, b"")
+
+            def send_whole(self, status, body):
+                self.send_response(status)
+                self.send_header("Content-Length", str(len(body)))
+                self.end_headers()
+                self.wfile.write(body)
+
+            def send_chunks(self, chunks):
+                self.wfile.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\nConnection: close\r\n\r\n")
+                for chunk in chunks:
+                    self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
+                    time.sleep(0.1)
 
             def log_message(self, *_):
                 pass
@@ -122,6 +136,50 @@ class Fetching(ElfCase):
         self.assert_error(result, url, "not asked again")
         revived.set()
         self.assertEqual(chain_of(self.ask(url, self.query).json[0]), self.CHAIN)
+
+    def test_a_steady_download_without_a_length_may_outlast_the_time_out(self):
+        chunks = [self.program.read_bytes(), *[bytes(200_000)] * 45, b""]
+        result = self.ask(self.serve(lambda path: chunks), self.query, DEBUGINFOD_TIMEOUT=3)
+        self.assertEqual((chain_of(result.json[0]), result.stderr), (self.CHAIN, ""))
+
+    def test_a_failure_is_one_warning_and_is_not_taken_for_a_miss(self):
+        cut = [self.program.read_bytes()[:999]]
+        for number, failure in enumerate((401, 403, 429, 500, 503, 204, cut)):
+            with self.subTest(failure if failure is not cut else "cut"):
+                replies = [failure]
+                url = self.serve(lambda path: replies[0])
+                place = {"DEBUGINFOD_CACHE_PATH": self.tmp / f"cache{number}", "SYMVAULT_STORE": self.temp_dir()}
+                result = self.ask(url, self.query, *self.unknown(1), **place)
+                self.assertEqual(result.json[0]["reason"], "no-object")
+                self.assert_error(result, url, *([] if failure in (204, cut) else [str(failure)]))
+                replies[0] = self.program.read_bytes()
+                self.assertEqual(chain_of(self.ask(url, self.query, **place).json[0]), self.CHAIN)
+
+    def test_an_error_for_one_file_does_not_cost_the_others(self):
+        url = self.serve(lambda path: self.program.read_bytes() if build_id(self.program) in path else 503)
+        result = self.ask(url, "-j", "1", *self.unknown(2), self.query, "ff" * 20 + "+0x1000")
+        self.assertEqual(chain_of(result.json[2]), self.CHAIN)
+        self.assert_error(result, url, "503")
+
+    def test_the_warning_names_the_server_that_failed(self):
+        lacking, failing = self.serve(lambda path: None), self.serve(lambda path: 503)
+        result = self.ask(f"{lacking} {failing}", self.query)
+        self.assert_error(result, f"{failing}:", "503")
+        self.assertNotIn(lacking, result.stderr)
+
+    def test_a_policy_for_signatures_is_no_server(self):
+        url = self.serve(lambda path: self.program.read_bytes() if build_id(self.program) in path else None)
+        self.assertEqual(self.ask(f"ima:ignore {url} ima:enforcing", *self.unknown(1)).stderr, "")
+        self.assert_error(self.ask(f"ima:ignore http://127.0.0.1:{free_port()}", self.query), "not asked again")
+        result = self.ask(f"ima:enforcing {url} ima:ignore", self.query)
+        self.assert_error(result, "signature")
+
+    def test_the_librarys_other_settings_hold(self):
+        url = self.serve(lambda path: self.program.read_bytes())
+        self.assert_error(self.ask(url, self.query, DEBUGINFOD_MAXSIZE=100), "DEBUGINFOD_MAXSIZE")
+        result = self.ask(url, self.query, DEBUGINFOD_VERBOSE=1, DEBUGINFOD_TIMEOUT=-1)
+        self.assertEqual(chain_of(result.json[0]), self.CHAIN)
+        self.assertIn(f"{url}/buildid/", result.stderr)
 
     def test_a_refused_connection_is_one_warning(self):
         url = f"http://127.0.0.1:{free_port()}"
