@@ -132,6 +132,7 @@ endif
 summary({
   'Events of a trace.dat (libtraceevent)': have_libtraceevent,
   'Fetching debug files (libdebuginfod)': have_libdebuginfod,
+  'Names of C++20 (the headers of LLVM)': have_llvm_demangler,
   'The BPF file table (libbpf, clang)': have_bpf_programs,
   'Man pages and completions (a native build)': have_manual,
 }, section: 'Optional parts', bool_yn: true)

@@ -47,6 +47,9 @@ def default_flags(path: Path) -> list[str]:
     flags = [f"-I{ROOT}/include", f"-I{ROOT}/src"]
     if path.name.endswith(".bpf.c"):
         return [*flags, "-target", "bpf", "-O2", f"-I/usr/include/{sysconfig.get_config_var('MULTIARCH')}"]
+    if path.name == "demangle_llvm.cc":
+        headers = subprocess.run(["llvm-config-22", "--includedir"], check=True, capture_output=True, text=True).stdout
+        return [*flags, "-std=c++17", "-isystem", headers.strip()]
     if path.name.startswith("arm64_"):
         return ["-target", "aarch64-linux-gnu"]
     return [*flags, "-D_GNU_SOURCE"] if path.parts[:2] == ("tests", "fuzz") else flags

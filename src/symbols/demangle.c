@@ -4,11 +4,12 @@
 #include <libiberty/demangle.h>
 #include <setjmp.h>
 
+#include "base/io/text.h"
+#include "symbols/demangle_llvm.h"
+
 enum {
-	/* libiberty declines longer names unless told otherwise, because it keeps its tables on the stack. */
-	ALWAYS_SAFE_LENGTH = 1024,
-	/* One of those tables has a row for each pair of a template and a reference to a template parameter. */
-	TEMPLATE_PAIR_LIMIT = 1 << 15,
+	/* It declines longer names, because it keeps its tables on the stack. */
+	LIBIBERTY_LENGTH_LIMIT = 1024,
 	/* The parts of a C++ name, with each back reference spelled out. */
 	COMPONENT_LIMIT = 2 * DEMANGLE_OUTPUT_LIMIT,
 };
@@ -26,16 +27,6 @@ static void collect(const char *text, size_t size, void *context)
 	buffer_append(sink->out, span_of(text, size));
 	if (sink->out->size > sink->limit || sink->out->failed)
 		longjmp(sink->past_limit, 1);
-}
-
-static bool fits_the_stack(const char *name)
-{
-	size_t templates = 0, references = 0;
-	for (const char *c = name; *c; c++) {
-		templates += c[0] == 'I';
-		references += (c[0] == 'R' || c[0] == 'O') && (c[1] == 'T' || c[1] == 'S');
-	}
-	return templates * references <= TEMPLATE_PAIR_LIMIT;
 }
 
 struct part_count {
@@ -95,10 +86,17 @@ static bool run_demanglers(const char *name, size_t length, struct sink *sink)
 	if ((name[1] == 'R' || strstr(name, "17h")) && rust_demangle_callback(name, options, collect, sink))
 		return true;
 	sink->out->size = start;
-	if (length > ALWAYS_SAFE_LENGTH && fits_the_stack(name))
-		options |= DMGL_NO_RECURSE_LIMIT;
-	return name[1] == 'Z' && packs_are_small(name, length, options) &&
-	       cplus_demangle_v3_callback(name, options, collect, sink);
+	if (name[1] != 'Z')
+		return false;
+	/* libiberty goes first, so that names are spelled as gdb, perf and addr2line spell them. */
+	if (length <= LIBIBERTY_LENGTH_LIMIT && packs_are_small(name, length, options) &&
+	    cplus_demangle_v3_callback(name, options, collect, sink))
+		return true;
+	sink->out->size = start;
+	auto_free char *text = demangle_with_llvm(name, length, DEMANGLE_OUTPUT_LIMIT);
+	if (text)
+		buffer_text(sink->out, text);
+	return text != NULL;
 }
 
 static bool demangle_within_limit(const char *name, size_t length, struct buffer *out)
@@ -130,6 +128,33 @@ static bool binders_are_small(const char *name, size_t length)
 	return !probe || demangle_within_limit(probe, length, &unused);
 }
 
+/*
+ * Up to OCaml 5.0, "__" follows each module. Later a dot follows the last one, and the function's name may hold "__".
+ * "$" and two hex digits stand for a character of an operator.
+ */
+static bool demangle_ocaml(struct span name, struct buffer *out)
+{
+	name = span_after(name, strlen("caml"));
+	const uint8_t *dot = memchr(name.data, '.', name.size);
+	if (!dot && !memmem(name.data, name.size, "__", 2))
+		return false;
+	for (size_t used; name.size; name = span_after(name, used)) {
+		uint8_t character = name.data[0], escaped;
+		used = 1;
+		if (span_starts_with(name, "__") && (!dot || name.data < dot)) {
+			character = '.';
+			used = 2;
+		} else if (character == '$' && name.size > 2 &&
+			   text_parse_hex_bytes(span_of(name.data + 1, 2), &escaped) && escaped > ' ' &&
+			   escaped <= '~') {
+			character = escaped;
+			used = 3;
+		}
+		buffer_u8(out, character);
+	}
+	return true;
+}
+
 bool demangle(const char *name, struct buffer *out)
 {
 	if (!looks_mangled(name) || strnlen(name, DEMANGLE_INPUT_LIMIT + 1) > DEMANGLE_INPUT_LIMIT)
@@ -137,7 +162,10 @@ bool demangle(const char *name, struct buffer *out)
 	const char *suffix = strchrnul(name, '@');
 	size_t length = (size_t)(suffix - name), start = out->size;
 	auto_free char *bare = *suffix ? strndup(name, length) : NULL;
-	if (!binders_are_small(bare ?: name, length) || !demangle_within_limit(bare ?: name, length, out)) {
+	bool done = looks_like_ocaml(name) ? demangle_ocaml(span_of(name, length), out)
+					   : binders_are_small(bare ?: name, length) &&
+						     demangle_within_limit(bare ?: name, length, out);
+	if (!done) {
 		out->size = start;
 		return false;
 	}

@@ -11,5 +11,33 @@ sources += files(
   'symbol_table.c',
   'twins.c',
 )
+
+# The C compiler's driver builds this one C++ file, so that Meson goes on linking as for C. Releases before 21 lack the
+# hooks that limit the demangler's work.
+llvm_config = find_program('llvm-config-22', 'llvm-config-23', 'llvm-config-21', 'llvm-config',
+  version: '>= 21', native: true, required: get_option('llvm-demangler'))
+cxx = [cc.cmd_array(), '-xc++', '-std=c++17']
+have_llvm_demangler = get_option('llvm-demangler').require(
+  llvm_config.found() and run_command(cxx, '-E', '-include', 'cstddef', '/dev/null', check: false).returncode() == 0,
+  error_message: 'it needs a C++ compiler',
+).allowed()
+if have_llvm_demangler
+  sanitizers = get_option('b_sanitize') == 'none' ? [] : ['-fsanitize=' + get_option('b_sanitize'), '-fno-sanitize=vptr']
+  sources += custom_target('demangle_llvm.o',
+    input: 'demangle_llvm.cc',
+    output: 'demangle_llvm.o',
+    depend_files: 'demangle_llvm.h',
+    command: [
+      cxx, get_option('c_args'), sanitizers, '-O2', '-fPIC', '-DNDEBUG', '-DLLVM_BUILD_STATIC', '-U_GLIBCXX_ASSERTIONS',
+      '-fno-exceptions', '-fno-rtti', '-fvisibility=hidden', '-ffunction-sections', '-fdata-sections',
+      '-I', meson.current_source_dir() / '..',
+      '-isystem', run_command(llvm_config, '--includedir', check: true).stdout().strip(),
+      '-c', '@INPUT@', '-o', '@OUTPUT@',
+    ],
+  )
+else
+  sources += files('demangle_without_llvm.c')
+endif
+
 subdir('index')
 subdir('jit')

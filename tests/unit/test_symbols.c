@@ -71,6 +71,15 @@ static void test_demangling(void **state)
 	assert_demangles("_Znwm@plt", "operator new(unsigned long)@plt");
 	assert_demangles("_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write");
 	assert_demangles("_RNvCs1234_5crate4main", "crate::main");
+	assert_demangles("_Z8constantITnDaLi3EEiv", "int constant<3>()");
+	assert_demangles("_Z5smallITk5SmalliEiT_", "int small<int>(int)");
+	assert_demangles("_ZZ5smallITk5SmalliEiT_EN1A1fE__12_v@plt", "int small<int>(int)::A::f()@plt");
+	assert_demangles("camlStdlib__List__rev_append_280", "Stdlib.List.rev_append_280");
+	assert_demangles("camlStdlib__Map.find__opt_512", "Stdlib.Map.find__opt_512");
+	assert_demangles("camlFoo.$2b$2b_77", "Foo.++_77");
+	assert_demangles("camlFoo.$00$1b$", "Foo.$00$1b$");
+	assert_demangles("caml_alloc__string", NULL);
+	assert_demangles("camlFoo", NULL);
 	assert_demangles("main", NULL);
 	assert_demangles("_Z", NULL);
 	assert_demangles("_Reset", NULL);
@@ -113,6 +122,14 @@ static void test_names_that_blow_up_without_output_are_left_mangled(void **state
 	for (const char *digit = "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"; *digit; digit++)
 		buffer_printf(&name, "S0_IS%c_S%c_S%c_E", *digit, *digit, *digit);
 	buffer_text(&name, "E");
+	assert_demangles(buffer_string(&name), NULL);
+
+	/* Each expansion of the pack holds the one before it. */
+	name.size = 0;
+	buffer_text(&name, "_Z1fITnDaLi3EJiiiiiiiiEEv");
+	for (size_t i = 0; i < 40; i++)
+		buffer_text(&name, "Dp1XIT0_");
+	buffer_fill(&name, 'E', 40);
 	assert_demangles(buffer_string(&name), NULL);
 	assert_demangles("_Z1fIJilEEvDpOT_", "void f<int, long>(int&&, long&&)");
 
