@@ -22,7 +22,9 @@ have_llvm_demangler = get_option('llvm-demangler').require(
   error_message: 'it needs a C++ compiler',
 ).allowed()
 if have_llvm_demangler
-  sanitizers = get_option('b_sanitize') == 'none' ? [] : ['-fsanitize=' + get_option('b_sanitize'), '-fno-sanitize=vptr']
+  sanitizers = get_option('b_sanitize') == 'none' ? [] : ['-fsanitize=' + get_option('b_sanitize')]
+  # These two checks need the C++ library.
+  sanitizers += cc.get_supported_arguments('-fno-sanitize=vptr', '-fno-sanitize=function')
   sources += custom_target('demangle_llvm.o',
     input: 'demangle_llvm.cc',
     output: 'demangle_llvm.o',
