@@ -78,6 +78,8 @@ short_lives() {
 	churn short bpf --run --life 3 --count 100
 	churn short modules --run --life 0 --count 9 md4 rmd160 wp512
 	await_churn
+	# These leave time to read their symbols.
+	kernel_churn modules --run --life 100 --reads 3 --count 3 md4 rmd160 wp512 >>short.truth
 	end_recording
 }
 
@@ -176,8 +178,10 @@ first_trace() {
 	wait $growing
 	churners=${churners% *}
 	kernel_churn bpf --worker /tmp/worker --life 250 --count 4 --prefix gone >trace.truth &
+	# Thawed, kallsyms is the kernel's own file again, and any one read of it can lose lines to the churn.
 	step frozen1 $frozen -o trace.symv -- $trace -o trace.dat sh -c "
-		symvault thaw sh -c 'modprobe dummy; grep -F [dummy] /proc/kallsyms >thawed.lines'
+		symvault thaw sh -c 'modprobe dummy
+			for try in 1 2 3 4 5 6 7 8; do grep dummy_xmit /proc/kallsyms >thawed.lines && break; done'
 		grep -c -F [dummy] /proc/kallsyms >frozen.count
 		kernel_churn worker /tmp/worker"
 	wait $!

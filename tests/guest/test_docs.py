@@ -3,7 +3,7 @@
 import shlex
 
 from tests.cli import manual
-from tests.support import BUILD, compile_program, needs_tools, soak_only
+from tests.support import BUILD, compile_program, needs_tools
 from tests.support.guest import GuestCase, Scenario
 
 COMMANDS = [command for page in manual.PAGES for command in manual.commands(page)
@@ -38,7 +38,6 @@ REPLACEMENTS = {
 }
 
 
-@soak_only
 @needs_tools("perf", "trace-cmd", "bpftool")
 class Commands(GuestCase):
     @classmethod

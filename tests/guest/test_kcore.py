@@ -5,7 +5,7 @@ import shutil
 
 from tests.guest import oops
 from tests.guest.churn import HASH_MODULES, MODULES, churn_program
-from tests.support import SOAK, Tally, compile_program, debian, needs_tools, run, soak_only
+from tests.support import SOAK, Tally, compile_program, debian, needs_tools, run
 from tests.support.guest import GuestCase, Scenario, each_kernel
 from tests.support.kernel_files import PAGE, Core, addresses_by_name, read_kallsyms, read_modules, section_bytes
 
@@ -59,7 +59,7 @@ def share_equal(a, b):
 class KernelCode(GuestCase):
     @classmethod
     def scenario(cls):
-        with_oops = SOAK and cls.kernel == "6.1"
+        with_oops = cls.kernel == "6.1"
         return Scenario(SCRIPT + oops.SCRIPT * with_oops + LOCKDOWN_SCRIPT, modules=[*MODULES, "crc-itu-t"],
                         programs=[churn_program(), compile_program("kcore_read.c"), "perf"],
                         files={"/trapping.ko": oops.trapping_module()} if with_oops else {}, timeout=900)
@@ -157,7 +157,6 @@ class KernelCode(GuestCase):
         return [[(frame["FileName"].rsplit("/")[-1], frame["Line"]) for frame in answer["Symbol"]]
                 for answer in answers]
 
-    @soak_only
     @needs_tools("llvm-symbolizer-19")
     def test_recorded_frames_have_the_lines_of_the_unslid_addresses(self):
         self.only_with_debug_files()
@@ -184,7 +183,6 @@ class KernelCode(GuestCase):
             with self.subTest(object=label):
                 self.assert_tally(tally, right=1, at_least=10)
 
-    @soak_only
     def test_oops_has_the_lines_that_faddr2line_gives(self):
         self.only_with_debug_files()
         result = self.symvault("log", "--debug-dir", debian.kernel_debug_dir(), self.guest.out / "oops.log")

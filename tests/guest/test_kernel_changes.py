@@ -5,7 +5,8 @@ from collections import Counter
 from pathlib import Path
 
 from tests.guest.churn import HASH_MODULES, MODULES, Truth, churn_program, nanoseconds
-from tests.support import SOAK, Tally, needs_tools, soak_only
+from tests.guest.short_form import each_kernel_in_soak
+from tests.support import SOAK, Tally, needs_tools
 from tests.support.guest import GuestCase, Scenario, each_kernel
 
 COUNTS = {"snapshots": 50, "recordings": 3, "traces": 10, "module_loads": 12} if SOAK else \
@@ -80,10 +81,8 @@ class ChangingKernel(GuestCase):
 class Timeline(ChangingKernel):
     @classmethod
     def scenario(cls):
-        long_steps = ["short_lives", "stubs_and_init"] if SOAK else []
-        return Scenario(script("outside_loads", "beside_perf", *long_steps, "lost_events", "returning_cpu"),
-                        programs=[churn_program(), "perf"], modules=[*MODULES, "raid6_pq"],
-                        timeout=3600 if SOAK else 800)
+        return Scenario(script("outside_loads", "beside_perf", "lost_events", "returning_cpu"),
+                        programs=[churn_program(), "perf"], modules=MODULES, timeout=3600 if SOAK else 800)
 
     def test_code_that_an_unrecorded_process_loads_is_named_with_its_lines(self):
         self.guest.step("outside")
@@ -117,52 +116,6 @@ class Timeline(ChangingKernel):
         self.assert_named("perf", samples, by_job=True)
         by_perf = self.command("perf", "script", "-f", "-G", "-F", "pid,time", "-i", self.guest.out / "perf.data")
         self.assertEqual(len(by_perf.lines), len(samples))
-
-    @soak_only
-    def test_short_lives_never_get_a_wrong_name(self):
-        self.guest.step("short")
-        frames = list(self.truth("short").frames(self.report("short.symv")))
-        programs, modules = self.tally_names(frames)
-        self.assert_tally(programs, right=0.95, at_least=20)
-        self.assert_tally(modules, right=0, at_least=0)
-        self.assert_tally(self.tally_lines(frames), right=0)
-        self.assertLessEqual({frame["reason"] for frame, _, _ in frames if "symbol" not in frame},
-                             {"no-object", "events-lost"})
-
-    @soak_only
-    def test_a_trampoline_is_named_and_leaves_its_programs_theirs(self):
-        self.guest.step("stubs")
-        truth = self.truth("stubs")
-        samples = self.report("stubs.symv")
-        self.assert_tally(self.tally_names(truth.frames(samples))[0], right=0.95, at_least=5)
-        traced = next(entry["btf_id"] for entry in truth.entries if entry["kind"] == "trampoline")
-        callers = Tally()
-        for sample in samples:
-            for frame, caller in zip(sample["stack"], sample["stack"][1:]):
-                if "traced_outer" in frame.get("symbol", "") and frame["symbol_offset"] > 32:
-                    number = re.match(r"bpf_trampoline_(\d+)", caller.get("symbol", ""))
-                    callers.add(int(number[1]) & 0x7fffffff if number else caller.get("symbol"), traced)
-        self.assert_tally(callers, right=0.95, at_least=3)
-
-    @soak_only
-    def test_init_code_is_named_only_while_it_runs(self):
-        truth = self.truth("stubs")
-        frames = truth.frames(self.report("stubs.symv"))
-        in_init = [found for found in frames if found[2].get("section") == ".init.text"]
-        self.assert_tally(self.tally_names(in_init)[1], right=0.5, at_least=5)
-        after = self.resolve("stubs.symv", in_init[0][1], nanoseconds(self.guest.text("stubs.during").strip()))
-        self.assertNotEqual(after.get("object"), "[raid6_pq]")
-
-    @soak_only
-    def test_ftrace_trampolines_and_kprobe_pages_come_and_go(self):
-        lines = self.guest.text("stubs.lines").splitlines()
-        self.assertLessEqual({"ftrace_trampoline", "kprobe_insn_page"}, {line.split()[2] for line in lines})
-        during = nanoseconds(self.guest.text("stubs.during").strip())
-        self.assertLessEqual(set(lines), set(self.table("stubs.symv", "--time", seconds(during))))
-        for line in lines:
-            self.assertEqual(self.resolve("stubs.symv", int(line[:16], 16) + 8, during).get("symbol"), line.split()[2])
-        self.assertLess(sum("ftrace_trampoline\t" in line for line in self.table("stubs.symv")),
-                        sum("ftrace_trampoline\t" in line for line in lines))
 
     def test_lost_events_give_no_name_until_the_rescan(self):
         self.guest.step("lost")
@@ -198,20 +151,77 @@ class Timeline(ChangingKernel):
         self.assertNotIn("not followed", self.guest.step("lost").stderr)
 
 
+@each_kernel_in_soak
+@needs_tools("perf", "objdump")
+class PassingCode(ChangingKernel):
+    @classmethod
+    def scenario(cls):
+        return Scenario(script("short_lives", "stubs_and_init", "begin_fast_churn", "frozen_perf", "stop_churn"),
+                        programs=[churn_program(), "perf"], modules=[*MODULES, "raid6_pq"], timeout=800,
+                        kernel_arguments="mitigations=off init_on_alloc=0")
+
+    def test_short_lives_never_get_a_wrong_name(self):
+        self.guest.step("short")
+        frames = list(self.truth("short").frames(self.report("short.symv")))
+        programs, modules = self.tally_names(frames)
+        self.assert_tally(programs, right=0.95, at_least=20)
+        # A module that is gone before kallsyms can be read has no names, and a program that is gone has no lines.
+        self.assert_tally(modules, right=0.5, at_least=20)
+        self.assert_tally(self.tally_lines(frames), right=0.25, at_least=20)
+        self.assertLessEqual({frame["reason"] for frame, _, _ in frames if "symbol" not in frame},
+                             {"no-object", "events-lost"})
+
+    def test_a_trampoline_is_named_and_leaves_its_programs_theirs(self):
+        self.guest.step("stubs")
+        truth = self.truth("stubs")
+        samples = self.report("stubs.symv")
+        self.assert_tally(self.tally_names(truth.frames(samples))[0], right=0.95, at_least=5)
+        traced = next(entry["btf_id"] for entry in truth.entries if entry["kind"] == "trampoline")
+        callers = Tally()
+        for sample in samples:
+            for frame, caller in zip(sample["stack"], sample["stack"][1:]):
+                if "traced_outer" in frame.get("symbol", "") and frame["symbol_offset"] > 32:
+                    number = re.match(r"bpf_trampoline_(\d+)", caller.get("symbol", ""))
+                    callers.add(int(number[1]) & 0x7fffffff if number else caller.get("symbol"), traced)
+        self.assert_tally(callers, right=0.95, at_least=3)
+
+    def test_init_code_is_named_only_while_it_runs(self):
+        truth = self.truth("stubs")
+        frames = truth.frames(self.report("stubs.symv"))
+        in_init = [found for found in frames if found[2].get("section") == ".init.text"]
+        self.assert_tally(self.tally_names(in_init)[1], right=0.5, at_least=5)
+        after = self.resolve("stubs.symv", in_init[0][1], nanoseconds(self.guest.text("stubs.during").strip()))
+        self.assertNotEqual(after.get("object"), "[raid6_pq]")
+
+    def test_ftrace_trampolines_and_kprobe_pages_come_and_go(self):
+        lines = self.guest.text("stubs.lines").splitlines()
+        self.assertLessEqual({"ftrace_trampoline", "kprobe_insn_page"}, {line.split()[2] for line in lines})
+        during = nanoseconds(self.guest.text("stubs.during").strip())
+        self.assertLessEqual(set(lines), set(self.table("stubs.symv", "--time", seconds(during))))
+        for line in lines:
+            self.assertEqual(self.resolve("stubs.symv", int(line[:16], 16) + 8, during).get("symbol"), line.split()[2])
+        self.assertLess(sum("ftrace_trampoline\t" in line for line in self.table("stubs.symv")),
+                        sum("ftrace_trampoline\t" in line for line in lines))
+
+    def test_perf_keeps_its_copy_of_kcore_when_kallsyms_is_frozen(self):
+        self.guest.step("frozen_perf")
+        self.assertEqual(self.guest.text("kcore_dir.list").split(), ["kallsyms", "kcore", "modules"])
+
+
 @each_kernel
 @needs_tools("trace-cmd", "objdump")
 class FastChurn(ChangingKernel):
     @classmethod
     def scenario(cls):
-        return Scenario(script("begin_fast_churn", "first_trace", "side_by_side", "frozen_perf" if SOAK else "",
-                               "stop_churn"),
-                        programs=[churn_program(), "trace-cmd", *(["perf"] if SOAK else [])],
+        return Scenario(script("begin_fast_churn", "first_trace", "side_by_side", "stop_churn"),
+                        programs=[churn_program(), "trace-cmd"],
                         modules=[*MODULES, "dummy"], timeout=3600 if SOAK else 800,
                         kernel_arguments="mitigations=off init_on_alloc=0")
 
     def assert_consistent(self, lines, truth):
         tail = Counter(line for line in lines if "\t" in line)
         lasting = [f for f in truth.functions if f.get("stable") or "lasting" in f["symbols"][0]]
+        self.assertGreaterEqual(len(lasting), 20)
         stable = [*self.guest.text("modules.lines").splitlines(), *map(bpf_line, lasting)]
         self.assertEqual([line for line in stable if tail[line] != 1], [])
         self.assertEqual(sum(count for line, count in tail.items() if "bpf_trampoline" in line), 1)
@@ -254,11 +264,6 @@ class FastChurn(ChangingKernel):
             self.assertNotIn("error in size", self.guest.step(f"frozen{i}").stderr)
         self.assertIn("hrtimer_expire_entry", self.command("trace-cmd", "report", self.guest.out / "trace.dat").stdout)
         self.assertNotIn("kallsyms", self.guest.text("mounts.after"))
-
-    @soak_only
-    def test_perf_keeps_its_copy_of_kcore_when_kallsyms_is_frozen(self):
-        self.guest.step("frozen_perf")
-        self.assertEqual(self.guest.text("kcore_dir.list").split(), ["kallsyms", "kcore", "modules"])
 
     def test_a_thawed_workload_sees_the_module_that_it_loads(self):
         self.assertIn("dummy_xmit", self.guest.text("thawed.lines"))

@@ -1,15 +1,16 @@
-"""A long rotating recording under process and BPF churn. SYMVAULT_SOAK_SECONDS sets its length; default 600."""
+"""A rotating recording under process and BPF churn. With --soak it lasts SYMVAULT_SOAK_SECONDS; default 600."""
 
 import os
 import statistics
 from bisect import bisect
 
 from tests.guest.churn import Truth, churn_program
-from tests.support import Tally, soak_only, spinner
-from tests.support.guest import GuestCase, Scenario, each_kernel
+from tests.guest.short_form import each_kernel_in_soak
+from tests.support import SOAK, Tally, spinner
+from tests.support.guest import GuestCase, Scenario
 
-SECONDS = int(os.environ.get("SYMVAULT_SOAK_SECONDS", "600"))
-PERIOD = max(5, SECONDS // 40)
+SECONDS = int(os.environ.get("SYMVAULT_SOAK_SECONDS", "600")) if SOAK else 12
+PERIOD = max(3, SECONDS // 40)
 SECOND_NS = 10**9
 
 SCRIPT = f"""
@@ -39,8 +40,7 @@ SCRIPT = f"""
 """
 
 
-@each_kernel
-@soak_only
+@each_kernel_in_soak
 class Rotation(GuestCase):
     @classmethod
     def scenario(cls):

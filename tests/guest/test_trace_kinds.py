@@ -2,8 +2,9 @@
 
 import re
 
-from tests.support import needs_tools, soak_only
-from tests.support.guest import GuestCase, Scenario, each_kernel
+from tests.guest.short_form import each_kernel_in_soak
+from tests.support import needs_tools
+from tests.support.guest import GuestCase, Scenario
 
 # `trace-cmd record -l` ends by tracing every function for a moment, which locks up an emulated kernel.
 SCRIPT = """
@@ -22,8 +23,7 @@ SCRIPT = """
 """
 
 
-@each_kernel
-@soak_only
+@each_kernel_in_soak
 @needs_tools("trace-cmd")
 class TraceKinds(GuestCase):
     @classmethod
