@@ -18,6 +18,7 @@ from tests.cli.report.test_trace_dat import RELEASE, SECOND, TEXT
 from tests.support import BUILD, ROOT, SOAK, SYMVAULT, TestCase, compile_program, needs_tools, shared_data, small_kernel
 from tests.support.capture_format import KERNEL_MAP, MadeCapture
 from tests.support.recording import RecordingCase, wait_until
+from tests.support.servers import nginx
 
 REFERENCE = ROOT / "docs" / "commands.md"
 ALL_COMMANDS = [command for page in PAGES for command in manual.commands(page)]
@@ -106,7 +107,7 @@ class Reference(TestCase):
 
 
 @small_kernel.x86_64_only
-@needs_tools("perf", "nginx", "pkg-config")
+@needs_tools("perf", "pkg-config")
 class Commands(RecordingCase):
     """Each page starts in a folder with the files that pages speak of, and its commands run in order."""
 
@@ -167,7 +168,8 @@ class Commands(RecordingCase):
         configuration = self.tmp / "nginx.conf"
         example = re.search(r"/path/to/(\S+)", text)
         configuration.write_text((ROOT / example[1]).read_text().replace(":8002", f":{self.port}"))
-        server = self.start("bash", "-c", text.replace(example[0], str(configuration)), env=self.variables)
+        server = self.start("bash", "-c", text.replace(example[0], str(configuration)),
+                            env={"PATH": f"{nginx().parent}:{self.variables['PATH']}"})
 
         def is_listening():
             self.assertIsNone(server.poll(), text)

@@ -9,8 +9,9 @@ import unittest
 from collections import Counter
 
 from tests.cli.naming.elf_case import ElfCase, free_port
-from tests.support import SYMVAULT, build_id, compile_program, needs_tools, soak_only
-from tests.support.paths import ROOT, find_tool
+from tests.support import SYMVAULT, build_id, compile_program, soak_only
+from tests.support.paths import ROOT
+from tests.support.servers import nginx
 
 FLEET = ROOT / "examples" / "fleet"
 # Each release of the program, and how it is published.
@@ -21,7 +22,6 @@ def counts_of(result):
     return Counter({stack: int(count) for stack, _, count in (line.rpartition(" ") for line in result.lines)})
 
 
-@needs_tools("nginx")
 class Fleet(ElfCase):
     def record(self, count):
         """The releases take turns at one path, which is then deleted. Only the server has their files."""
@@ -41,7 +41,7 @@ class Fleet(ElfCase):
     def serve(self):
         port = free_port()
         (self.tmp / "nginx.conf").write_text((FLEET / "nginx.conf").read_text().replace(":8002", f":{port}"))
-        self.start(find_tool("nginx"), "-p", self.tmp, "-c", "nginx.conf")
+        self.start(nginx(), "-p", self.tmp, "-c", "nginx.conf")
         deadline = time.monotonic() + 60
         while True:
             with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)):
