@@ -20,7 +20,7 @@ def shared_data(name: str) -> Path:
         return DATA / name
     archive = DATA / f"{name}.tar.zst"
     if not archive.is_file():
-        raise unittest.SkipTest(f"needs {archive}")
+        raise unittest.SkipTest(f"needs the shared data, {archive}")
     digest = hashlib.sha256(archive.read_bytes()).hexdigest()[:12]
     return cached_folder(CACHE / "data" / f"{Path(name).name}-{digest}",
                          lambda folder: run("tar", "-xf", archive, "--no-same-owner", "-C", folder))

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import math
 import os
 import re
 import signal
@@ -14,10 +15,13 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from .. import allowed_skips
 from . import process
-from .paths import BUILD, ROOT
+from .paths import BUILD, CACHE, ROOT
 
-MODULE_TIMEOUT = 900
+IN_CI = os.environ.get("CI") == "true"
+DURATIONS = CACHE / "test-durations.json"
+MODULE_TIMEOUT = 1500
 SOAK_TIMEOUT = 4 * 3600
 SLOWEST_LISTED = 8
 _TAP_LINE = re.compile(r"^(ok|not ok) \d+ (?:- )?(# SKIP )?(.*)$", re.MULTILINE)
@@ -28,7 +32,7 @@ class Module:
     name: str  # such as cli/naming/test_resolve
     only: list = field(default_factory=list)
     counts: Counter = field(default_factory=Counter)
-    skip_reasons: list = field(default_factory=list)
+    skips: dict = field(default_factory=dict)  # each skipped test's reason
     report: str = ""
     seconds: float = 0.0
 
@@ -38,15 +42,34 @@ class Module:
 
 
 def find_modules(patterns):
-    """Guest modules come first: they are the longest, and so the workers end together."""
     modules = []
     for glob in ("guest/test_*.py", "cli/*/test_*.py", "unit/test_*.c"):
         for path in sorted((ROOT / "tests").glob(glob)):
             parts = [pattern.partition(":") for pattern in patterns or [""]]
             tests = [test for where, _, test in parts if where in str(path.relative_to(ROOT))]
             if tests:
-                modules.append(Module(str(path.relative_to(ROOT / "tests").with_suffix("")), tests if all(tests) else []))
+                name = str(path.relative_to(ROOT / "tests").with_suffix(""))
+                modules.append(Module(name, tests if all(tests) else []))
     return modules
+
+
+def read_durations():
+    try:
+        return json.loads(DURATIONS.read_text())
+    except (OSError, ValueError):
+        return {}
+
+
+def longest_first(modules):
+    """So that the workers end together. One that has never run here may be long, and guests come first among those."""
+    durations = read_durations()
+    return sorted(modules, key=lambda module: -durations.get(module.name, math.inf))
+
+
+def save_durations(modules):
+    whole = {module.name: round(module.seconds, 1) for module in modules if not module.only}
+    DURATIONS.parent.mkdir(parents=True, exist_ok=True)
+    DURATIONS.write_text(json.dumps({**read_durations(), **whole}))
 
 
 def run_cmocka(module, build, env, timeout):
@@ -57,8 +80,11 @@ def run_cmocka(module, build, env, timeout):
         private = {"CMOCKA_MESSAGE_OUTPUT": "TAP", "SYMVAULT_STORE": f"{home}/store", "DEBUGINFOD_URLS": ""}
         result = process.run(program, status=None, timeout=timeout, cwd=ROOT, env={**env, **private},
                              start_new_session=False)
-    for verdict, skipped, _ in _TAP_LINE.findall(result.stdout):
-        module.counts["skipped" if skipped else "passed" if verdict == "ok" else "failed"] += 1
+    for verdict, skipped, name in _TAP_LINE.findall(result.stdout):
+        if skipped:
+            module.skips[f"{module.name.replace('/', '.')}.{name}"] = "skipped by cmocka"
+        else:
+            module.counts["passed" if verdict == "ok" else "failed"] += 1
     return result
 
 
@@ -69,7 +95,7 @@ def run_unittest(module, env, timeout):
                              status=None, timeout=timeout, cwd=ROOT, env=env, stderr=subprocess.STDOUT,
                              start_new_session=False)
         outcome = json.loads(summary.read() or "{}")
-    module.skip_reasons = outcome.pop("skip_reasons", [])
+    module.skips = outcome.pop("skips", {})
     module.counts.update(outcome)
     return result
 
@@ -87,6 +113,8 @@ def run_module(module, options):
         else:
             result = run_unittest(module, env, timeout)
         module.report = result.stdout + result.stderr
+        for test, reason in module.skips.items():
+            module.counts["failed" if IN_CI and not allowed_skips.is_allowed(test, reason) else "skipped"] += 1
         if not module.counts["failed"] and (result.status != 0 or not (module.counts.total() or module.only)):
             raise AssertionError(f"exit status {result.status} after {module.counts.total()} tests")
     except AssertionError as error:
@@ -104,8 +132,12 @@ def print_module(module, verbose):
     failed = module.counts["failed"]
     print(f"{'FAIL' if failed else 'ok':4} {module.name:36} {module.seconds:6.1f} s  "
           f"{module.counts['passed']}/{module.counts.total()}")
-    for reason in module.skip_reasons:
+    listed = {reason for test, reason in module.skips.items() if allowed_skips.is_allowed(test, reason)}
+    for reason in sorted(listed):
         print(f"       skipped: {reason}")
+    for test, reason in module.skips.items():
+        if not allowed_skips.is_allowed(test, reason):
+            print(f"       skipped {test}: {reason} (a failure in CI: not in tests/allowed_skips.py)")
     if failed or verbose:
         print(module.report.rstrip())
     sys.stdout.flush()
@@ -142,13 +174,15 @@ def main():
         for step in (["scripts/setup", "--test"], ["scripts/build"]):
             if subprocess.run(step, cwd=ROOT).returncode != 0:
                 return 1
-    modules = find_modules(options.patterns)
+    modules = longest_first(find_modules(options.patterns))
     pool = ThreadPoolExecutor(options.jobs)
     try:
         for done in as_completed([pool.submit(run_module, module, options) for module in modules]):
             print_module(done.result(), options.verbose)
     finally:
         pool.shutdown(cancel_futures=True)
+    if not options.patterns and not options.soak:
+        save_durations(modules)
     if len(modules) > SLOWEST_LISTED:
         slowest = sorted(modules, key=lambda module: -module.seconds)[:SLOWEST_LISTED]
         print("slowest: " + ", ".join(f"{module.name} {module.seconds:.0f} s" for module in slowest))

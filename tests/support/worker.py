@@ -13,19 +13,29 @@ class CountingResult(unittest.TextTestResult):
         self.passed += 1
 
 
+def test_names(suite):
+    for test in suite:
+        yield from test_names(test) if isinstance(test, unittest.TestSuite) else [test.id()]
+
+
+def whole_test(test):
+    """The name of a subtest's test. For "setUpClass (NAME)", the class's."""
+    name = getattr(test, "test_case", test).id()
+    return name.partition(" (")[2].removesuffix(")") or name
+
+
 def main(summary, module, *name_parts):
     loader = unittest.TestLoader()
     loader.testNamePatterns = [f"*{part}*" for part in name_parts] or None
     suite = loader.loadTestsFromName(module)
-    total = suite.countTestCases()
+    names = list(test_names(suite))
     result = unittest.TextTestRunner(resultclass=CountingResult, verbosity=0).run(suite)
-    # Subtests of one test count once. A class whose set-up is skipped reports one skip for all its tests.
-    broken = [test for test, _ in result.failures + result.errors] + result.unexpectedSuccesses
-    failed = len({id(getattr(test, "test_case", test)) for test in broken})
-    skipped = max(total - result.passed - failed, 0)
+    failed = set(map(whole_test, [test for test, _ in result.failures + result.errors] + result.unexpectedSuccesses))
+    # A class whose set-up is skipped reports one skip for all its tests.
+    skips = {name.removeprefix("tests."): reason for test, reason in result.skipped for name in names
+             if f"{name}.".startswith(f"{whole_test(test)}.") and name not in failed}
     with open(summary, "w") as file:
-        json.dump({"passed": result.passed, "failed": failed, "skipped": skipped,
-                   "skip_reasons": sorted({reason for _, reason in result.skipped})}, file)
+        json.dump({"passed": result.passed, "failed": len(failed), "skips": skips}, file)
 
 
 if __name__ == "__main__":

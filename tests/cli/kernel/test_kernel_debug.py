@@ -4,7 +4,7 @@ import gzip
 import lzma
 import shutil
 
-from tests.support import TestCase, build_id, debian, needs_tools, run, shared_data, small_kernel, soak_only
+from tests.support import TestCase, build_id, debian, needs_tools, run, shared_data, small_kernel
 from tests.support.small_kernel import MODULE_SECTIONS, RELEASE, SLIDE, line_of, x86_64_only
 
 
@@ -132,7 +132,6 @@ class Recordings(TestCase):
         self.assertEqual({place.get("reason") for place in self.kernel_places("--vmlinux", "vmlinux")}, {"id-mismatch"})
         self.assertRegex(self.result.stderr, rf"{RELEASE}, but the recording is from 6\.1\.0-\d+-cloud")
 
-    @soak_only
     def test_debians_debug_files_name_the_kernel_alone_and_a_module_with_kallsyms(self):
         try:
             if build_id(debian.vmlinux()) != self.recorded_id():

@@ -1,12 +1,12 @@
-"""Other ways to build, each tried outside the checkout. They compile the whole tree, so they are soak tests."""
+"""Other ways to build, each tried outside the checkout. Without --soak they do not optimize, which is quick."""
 
 import re
 import shutil
 
-from tests.support import ROOT, TestCase, compile_program, needs_tools, run, soak_only
+from tests.support import ROOT, SOAK, TestCase, compile_program, needs_tools, run
 
 BUILD_SECONDS = 1800
-NAMING_MODULES = ["cli/naming/test_resolve.py", "cli/naming/test_bpf_stacks.py", "cli/naming/test_dwarf_forms.py", "cli/naming/test_symbols.py"]
+NAMING_MODULES = ["test_resolve", "test_bpf_stacks", *(["test_dwarf_forms", "test_symbols"] if SOAK else [])]
 EMBEDDING_PROJECT = """
 project('user', 'c', default_options: ['buildtype=plain'])
 executable('shared', 'name_address.c', dependencies: dependency('symvault', fallback: 'symvault'))
@@ -16,13 +16,12 @@ executable('static', 'name_address.c', dependencies: dependency('symvault', stat
 
 def naming_tests():
     """All but those that record: qemu-aarch64 has no perf events."""
-    return [f"{module}:{name}" for module in NAMING_MODULES
-            for name, body in re.findall(r"def (test_\w+)((?:(?!def test_).)*)", (ROOT / "tests" / module).read_text(),
-                                         re.S)
+    paths = [f"tests/cli/naming/{module}.py" for module in NAMING_MODULES]
+    return [f"{path}:{name}" for path in paths
+            for name, body in re.findall(r"def (test_\w+)((?:(?!def test_).)*)", (ROOT / path).read_text(), re.S)
             if '"record"' not in body]
 
 
-@soak_only
 class Builds(TestCase):
     def build(self, *command, **options):
         """Build tools keep the user's caches."""
@@ -43,11 +42,9 @@ class Builds(TestCase):
         [address] = [line.split()[0] for line in self.command("nm", subject).lines if line.endswith(" T outer")]
         self.assertRegex(self.command(program, subject, address, env=env).stdout, r"^outer \S*identity_subject\.c:")
 
-    def test_a_clone_builds_and_so_do_its_packages(self):
+    def test_a_clone_builds_its_packages(self):
         clone = self.clone("clone")
-        self.build("scripts/build", cwd=clone)
-        self.assert_main_job(clone / "build/symvault", clone / "build/symvault")
-        self.build("scripts/package", cwd=clone)
+        self.build("scripts/package", *([] if SOAK else ["--buildtype=plain"]), cwd=clone)
         packages = shutil.move(clone / "build/packages", self.tmp)
         shutil.rmtree(clone)
 

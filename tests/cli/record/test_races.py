@@ -1,22 +1,20 @@
-"""The threaded paths under ThreadSanitizer. They need a build of their own, in build-tsan, and so --soak."""
+"""The threaded paths under ThreadSanitizer. They need a build of their own, in build-tsan."""
 
 import platform
 import shutil
 
-from tests.support import ROOT, SYMVAULT, TestCase, build_id, compile_program, needs_tools, run, soak_only
+from tests.support import ROOT, SOAK, SYMVAULT, TestCase, build_id, compile_program, needs_tools, run
 from tests.support.made_profile import symbol_addresses
 
 FOLDER = ROOT / "build-tsan"
 BUILD_TIMEOUT = 3600
 
 
-@soak_only
 class Races(TestCase):
     @classmethod
     def setUpClass(cls):
-        if not FOLDER.exists():
-            run("meson", "setup", FOLDER, "-Db_sanitize=thread", "-Db_lundef=false", "-Doptimization=1", cwd=ROOT)
-        run("meson", "setup", "--reconfigure", FOLDER, cwd=ROOT)
+        run("meson", "setup", *["--reconfigure"] * (FOLDER / "build.ninja").exists(), FOLDER, "-Db_sanitize=thread",
+            "-Db_lundef=false", f"-Doptimization={1 if SOAK else 0}", cwd=ROOT)
         run("ninja", "-C", FOLDER, "symvault", "tests/unit/test_api", timeout=BUILD_TIMEOUT)
         cls.workload = [compile_program("call_chains.c", flags=["-O2", "-g", "-pthread"], libs=["-ldl"]),
                         compile_program("call_chains_plugin.c", flags=["-O2", "-g", "-shared", "-fPIC"]), "100"]

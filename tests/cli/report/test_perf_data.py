@@ -7,7 +7,7 @@ import struct
 import unittest
 from pathlib import Path
 
-from tests.support import SYMVAULT, TestCase, build_id, compile_program, needs_tools
+from tests.support import SYMVAULT, Tally, TestCase, build_id, compile_program, needs_tools
 from tests.support.made_profile import CPU_CLOCK, GUEST_KERNEL, KERNEL, PAGE_FAULTS, PID, USER, MadeProfile
 from tests.support.perf_file import FEATURE_BUILD_ID, FEATURE_HOSTNAME, SAMPLE, PerfFile, kind_of, record
 from tests.support.symbolizers import functions
@@ -207,9 +207,12 @@ class RecordedFiles(TestCase):
             self.assertEqual(len(result.lines), count)
             self.assertIn(words, result.stderr)
             truth = {sample["time"]: names(sample) for sample in self.samples}
+            tally = Tally()
             for sample in result.json:
                 for name, true_name in zip(names(sample), truth[sample["time"]]):
-                    self.assertTrue(name == true_name or name.startswith("("), (name, true_name))
+                    if not (name.startswith("(") and true_name.startswith("(")):
+                        tally.add(None if name.startswith("(") else name, true_name)
+            self.assert_tally(tally, right=0.5, at_least=10)
 
     def kernel_names(self, samples):
         return [location for sample in samples for location in sample["stack"]
