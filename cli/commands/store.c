@@ -121,11 +121,15 @@ static int export(struct job *job)
 {
 	if (job->layout < 0 || !*job->operands[0])
 		return cli_usage_error(&store_command, "export needs --layout debuginfod, gdb or perf, and a folder");
-	size_t count;
+	struct export_totals totals = { 0 };
 	struct symv_error *err =
-		store_export(job->store->files, (enum export_layout)job->layout, job->operands[0], &count);
+		store_export(job->store->files, (enum export_layout)job->layout, job->operands[0], &totals);
 	if (!err)
-		cli_say("exported %zu build ID%s", count, count == 1 ? "" : "s");
+		cli_say("exported %zu build ID%s", totals.build_ids, totals.build_ids == 1 ? "" : "s");
+	if (!err && totals.private_files)
+		cli_say("a web server cannot read the %zu private file%s; publish one with 'chmod a+r FILE', or all "
+			"with 'chmod -R a+rX' on %s",
+			totals.private_files, totals.private_files == 1 ? "" : "s", job->operands[0]);
 	return cli_status(err);
 }
 

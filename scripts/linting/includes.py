@@ -26,7 +26,7 @@ MAY_INCLUDE = {
     "dwarf": "elf",
     "symbols": "model elf dwarf",
     "store": "model identity elf symbols",
-    "input": "model identity capture perf kernel",
+    "input": "model identity elf capture perf kernel kernel/live",
     "kernel/names": "model identity elf kernel kernel/live store resolve profile",
     "resolve": "model identity proc bpf timeline symbols store input kernel/names",
     "profile": "model timeline profile/query stack resolve kernel/names",

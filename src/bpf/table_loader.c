@@ -114,7 +114,7 @@ static struct symv_error *make_pin_dir(const char *dir)
 				 "%s: not on a bpf file system; use a folder in /sys/fs/bpf, after "
 				 "`mount -t bpf bpf /sys/fs/bpf` if need be",
 				 dir);
-	return file_make_dirs(dir, 0700);
+	return file_make_dirs(dir, 0700, OWNER_PROCESS);
 }
 
 static struct symv_error *explain(int failure, const char *dir)

@@ -71,6 +71,8 @@ static inline bool elf_has_magic(struct span bytes)
 must_check struct symv_error *elf_create(struct blob *blob, const char *name, struct elf **ret);
 /* Needs only the ELF header, and leaves out a table that is cut: for a file's first pages, or one that merely runs. */
 must_check struct symv_error *elf_create_lenient(struct blob *blob, const char *name, struct elf **ret);
+/* The vDSO of this process, which is the running kernel's. NULL if it has none, or none of 64 bits. */
+must_check struct symv_error *elf_create_own_vdso(struct elf **ret);
 struct elf *elf_ref(struct elf *elf);
 void elf_unref(struct elf *elf);
 DEFINE_SCOPED(struct elf, elf_unref)

@@ -7,4 +7,5 @@ sources += files(
   'relocate.c',
   'sections.c',
   'symbols.c',
+  'vdso.c',
 )

@@ -12,6 +12,7 @@
 
 struct elf;
 struct recording;
+struct statx;
 struct symv_file_key;
 
 enum identity {
@@ -43,7 +44,8 @@ struct wanted_build {
 	struct span build_id;
 	struct digest code_digest;
 	struct digest content_digest;
-	const struct elf *code; /* its program or library, when a debug file is wanted */
+	const struct object_info *mapped; /* what a recording says of where its code is */
+	const struct elf *code;           /* its program or library, when a debug file is wanted */
 };
 
 /* Whether `file` is the program, the library or a debug file of that build. */
@@ -60,6 +62,8 @@ enum identity identity_of_file_keys(const struct file_key *a, const struct file_
 enum identity identity_of_mapped_files(const struct object_info *recorded, const struct object_info *beside);
 /* A file as a BPF program saw it, and one of a capture. */
 enum identity identity_of_bpf_file(const struct symv_file_key *key, const struct object_info *file);
+/* An open file, and one that a mapping had. On another device, it may be a view of the same one. */
+enum identity identity_of_open_inode(const struct file_key *key, const struct statx *file, int fd);
 /* Whether the open file is the very one that was mapped, unchanged. `recording_path` may be NULL. */
 enum identity identity_of_open_file(const struct recording *recording, const char *recording_path,
 				    const struct object_info *mapped, int fd);

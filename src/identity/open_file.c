@@ -39,20 +39,24 @@ static int64_t date_of_start(const struct recording *recording, const char *path
 	return MIN(by_clock, by_end);
 }
 
-static bool is_same_inode(const struct file_key *key, const struct statx *file, int fd)
+static bool is_on_device(const struct file_key *key, const struct statx *file, int fd)
 {
-	if (key->inode != file->stx_ino)
-		return false;
-	unsigned long generation = 0;
-	bool has_generation = key->generation && ioctl(fd, FS_IOC_GETVERSION, &generation) == 0;
-	if (has_generation && (uint32_t)generation != (uint32_t)key->generation)
-		return false;
 	if (key->major == file->stx_dev_major && key->minor == file->stx_dev_minor)
 		return true;
 	/* On these, stat gives another device than the one that perf events report. */
 	struct statfs system;
-	return fstatfs(fd, &system) == 0 &&
+	return key->inode == file->stx_ino && fstatfs(fd, &system) == 0 &&
 	       ((uint32_t)system.f_type == BTRFS_SUPER_MAGIC || (uint32_t)system.f_type == OVERLAYFS_SUPER_MAGIC);
+}
+
+enum identity identity_of_open_inode(const struct file_key *key, const struct statx *file, int fd)
+{
+	if (!key->inode || !is_on_device(key, file, fd))
+		return IDENTITY_UNKNOWN;
+	unsigned long generation = 0;
+	bool has_generation = key->generation && ioctl(fd, FS_IOC_GETVERSION, &generation) == 0;
+	return identity_from(true, key->inode == file->stx_ino &&
+					   (!has_generation || (uint32_t)generation == (uint32_t)key->generation));
 }
 
 enum identity identity_of_open_file(const struct recording *recording, const char *recording_path,
@@ -62,7 +66,7 @@ enum identity identity_of_open_file(const struct recording *recording, const cha
 	if (!mapped->key.inode || statx(fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS, &file) ||
 	    identity_of_this_machine(recording) == IDENTITY_DIFFERENT)
 		return IDENTITY_UNKNOWN;
-	if (!is_same_inode(&mapped->key, &file, fd))
+	if (identity_of_open_inode(&mapped->key, &file, fd) != IDENTITY_SAME)
 		return IDENTITY_DIFFERENT;
 	/* A new link or owner also moves the change time, so a later one proves nothing. */
 	int64_t changed_ns = nanoseconds(file.stx_ctime);

@@ -47,6 +47,10 @@ struct object_info {
 	const struct code_segment *segments;
 	size_t segment_count;
 	file_offset embedded_at; /* where the ELF file starts inside the mapped one, such as a zip */
+	struct {
+		file_offset offset;
+		uint64_t size;
+	} widest_mapping; /* where the segments are not known; never so in a capture */
 
 	uint64_t base;      /* the run-time address of offset zero, for kernel code */
 	const char *anchor; /* the kernel symbol that is at `base`: "_text" or "_stext" */

@@ -13,6 +13,15 @@ static struct symv_object *make_bare_object(struct symv_capture *capture, struct
 	return object_init(object, capture, described) ? object : NULL;
 }
 
+/* In what an offset means. */
+static bool differ(const struct object_info *a, const struct object_info *b)
+{
+	for (size_t i = 0; i < MIN(a->segment_count, b->segment_count); i++)
+		if (a->segments[i].offset.value != b->segments[i].offset.value)
+			return true;
+	return identity_of_digests(&a->code_digest, &b->code_digest) == IDENTITY_DIFFERENT;
+}
+
 static struct symv_object *choose_object(struct symv_capture *capture, struct span build_id)
 {
 	struct symv_object *found = NULL;
@@ -22,7 +31,7 @@ static struct symv_object *choose_object(struct symv_capture *capture, struct sp
 		if ((info->kind != OBJECT_ELF && info->kind != OBJECT_VDSO) || info->missed ||
 		    !build_id_matches(build_id, info->build_id))
 			continue;
-		if (found && identity_of_digests(&found->info->code_digest, &info->code_digest) == IDENTITY_DIFFERENT)
+		if (found && differ(found->info, info))
 			return make_bare_object(capture, build_id, SYMV_REASON_AMBIGUOUS);
 		if (!found || !content_present(&found->contents[CONTENT_FILE]))
 			found = object;

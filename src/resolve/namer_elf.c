@@ -92,12 +92,12 @@ static struct symv_error *open_names(struct elf_namer *self, const struct symv_o
 	TRY(object_find_debug_file(object, files));
 	if (!code && !files->debug.elf)
 		return NULL;
-	self->segment_count = code ? code->code_segment_count : info->segment_count;
+	self->segment_count = object_files_segment_count(object, files);
 	self->segments = calloc(self->segment_count + 1, sizeof(*self->segments));
 	if (!self->segments)
 		return error_no_memory();
 	for (size_t i = 0; i < self->segment_count; i++)
-		self->segments[i] = code ? code->code_segments[i] : info->segments[i];
+		self->segments[i] = object_files_segment(object, files, i);
 	self->by_address = info->kind == OBJECT_GIVEN_ELF;
 	self->base = self->by_address && code ? given_file_base(code) : 0;
 	return store_open_names(object->capture->store->files, &files->code, &files->debug, &self->names);

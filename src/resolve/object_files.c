@@ -1,7 +1,6 @@
 #include "resolve/object_files.h"
 
 #include <fcntl.h>
-#include <sys/auxv.h>
 
 #include "base/io/file.h"
 #include "base/io/text.h"
@@ -43,6 +42,7 @@ static struct hunt start_hunt(const struct symv_object *object, struct object_fi
 		.build_id = info->build_id,
 		.code_digest = info->code_digest,
 		.content_digest = info->content_digest,
+		.mapped = info->kind == OBJECT_GIVEN_ELF ? NULL : info,
 		.path = info->name,
 		.force = object->capture->opts.flags & SYMV_CAPTURE_FORCE,
 	};
@@ -85,6 +85,9 @@ static struct symv_error *open_contents(const struct symv_object *object, enum c
 	TRY(content_load(&object->contents[kind], kind, &blob));
 	if (blob && kind == CONTENT_FILE)
 		ret->version = version_of_contents(object, blob);
+	struct stat recording;
+	const char *path = object->capture->opts.path;
+	ret->is_public = path && stat(path, &recording) == 0 && file_is_public(&recording);
 	return blob ? elf_create_lenient(blob, object->label ?: "a captured file", &ret->elf) : NULL;
 }
 
@@ -143,14 +146,10 @@ static struct symv_error *try_given_file(struct hunt *hunt)
 /* The vDSO is no file, but this process has the running kernel's. */
 static struct symv_error *try_own_vdso(struct hunt *hunt)
 {
-	const Elf64_Ehdr *header = (const void *)getauxval(AT_SYSINFO_EHDR);
-	if (hunt->files->code.elf || hunt->object->info->kind != OBJECT_VDSO || !header ||
-	    header->e_ident[EI_CLASS] != ELFCLASS64)
+	if (hunt->files->code.elf || hunt->object->info->kind != OBJECT_VDSO)
 		return NULL;
-	auto_blob struct blob *blob = NULL;
-	auto_store_file struct store_file file = { 0 };
-	TRY(blob_copy(span_of(header, header->e_shoff + (size_t)header->e_shnum * header->e_shentsize), &blob));
-	TRY(store_tolerate(hunt->store, elf_create_lenient(blob, "[vdso]", &file.elf)));
+	auto_store_file struct store_file file = { .is_public = true };
+	TRY(store_tolerate(hunt->store, elf_create_own_vdso(&file.elf)));
 	if (file.elf && build_id_matches(hunt->search.build_id, file.elf->build_id))
 		take_code(hunt, &file, SYMV_EVIDENCE_BUILD_ID);
 	return NULL;
@@ -198,10 +197,11 @@ static struct symv_error *try_by_identity(struct hunt *hunt, file_finder *find)
 		take_code(hunt, &found.file, found.forced ? SYMV_EVIDENCE_FORCED : evidence_of_match(&hunt->search));
 	else
 		note_reason(hunt, found.reason);
+	hunt->files->id_is_shared |= found.id_is_shared;
 	return NULL;
 }
 
-/* With no identity to check, the file itself must be the one that was mapped, or the user must vouch for it. */
+/* With no identity to check, the file itself must be the one that was mapped, unless with --force. */
 static struct symv_error *try_unidentified(struct hunt *hunt, const char *path)
 {
 	const struct symv_object *object = hunt->object;
@@ -213,8 +213,6 @@ static struct symv_error *try_unidentified(struct hunt *hunt, const char *path)
 	if (identity_of_open_file(object->capture->recording, object->capture->opts.path, object->info, fd) ==
 	    IDENTITY_SAME)
 		evidence = SYMV_EVIDENCE_INODE;
-	else if (path != hunt->search.path)
-		evidence = SYMV_EVIDENCE_GIVEN; /* below a sysroot */
 	else if (hunt->search.force)
 		evidence = SYMV_EVIDENCE_FORCED;
 	if (!evidence) {
@@ -231,7 +229,8 @@ static struct symv_error *try_unidentified(struct hunt *hunt, const char *path)
 static struct symv_error *search_for_debug_file(struct hunt *hunt)
 {
 	struct object_files *files = hunt->files;
-	if (files->debug.elf)
+	/* Nothing in a separate debug file says which of two programs with one build ID it describes. */
+	if (files->debug.elf || (!files->code.elf && files->id_is_shared))
 		return NULL;
 	auto_found_file struct found_file found = { 0 };
 	TRY(find_padded_or_not(hunt, store_find_debug_file, &found));
@@ -307,6 +306,30 @@ static bool is_named_after(const struct elf *file, const char *path)
 	       (span_starts_with(name, stem) && span_is(span_after(name, strlen(stem)), ".debug"));
 }
 
+static bool trusts_recorded_segments(const struct symv_object *object, const struct object_files *files)
+{
+	return !files->code.elf || (object->info->segment_count && files->evidence == SYMV_EVIDENCE_BUILD_ID);
+}
+
+struct code_segment object_files_segment(const struct symv_object *object, const struct object_files *files,
+					 size_t index)
+{
+	const struct object_info *info = object->info;
+	const struct elf *code = files->code.elf;
+	if (!trusts_recorded_segments(object, files))
+		return code->code_segments[index];
+	struct code_segment segment = info->segments[index];
+	if (code && code->code_segment_count == info->segment_count && code->code_segments[index].size == segment.size)
+		segment.address = code->code_segments[index].address;
+	return segment;
+}
+
+size_t object_files_segment_count(const struct symv_object *object, const struct object_files *files)
+{
+	return trusts_recorded_segments(object, files) ? object->info->segment_count
+						       : files->code.elf->code_segment_count;
+}
+
 struct symv_error *object_find_debug_file(const struct symv_object *object, struct object_files *files)
 {
 	struct hunt hunt = start_hunt(object, files);
@@ -315,6 +338,8 @@ struct symv_error *object_find_debug_file(const struct symv_object *object, stru
 		return NULL;
 	if (code)
 		hunt.search.build_id = code->build_id;
+	if (code)
+		hunt.search.mapped = NULL;
 	if (files->evidence == SYMV_EVIDENCE_FORCED)
 		hunt.search.code_digest = (struct digest){ 0 };
 	auto_store_file struct store_file captured = { 0 };

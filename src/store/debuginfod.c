@@ -290,7 +290,7 @@ static struct symv_error *open_download(struct store *store, int fd, struct span
 static struct symv_error *keep(struct store *store, struct store_file *file)
 {
 	scoped(buffer_release) struct buffer path = { 0 };
-	auto_error struct symv_error *err = id_folder_add(store, file->elf, &path);
+	auto_error struct symv_error *err = id_folder_add(store, file, &path);
 	struct store_file copy = { 0 };
 	if (!err)
 		TRY(store_try_file(store, buffer_string(&path), &copy));

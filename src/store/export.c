@@ -12,7 +12,8 @@ struct export
 	enum export_layout layout;
 	const char *dir;
 	struct arena arena;
-	size_t count;
+	struct buffer origin; /* of the files in hand */
+	struct export_totals totals;
 };
 
 /* FOLDER/NAME; nothing if there is no source. */
@@ -24,9 +25,21 @@ static struct symv_error *copy_out(struct export *export, const char *source, co
 	if (!path)
 		return error_no_memory();
 	auto_blob struct blob *blob = NULL;
+	struct stat status;
 	TRY(blob_open(source, export->store->access, &blob));
-	TRY(file_make_dirs(folder, 0777));
-	return write_whole_file(path, blob_bytes(blob), WRITE_QUICKLY);
+	struct write_manner manner = {
+		.is_public = stat(source, &status) == 0 && file_is_public(&status),
+		.care = WRITE_QUICKLY,
+		.owner = OWNER_INVOKER,
+	};
+	TRY(file_make_dirs(folder, 0777, manner.owner));
+	TRY(write_whole_file(path, blob_bytes(blob), manner));
+	if (stat(path, &status) == 0 && !file_is_public(&status)) {
+		notice_warn(export->store->notices, "%s is left private%s%s", path,
+			    export->origin.size ? "; it came from " : "", buffer_string(&export->origin));
+		export->totals.private_files++;
+	}
+	return NULL;
 }
 
 /* perf has a folder for each file, and a link to it by build ID. */
@@ -35,10 +48,8 @@ static struct symv_error *export_for_perf(struct export *export, struct span bui
 {
 	struct arena *arena = &export->arena;
 	struct id_text id = id_text_of(build_id);
-	scoped(buffer_release) struct buffer origin = { 0 };
-	id_folder_origin(export->store, build_id, &origin);
 	/* The origin can come from a capture, and must not lead out of the folder. */
-	const char *name = buffer_string(&origin);
+	const char *name = buffer_string(&export->origin);
 	name += strspn(name, "/");
 	if (!*name || *name == '.' || strstr(name, "/.."))
 		name = "unnamed";
@@ -51,7 +62,7 @@ static struct symv_error *export_for_perf(struct export *export, struct span bui
 	const char *target = arena_printf(arena, "../../%s/%s", name, id.hex);
 	if (!link || !target)
 		return error_no_memory();
-	TRY(file_make_dirs(links, 0777));
+	TRY(file_make_dirs(links, 0777, OWNER_INVOKER));
 	struct stat status;
 	if (lstat(link, &status) == 0 && S_ISLNK(status.st_mode))
 		unlink(link);
@@ -91,15 +102,18 @@ static struct symv_error *export_id_folder(struct export *export, struct span bu
 	for (size_t i = 0; i < id_folder.entries.count && !code; i++)
 		if (id_folder.entries.items[i].code)
 			code = id_folder.entries.items[i].path;
-	export->count++;
+	export->totals.build_ids++;
+	export->origin.size = 0;
+	id_folder_origin(export->store, build_id, &export->origin);
 	return export_files(export, build_id, code, best->detail > DETAIL_STRIPPED ? best->path : NULL);
 }
 
-struct symv_error *store_export(struct store *store, enum export_layout layout, const char *dir, size_t *ret_count)
+struct symv_error *store_export(struct store *store, enum export_layout layout, const char *dir,
+				struct export_totals *ret)
 {
 	scoped(id_folder_list_release) struct id_folder_list id_folders = { 0 };
 	TRY(id_folder_list_read(store, &id_folders));
-	TRY(file_make_dirs(dir, 0777));
+	TRY(file_make_dirs(dir, 0777, OWNER_INVOKER));
 	struct export export = { store, layout, dir };
 	struct symv_error *err = NULL;
 	for (size_t i = 0; i < id_folders.ids.count && !err; i++) {
@@ -107,6 +121,7 @@ struct symv_error *store_export(struct store *store, enum export_layout layout, 
 		arena_release(&export.arena);
 		notice_progress(store->notices, "Exporting", err ? id_folders.ids.count : i + 1, id_folders.ids.count);
 	}
-	*ret_count = export.count;
+	buffer_release(&export.origin);
+	*ret = export.totals;
 	return err;
 }

@@ -53,9 +53,14 @@ bool path_is_in_id_folder(const struct store *store, const char *path)
 	       span_starts_with(span_after(text, strlen(store->dir)), "/" ID_FOLDERS "/");
 }
 
-/* CODE-FUNCTIONS.DETAIL */
+/* CODE-FUNCTIONS.DETAIL, and then perhaps @OFFSETS */
 static bool parse_name(struct span name, struct id_folder_entry *ret)
 {
+	uint64_t offsets;
+	size_t plain_size = name.size - MIN(name.size, DIGEST_DIGITS + 1);
+	if (span_starts_with(span_after(name, plain_size), "@") &&
+	    text_parse_hex(span_after(name, plain_size + 1), &offsets))
+		name.size = plain_size;
 	struct span functions = span_after(name, DIGEST_DIGITS + 1);
 	for (ret->detail = DETAIL_STRIPPED; ret->detail <= DETAIL_DWARF; ret->detail++)
 		if (span_is(span_after(functions, DIGEST_DIGITS), detail_suffixes[ret->detail]))
@@ -145,18 +150,18 @@ static uint64_t digest_functions(const struct elf *elf)
 	return sum;
 }
 
-struct symv_error *write_whole_file(const char *path, struct span bytes, enum write_care care)
+struct symv_error *write_whole_file(const char *path, struct span bytes, struct write_manner manner)
 {
 	auto_writer struct writer *writer = NULL;
-	TRY(writer_create(path, 0666, &writer));
+	TRY(writer_create_as(path, manner.is_public ? PUBLIC_FILE_MODE : PRIVATE_FILE_MODE, manner.owner, &writer));
 	TRY(writer_write(writer, bytes));
-	if (care == WRITE_DURABLY && fdatasync(writer->fd) && errno != EINVAL)
+	if (manner.care == WRITE_DURABLY && fdatasync(writer->fd) && errno != EINVAL)
 		return error_os(errno, "write %s", path);
 	return writer_finish(writer);
 }
 
 struct symv_error *id_folder_write(struct store *store, struct span build_id, const char *name, struct span bytes,
-				   enum write_care care)
+				   bool is_public, enum write_care care)
 {
 	scoped(buffer_release) struct buffer folder = { 0 };
 	scoped(buffer_release) struct buffer path = { 0 };
@@ -164,11 +169,12 @@ struct symv_error *id_folder_write(struct store *store, struct span build_id, co
 		return error_new(SYMV_ERROR_INVALID, "there is no folder for the store; name one with --store");
 	buffer_printf(&path, "%s/%s", buffer_string(&folder), name);
 	TRY(buffer_check(&folder) ?: buffer_check(&path));
-	TRY(file_make_dirs(store->dir, STORE_MODE));
+	struct write_manner manner = { .is_public = is_public, .care = care, .owner = OWNER_INVOKER_IF_ALLOWED };
+	TRY(file_make_dirs(store->dir, STORE_MODE, manner.owner));
 	/* `store gc` in another process can take the folder or the unfinished file away. */
 	for (int attempt = 1;; attempt++) {
-		struct symv_error *err = file_make_dirs(buffer_string(&folder), 0777)
-						 ?: write_whole_file(buffer_string(&path), bytes, care);
+		struct symv_error *err = file_make_dirs(buffer_string(&folder), 0777, manner.owner)
+						 ?: write_whole_file(buffer_string(&path), bytes, manner);
 		if (!err || symv_error_errno(err) != ENOENT || attempt == WRITE_ATTEMPTS)
 			return err;
 		symv_error_destroy(err);
@@ -215,8 +221,34 @@ static bool holds_same_bytes(const char *path, const struct elf *elf, unsigned i
 	return !err && !comparison.differ;
 }
 
-struct symv_error *id_folder_add(struct store *store, const struct elf *elf, struct buffer *ret)
+uint64_t digest_of_code_offsets(const struct elf *elf)
 {
+	uint64_t digest = 0;
+	for (size_t i = 0; i < elf->code_segment_count; i++)
+		digest = hash_pair(digest, elf->code_segments[i].offset.value);
+	return digest;
+}
+
+static bool holds_other_offsets(struct store *store, const char *path, const struct elf *elf)
+{
+	auto_store_file struct store_file stored = { 0 };
+	auto_error struct symv_error *absent = store_open_file(store, path, &stored);
+	return !absent && digest_of_code_offsets(stored.elf) != digest_of_code_offsets(elf);
+}
+
+/* The copy follows the file that was added last. The umask cannot be read safely, but the folder's mode shows it. */
+static void follow_privacy(const char *path, bool is_public)
+{
+	auto_free char *folder_path = strndup(path, (size_t)(path_basename(path) - path));
+	struct stat copy, folder;
+	if (folder_path && stat(folder_path, &folder) == 0 && lstat(path, &copy) == 0 && S_ISREG(copy.st_mode) &&
+	    file_is_public(&copy) != is_public)
+		chmod(path, is_public ? folder.st_mode & PUBLIC_FILE_MODE : PRIVATE_FILE_MODE);
+}
+
+struct symv_error *id_folder_add(struct store *store, const struct store_file *file, struct buffer *ret)
+{
+	const struct elf *elf = file->elf;
 	if (!elf->build_id.size)
 		return error_new(SYMV_ERROR_INVALID, "%s has no build ID; link it with -Wl,--build-id", elf->name);
 	if (!id_can_name_file(elf->build_id))
@@ -227,22 +259,30 @@ struct symv_error *id_folder_add(struct store *store, const struct elf *elf, str
 	/* A module has code but no segments. */
 	if (elf->type == ET_REL && !elf->debug_only)
 		code = digest_of(elf_section_raw(elf, elf_section_named(elf, ".text")));
-	char name[2 * DIGEST_DIGITS + sizeof("-.stripped")];
+	char name[3 * DIGEST_DIGITS + sizeof("-.stripped@")];
 	snprintf(name, sizeof(name), "%016" PRIx64 "-%016" PRIx64 "%s", id_folder_code_of(&code), digest_functions(elf),
 		 detail_suffixes[detail_of(elf)]);
 	if (id_folder_path(store, elf->build_id, ret))
 		buffer_printf(ret, "/%s", name);
+	if (holds_other_offsets(store, buffer_string(ret), elf)) {
+		char *suffix = strchr(name, 0);
+		snprintf(suffix, DIGEST_DIGITS + sizeof("@"), "@%016" PRIx64, digest_of_code_offsets(elf));
+		buffer_text(ret, suffix);
+	}
 	TRY(buffer_check(ret));
 	id_folder_touch(store, elf->build_id);
-	if (holds_same_bytes(buffer_string(ret), elf, store->threads))
+	if (holds_same_bytes(buffer_string(ret), elf, store->threads)) {
+		follow_privacy(buffer_string(ret), file->is_public);
 		return NULL;
-	TRY(id_folder_write(store, elf->build_id, name, elf->bytes, WRITE_DURABLY));
+	}
+	TRY(id_folder_write(store, elf->build_id, name, elf->bytes, file->is_public, WRITE_DURABLY));
 	scoped(buffer_release) struct buffer earlier = { 0 };
 	id_folder_origin(store, elf->build_id, &earlier);
 	if (earlier.size && elf->debug_only)
 		return NULL;
 	auto_free char *origin = realpath(elf->name, NULL);
-	return id_folder_write(store, elf->build_id, ORIGIN_FILE, span_of_string(origin ?: elf->name), WRITE_QUICKLY);
+	return id_folder_write(store, elf->build_id, ORIGIN_FILE, span_of_string(origin ?: elf->name), file->is_public,
+			       WRITE_QUICKLY);
 }
 
 void id_folder_list_release(struct id_folder_list *list)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/containers/array.h"
+#include "base/io/privacy.h"
 #include "store/internal.h"
 
 /* Below the store's folder. */
@@ -36,7 +37,7 @@ must_check struct symv_error *id_folder_read(const struct store *store, struct s
 /* Tells `store gc` that it is in use. */
 void id_folder_touch(const struct store *store, struct span build_id);
 /* Copies the file in, unless it is there. Appends the copy's path. */
-must_check struct symv_error *id_folder_add(struct store *store, const struct elf *elf, struct buffer *ret);
+must_check struct symv_error *id_folder_add(struct store *store, const struct store_file *file, struct buffer *ret);
 /* Appends where its code came from, or else its debug file, if that is known. */
 void id_folder_origin(const struct store *store, struct span build_id, struct buffer *ret);
 
@@ -45,11 +46,19 @@ enum write_care {
 	WRITE_DURABLY, /* so that a power cut cannot leave the name on a file of zeros */
 };
 
-must_check struct symv_error *write_whole_file(const char *path, struct span bytes, enum write_care care);
+struct write_manner {
+	bool is_public;
+	enum write_care care;
+	enum file_owner owner;
+};
+
+must_check struct symv_error *write_whole_file(const char *path, struct span bytes, struct write_manner manner);
 /* Makes the folder, and then replaces a file in it. */
 must_check struct symv_error *id_folder_write(struct store *store, struct span build_id, const char *name,
-					      struct span bytes, enum write_care care);
+					      struct span bytes, bool is_public, enum write_care care);
 
+/* Of where the code is in the file. */
+uint64_t digest_of_code_offsets(const struct elf *elf);
 /* Zero for a digest that is not known. */
 uint64_t id_folder_code_of(const struct digest *code_digest);
 /* Whether it holds different programs, despite their one build ID. */

@@ -66,7 +66,8 @@ struct symv_error *index_file_save(struct store *store, const struct store_file 
 	if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes.size > limit.rlim_cur)
 		return error_os(EFBIG, "the index of %s", file->elf->name);
 	/* An index checks its own pages, so it need not wait for the disk. */
-	return id_folder_write(store, index_id_folder_of(file), index_name_of(file).text, bytes, WRITE_QUICKLY);
+	return id_folder_write(store, index_id_folder_of(file), index_name_of(file).text, bytes, file->is_public,
+			       WRITE_QUICKLY);
 }
 
 bool index_file_share(struct store *store, const struct store_file *from, const struct store_file *to)

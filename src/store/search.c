@@ -15,6 +15,7 @@ struct search {
 	struct store_file best;
 	struct store_file foreign; /* the first file of another build */
 	bool ambiguous;
+	bool id_is_shared;
 };
 
 static void search_release(struct search *search)
@@ -29,6 +30,7 @@ struct symv_error *file_search_matches(const struct file_search *search, const s
 		.build_id = search->build_id,
 		.code_digest = search->code_digest,
 		.content_digest = search->content_digest,
+		.mapped = search->mapped,
 		.code = search->code,
 	};
 	enum identity identity;
@@ -47,8 +49,8 @@ void store_warn_mismatch(struct store *store, const struct elf *file, const stru
 	if (!search->build_id.size)
 		store_warn(store, "%s does not have the checksum that %s calls for; %s", file->name, wanted, outcome);
 	else if (span_equal(file->build_id, search->build_id))
-		store_warn(store, "%s has the build ID of %s, %s, but other code; %s", file->name, wanted,
-			   id_text_of(file->build_id).hex, outcome);
+		store_warn(store, "%s has the build ID of %s, %s, but other code, or at other offsets; %s", file->name,
+			   wanted, id_text_of(file->build_id).hex, outcome);
 	else
 		store_warn(store, "%s has build ID %s, but %s has %s; %s", file->name,
 			   file->build_id.size ? id_text_of(file->build_id).hex : "(none)", wanted,
@@ -75,6 +77,7 @@ static struct symv_error *consider(struct search *search, struct store_file *fil
 		return NULL;
 	bool matches;
 	TRY(file_search_matches(search->wanted, file->elf, &matches));
+	search->id_is_shared |= !matches && build_id_matches(search->wanted->build_id, file->elf->build_id);
 	struct store_file *place = matches ? &search->best : &search->foreign;
 	if (matches || !place->elf) {
 		store_file_release(place);
@@ -127,6 +130,25 @@ static struct symv_error *pick_from_mixed_id_folder(struct search *search, struc
 	return NULL;
 }
 
+/* Whether nothing but a file offset is known, which copies that have their code at other offsets read differently. */
+static struct symv_error *check_offsets_agree(struct search *search, const struct id_folder *id_folder)
+{
+	const struct object_info *mapped = search->wanted->mapped;
+	if (search->kind != FETCH_CODE_FILE || !mapped || mapped->segment_count || mapped->widest_mapping.size ||
+	    id_folder->entries.count < 2)
+		return NULL;
+	uint64_t first = 0;
+	for (size_t i = 0; i < id_folder->entries.count; i++) {
+		auto_store_file struct store_file file = { 0 };
+		if (id_folder->entries.items[i].code)
+			TRY(store_try_file(search->store, id_folder->entries.items[i].path, &file));
+		uint64_t offsets = file.elf ? digest_of_code_offsets(file.elf) : 0;
+		search->ambiguous |= first && offsets && offsets != first;
+		first = first ?: offsets;
+	}
+	return NULL;
+}
+
 static struct symv_error *try_store(struct search *search)
 {
 	if (is_over(search))
@@ -137,7 +159,8 @@ static struct symv_error *try_store(struct search *search)
 		id_folder_touch(search->store, search->wanted->build_id);
 	if (id_folder_is_mixed(&id_folder))
 		TRY(pick_from_mixed_id_folder(search, &id_folder));
-	for (size_t i = 0; i < id_folder.entries.count; i++)
+	TRY(check_offsets_agree(search, &id_folder));
+	for (size_t i = 0; !search->ambiguous && i < id_folder.entries.count; i++)
 		TRY(try_path(search, "%s", id_folder.entries.items[i].path));
 	return NULL;
 }
@@ -226,6 +249,7 @@ static void conclude(struct search *search, struct found_file *ret)
 	*ret = (struct found_file){ .file = store_file_take(&search->best) };
 	if (ret->file.elf)
 		return;
+	ret->id_is_shared = search->id_is_shared;
 	if (search->ambiguous) {
 		ret->reason = SYMV_REASON_AMBIGUOUS;
 		store_warn(search->store,

@@ -164,6 +164,7 @@ struct symv_error *store_open_fd(struct store *store, int fd, const char *path, 
 	/* The store's own copies are never written in place. */
 	bool by_status = path_is_in_id_folder(store, path) || change_time_vouches(changed_ns);
 	ret->version = version_of_status(&status);
+	ret->is_public = file_is_public(&status);
 	ret->elf = by_status ? store_file_in_use(store, path, &ret->version) : NULL;
 	if (ret->elf)
 		return NULL;

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/notices.h"
+#include "model/object.h"
 #include "symbols/names.h"
 
 struct store;
@@ -24,6 +25,7 @@ struct store_file {
 	struct elf *elf;
 	/* Changes whenever the bytes may have, and so picks the index. Zero means that it has none. */
 	struct digest version;
+	bool is_public; /* others may read it, and so its copy and its index */
 };
 
 void store_file_release(struct store_file *file);
@@ -31,12 +33,12 @@ void store_file_release(struct store_file *file);
 
 static inline struct store_file store_file_ref(const struct store_file *file)
 {
-	return (struct store_file){ elf_ref(file->elf), file->version };
+	return (struct store_file){ elf_ref(file->elf), file->version, file->is_public };
 }
 
 static inline struct store_file store_file_take(struct store_file *file)
 {
-	return (struct store_file){ take_ptr(file->elf), file->version };
+	return (struct store_file){ take_ptr(file->elf), file->version, file->is_public };
 }
 
 /* Opens an ELF file, which may be packed with xz, zstd or gzip as modules are. It checks no identity. */
@@ -52,6 +54,7 @@ struct file_search {
 	struct span build_id;
 	struct digest code_digest;
 	struct digest content_digest;
+	const struct object_info *mapped; /* whose file offsets the file must turn into addresses */
 	const char *path;       /* where the code was mapped from: for messages, and for a debuglink beside it */
 	const struct elf *code; /* in a search for a debug file: the file that it must describe */
 	/* NULL-terminated. They are tried first; one that is missing is passed over. */
@@ -65,6 +68,7 @@ struct found_file {
 	/* Without a file: no-object, id-mismatch or ambiguous. The last two have been warned about. */
 	enum symv_reason reason;
 	bool forced;
+	bool id_is_shared; /* without a file: one was seen that has the build ID, but other code */
 };
 
 void found_file_release(struct found_file *found);

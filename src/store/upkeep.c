@@ -25,14 +25,15 @@ struct symv_error *store_add(struct store *store, const struct store_file *file,
 {
 	scoped(buffer_release) struct buffer path = { 0 };
 	auto_store_file struct store_file copy = { 0 };
-	TRY(id_folder_add(store, file->elf, &path));
+	TRY(id_folder_add(store, file, &path));
 	*ret_indexed = false;
 	auto_error struct symv_error *err = store_open_file(store, buffer_string(&path), &copy);
 	/* `store gc` in another process can take the copy at any time, and so also now. */
 	if (err)
 		return symv_error_errno(err) == ENOENT ? NULL : take_ptr(err);
 	/* The original is the one to read, since its dwz and dwo files are beside it. Both names share the result. */
-	struct store_file original = { file->elf, digest_known(&file->version) ? file->version : copy.version };
+	struct store_file original = { file->elf, digest_known(&file->version) ? file->version : copy.version,
+				       file->is_public };
 	index_file_share(store, &copy, &original);
 	TRY(build_index(store, &original, ret_indexed));
 	if (*ret_indexed && !index_file_share(store, &original, &copy))

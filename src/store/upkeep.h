@@ -32,6 +32,11 @@ struct collection {
 /* Removes the build IDs that were used longest ago until the rest fit, and what killed writers have left. */
 must_check struct symv_error *store_collect(struct store *store, uint64_t max_size, struct collection *ret);
 
+struct export_totals {
+	size_t build_ids;
+	size_t private_files; /* each has had a warning */
+};
+
 enum export_layout {
 	LAYOUT_DEBUGINFOD,
 	LAYOUT_GDB,
@@ -39,4 +44,4 @@ enum export_layout {
 };
 
 must_check struct symv_error *store_export(struct store *store, enum export_layout layout, const char *dir,
-					   size_t *ret_count);
+					   struct export_totals *ret);

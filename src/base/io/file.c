@@ -33,6 +33,7 @@ struct symv_error *file_open_regular(int dir, const char *path, int *ret)
 		return error_os(errno, "%s", path);
 	if (!S_ISREG(status.st_mode))
 		return wrong_type(path, status.st_mode);
+	privacy_note_input(&status);
 	*ret = take_fd(&fd);
 	return NULL;
 }
@@ -46,6 +47,7 @@ struct symv_error *file_open_stream(const char *path, int *ret)
 		return error_os(errno, "%s", file_display_name(path));
 	if (S_ISDIR(status.st_mode))
 		return wrong_type(file_display_name(path), status.st_mode);
+	privacy_note_input(&status);
 	*ret = take_fd(&fd);
 	return NULL;
 }
@@ -131,7 +133,17 @@ struct symv_error *file_write(int fd, const char *name, struct span bytes)
 	return NULL;
 }
 
-struct symv_error *file_make_dirs(const char *path, mode_t mode)
+bool file_make_dir(const char *path, mode_t mode, enum file_owner owner)
+{
+	if (mkdir(path, mode))
+		return false;
+	auto_close int fd = privacy_is_under_sudo() ? open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
+	if (fd >= 0)
+		privacy_set_owner(fd, path, owner);
+	return true;
+}
+
+struct symv_error *file_make_dirs(const char *path, mode_t mode, enum file_owner owner)
 {
 	auto_free char *prefix = strdup(path);
 	if (!prefix)
@@ -140,7 +152,7 @@ struct symv_error *file_make_dirs(const char *path, mode_t mode)
 		end = strchrnul(end + 1, '/');
 		char separator = *end;
 		*end = 0;
-		if (mkdir(prefix, mode) && errno != EEXIST)
+		if (!file_make_dir(prefix, mode, owner) && errno != EEXIST)
 			return error_os(errno, "create %s", prefix);
 		*end = separator;
 	}

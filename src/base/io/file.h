@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "base/io/buffer.h"
+#include "base/io/privacy.h"
 
 /* "standard input" for "-". */
 const char *file_display_name(const char *path);
@@ -24,5 +25,7 @@ must_check struct symv_error *file_read_rest(int fd, const char *name, uint64_t 
 must_check struct symv_error *file_read(int dir, const char *path, struct buffer *ret);
 must_check struct symv_error *file_write(int fd, const char *name, struct span bytes);
 
+/* False, with errno set, if it was not made. */
+bool file_make_dir(const char *path, mode_t mode, enum file_owner owner);
 /* mkdir -p */
-must_check struct symv_error *file_make_dirs(const char *path, mode_t mode);
+must_check struct symv_error *file_make_dirs(const char *path, mode_t mode, enum file_owner owner);

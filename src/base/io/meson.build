@@ -3,6 +3,7 @@ sources += files(
   'encoding.c',
   'file.c',
   'format.c',
+  'privacy.c',
   'text.c',
   'writer.c',
 )

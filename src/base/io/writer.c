@@ -70,7 +70,7 @@ static int named_descriptor(const char *path)
 	return span_is(name, "/dev/stderr") ? STDERR_FILENO : -1;
 }
 
-static struct symv_error *open_path(struct writer *writer, const char *path, mode_t mode)
+static struct symv_error *open_path(struct writer *writer, const char *path, mode_t mode, enum file_owner owner)
 {
 	struct stat status;
 	bool exists = stat(path, &status) == 0;
@@ -82,10 +82,14 @@ static struct symv_error *open_path(struct writer *writer, const char *path, mod
 	writer->target = exists ? realpath(path, NULL) : strdup(path);
 	if (!writer->target)
 		return error_os(errno, "%s", path);
-	return open_temporary(writer, exists ? mode & status.st_mode : mode);
+	TRY(open_temporary(writer, exists ? mode & status.st_mode : mode));
+	/* Replacing a file of root's gives it to nobody else. */
+	if (!exists || status.st_uid != 0)
+		privacy_set_owner(writer->fd, writer->target, owner);
+	return NULL;
 }
 
-struct symv_error *writer_create(const char *path, mode_t mode, struct writer **ret)
+struct symv_error *writer_create_as(const char *path, mode_t mode, enum file_owner owner, struct writer **ret)
 {
 	auto_writer struct writer *writer = calloc(1, sizeof(*writer));
 	if (!writer)
@@ -100,9 +104,17 @@ struct symv_error *writer_create(const char *path, mode_t mode, struct writer **
 		if (writer->fd < 0)
 			return error_os(errno, "%s", writer->name);
 	} else {
-		TRY(open_path(writer, path, mode));
+		TRY(open_path(writer, path, mode, owner));
 	}
 	*ret = take_ptr(writer);
+	return NULL;
+}
+
+struct symv_error *writer_create(const char *path, mode_t mode, struct writer **ret)
+{
+	bool is_private = privacy_has_private_input();
+	TRY(writer_create_as(path, is_private ? mode & PRIVATE_FILE_MODE : mode, OWNER_INVOKER, ret));
+	(*ret)->follows_inputs = (*ret)->temporary && !is_private;
 	return NULL;
 }
 
@@ -120,8 +132,19 @@ void writer_destroy(struct writer *writer)
 	free(writer);
 }
 
+/* A file system without modes refuses, and there the mode of a new file would have meant nothing either. */
+static void follow_inputs(struct writer *writer)
+{
+	struct stat status;
+	if (writer->follows_inputs && privacy_has_private_input() && fstat(writer->fd, &status) == 0) {
+		fchmod(writer->fd, status.st_mode & PRIVATE_FILE_MODE);
+		writer->follows_inputs = false;
+	}
+}
+
 struct symv_error *writer_flush(struct writer *writer)
 {
+	follow_inputs(writer);
 	TRY(buffer_check(&writer->out));
 	struct span pending = buffer_span(&writer->out);
 	writer->out.size = 0;

@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 #include "base/io/buffer.h"
+#include "base/io/privacy.h"
 
 struct writer {
 	struct buffer out;
@@ -15,10 +16,17 @@ struct writer {
 	char *temporary; /* renamed to `target` at the end */
 	char *target;
 	bool temporary_exists; /* where it can, the file has no name until then */
+	bool follows_inputs;   /* it has yet to become private, should the process read a private file */
 };
 
-/* NULL and "-" are standard output. A device, FIFO or /dev/fd/N is written in place. The umask applies to `mode`. */
+/*
+ * NULL and "-" are standard output. A device, FIFO or /dev/fd/N is written in place. The umask applies to `mode`, and
+ * the file is private if any that the process reads is. Under sudo, a new one belongs to the user who ran it.
+ */
 must_check struct symv_error *writer_create(const char *path, mode_t mode, struct writer **ret);
+/* For a file whose one source the caller knows, and has chosen `mode` by. */
+must_check struct symv_error *writer_create_as(const char *path, mode_t mode, enum file_owner owner,
+					       struct writer **ret);
 /* Without writer_finish(), discards the file. */
 void writer_destroy(struct writer *writer);
 DEFINE_SCOPED(struct writer, writer_destroy)

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
+#include "base/io/file.h"
 #include "base/io/text.h"
 #include "kernel/format/modules.h"
 
@@ -145,7 +146,7 @@ struct symv_error *kcore_copy_save(struct kcore_copy *copy, const char *dir)
 {
 	TRY(buffer_check(&copy->kallsyms));
 	TRY(buffer_check(&copy->modules));
-	bool made = mkdir(dir, 0700) == 0;
+	bool made = file_make_dir(dir, 0700, OWNER_INVOKER);
 	if (!made && errno != EEXIST)
 		return error_os(errno, "make the folder %s", dir);
 	struct symv_error *err = write_files(copy, dir);

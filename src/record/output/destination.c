@@ -117,6 +117,7 @@ struct symv_error *destination_create(struct destination *destination)
 			rename(backup, target);
 		return err;
 	}
+	privacy_set_owner(destination->fd, target, OWNER_INVOKER);
 	destination->created = take_ptr(target);
 	destination->backup = exists ? take_ptr(backup) : NULL;
 	return NULL;

@@ -117,6 +117,7 @@ struct symv_error *series_files_mark(struct series_files *files, bool are_dispos
 	auto_close int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, MARKER_MODE);
 	if (fd < 0)
 		return error_os(errno, "cannot create %s for --keep", path);
+	privacy_set_owner(fd, path, OWNER_INVOKER);
 	snprintf(text, sizeof(text), "%" PRIu64 "\n", files->first_disposable);
 	return file_write(fd, path, span_of_string(text));
 }

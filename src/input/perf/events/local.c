@@ -6,14 +6,7 @@
 #include "base/io/file.h"
 #include "base/time.h"
 #include "identity/identity.h"
-
-/* File dates move in ticks, and the scheduler's clock wanders from CLOCK_MONOTONIC. */
-#define DATE_SLACK_NS ((int64_t)NS_PER_SECOND)
-
-static int64_t date_of(struct statx_timestamp time)
-{
-	return (int64_t)((uint64_t)time.tv_sec * NS_PER_SECOND + time.tv_nsec);
-}
+#include "kernel/live/files.h"
 
 static int64_t date_of_clock_zero(enum clock_kind clock)
 {
@@ -36,7 +29,7 @@ struct perf_local perf_local_inspect(const struct recording *recording)
 		file.stx_mask = 0;
 		file.stx_mtime = (struct statx_timestamp){ .tv_sec = time(NULL) + 1 };
 	}
-	local.finished_ns = date_of(file.stx_mtime);
+	local.ended_ns = local.finished_ns = date_of(file.stx_mtime);
 	bool has_birth = file.stx_mask & STATX_BTIME;
 	if (!recording->end_ns) {
 		local.epoch_ns = date_of(file.stx_btime);
@@ -51,19 +44,19 @@ struct perf_local perf_local_inspect(const struct recording *recording)
 	local.is_original = has_birth ? earliest <= latest : local.is_this_boot && file.stx_mask;
 	if (has_birth && local.is_original && (local.epoch_ns < earliest || !local.is_this_boot))
 		local.epoch_ns = earliest;
+	local.ended_ns = local.epoch_ns + (int64_t)recording->end_ns;
 	return local;
 }
 
-int64_t perf_local_change_date(const struct perf_local *local, const char *path, const struct file_key *mapped)
+bool perf_local_runs_kernel(const struct perf_local *local, const struct recording *recording)
 {
-	struct statx file;
-	if (!local->is_original || path[0] != '/' ||
-	    statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_BASIC_STATS, &file))
-		return 0;
-	/* perf links the files that it read into its cache, which moves their ctime and changes nothing. */
-	bool may_be_linked = file.stx_nlink > 1 && (!mapped->inode || mapped->inode == file.stx_ino);
-	int64_t date = date_of(may_be_linked ? file.stx_mtime : file.stx_ctime);
-	return date <= local->finished_ns ? date : 0;
+	struct live_kernel_identity ours;
+	live_kernel_identify(&ours);
+	enum identity kernels = identity_of_build_ids(recording->kernel_build_id, live_build_id_span(&ours.build_id));
+	return kernels == IDENTITY_UNKNOWN
+		       ? local->is_this_boot ||
+				 (local->is_untimed && local->epoch_ns >= date_of_clock_zero(CLOCK_KIND_BOOTTIME))
+		       : kernels == IDENTITY_SAME;
 }
 
 /* False if there is no such regular file. */

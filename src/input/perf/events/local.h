@@ -1,20 +1,32 @@
 /* What this machine's files can add to a perf.data that was recorded on it. The file has no dates of its own. */
 #pragma once
 
+#include <sys/stat.h>
+
+#include "base/time.h"
 #include "model/recording.h"
+
+/* File dates move in ticks, and the scheduler's clock wanders from CLOCK_MONOTONIC. */
+#define DATE_SLACK_NS ((int64_t)NS_PER_SECOND)
+
+static inline int64_t date_of(struct statx_timestamp time)
+{
+	return (int64_t)((uint64_t)time.tv_sec * NS_PER_SECOND + time.tv_nsec);
+}
 
 struct perf_local {
 	bool is_this_boot;
 	bool is_untimed;     /* the time zero is the file's birth, and its other times mean nothing */
 	bool is_original;    /* the file's last change is perf's own, when it wrote the build IDs */
 	int64_t epoch_ns;    /* the date of the recording's time zero; if in doubt, an early one */
+	int64_t ended_ns;    /* the date of its last record */
 	int64_t finished_ns; /* the date of the file's last change */
 };
 
 struct perf_local perf_local_inspect(const struct recording *recording);
 
-/* The date at which the file at `path` last changed, if that was before perf read its build ID. Otherwise zero. */
-int64_t perf_local_change_date(const struct perf_local *local, const char *path, const struct file_key *mapped);
+/* Whether the recorded kernel is the very build that runs here. */
+bool perf_local_runs_kernel(const struct perf_local *local, const struct recording *recording);
 
 /* The life of one address space. Zero is "from before the recording", or "past its end". */
 struct perf_life {

@@ -4,5 +4,6 @@ sources += files(
   'generated.c',
   'kernel.c',
   'local.c',
+  'noted_file.c',
   'processes.c',
 )

@@ -6,14 +6,21 @@
 #include <stdio.h>
 
 #include "base/io/text.h"
+#include "elf/elf.h"
 #include "identity/identity.h"
 #include "input/perf/events/events.h"
 #include "input/perf/events/local.h"
+#include "input/perf/events/noted_file.h"
 
 struct path_facts {
 	struct file_key key; /* the first that was seen */
 	bool held_several;
-	int64_t change_date_ns;
+	int64_t change_date_ns; /* what was mapped before it may not have the build ID that perf noted */
+};
+
+struct mapped_file {
+	object_id object;
+	uint64_t widest_size;
 };
 
 /* Where a process has anonymous code, which a perf map may name. */
@@ -26,10 +33,11 @@ struct jit_space {
 struct processes {
 	const struct perf_source *source;
 	struct perf_local local;
+	struct elf *own_vdso; /* NULL unless the recording is of the running kernel */
 	struct intern_table paths;
 	ARRAY(struct path_facts) facts; /* by the path's number */
 	struct intern_table identities;
-	ARRAY(object_id) objects; /* by the identity's number */
+	ARRAY(struct mapped_file) objects; /* by the identity's number */
 	struct buffer scratch;
 	struct map started_ns;  /* by pid */
 	struct map jit_indexes; /* by pid, while that space lives */
@@ -39,6 +47,7 @@ struct processes {
 
 static void processes_release(struct processes *self)
 {
+	elf_unref(self->own_vdso);
 	intern_release(&self->paths);
 	free(self->facts.items);
 	intern_release(&self->identities);
@@ -68,18 +77,38 @@ static bool note_path(struct processes *self, const struct perf_mmap *map)
 	uint32_t number = intern(&self->paths, map->path);
 	if (number == INTERN_NONE)
 		return false;
-	if (number == self->facts.count) {
-		bool has_id = perf_build_id_of(self->source->build_ids, map->path).size;
-		int64_t date =
-			has_id ? perf_local_change_date(&self->local, intern_string(&self->paths, number), &map->key)
-			       : 0;
-		return array_append(&self->facts, (struct path_facts){ map->key, false, date });
-	}
+	if (number == self->facts.count && !array_append(&self->facts, (struct path_facts){ .key = map->key }))
+		return false;
 	struct path_facts *facts = &self->facts.items[number];
 	facts->held_several |= identity_of_inodes(&facts->key, &map->key) == IDENTITY_DIFFERENT;
 	if (!facts->key.generation && map->key.inode)
 		facts->key = map->key;
 	return true;
+}
+
+static void date_paths(struct processes *self)
+{
+	for (uint32_t i = 0; i < self->facts.count; i++) {
+		struct path_facts *facts = &self->facts.items[i];
+		const char *path = intern_string(&self->paths, i);
+		struct perf_noted_file noted = {
+			.path = path,
+			.build_id = perf_build_id_of(self->source->build_ids, span_of_string(path)),
+			.key = facts->key,
+		};
+		if (noted.build_id.size && !facts->held_several)
+			facts->change_date_ns = perf_change_date(&self->local, &noted);
+	}
+}
+
+/* All 64-bit processes of one boot have the same. */
+static struct span vdso_build_id(const struct processes *self, const struct perf_mmap *map)
+{
+	uint16_t machine = self->source->input->recording.elf_machine;
+	bool is_compat = map->start <= UINT32_MAX && (machine == EM_X86_64 || machine == EM_AARCH64);
+	struct span noted =
+		perf_build_id_of(self->source->build_ids, span_of_string(is_compat ? "[vdso32]" : "[vdso]"));
+	return noted.size || map->start <= UINT32_MAX || !self->own_vdso ? noted : self->own_vdso->build_id;
 }
 
 static struct span build_id_for(const struct processes *self, const struct perf_record *record, uint32_t path_number)
@@ -88,10 +117,8 @@ static struct span build_id_for(const struct processes *self, const struct perf_
 	const struct perf_source *source = self->source;
 	if (map->build_id.size)
 		return map->build_id;
-	uint16_t machine = source->input->recording.elf_machine;
-	bool is_compat = map->start <= UINT32_MAX && (machine == EM_X86_64 || machine == EM_AARCH64);
-	if (span_is(map->path, "[vdso]") && is_compat)
-		return perf_build_id_of(source->build_ids, span_of_string("[vdso32]"));
+	if (span_is(map->path, "[vdso]"))
+		return vdso_build_id(self, map);
 	const struct path_facts *facts = &self->facts.items[path_number];
 	int64_t mapped_date_ns = self->local.epoch_ns + (int64_t)MAX(record->origin.time_ns, source->scan->first_ns);
 	if (facts->held_several || (facts->change_date_ns && facts->change_date_ns > mapped_date_ns))
@@ -108,6 +135,7 @@ static struct symv_error *object_for(struct processes *self, const struct perf_r
 		.name = intern_string(&self->paths, path_number),
 		.build_id = build_id_for(self, record, path_number),
 		.key = map->key,
+		.widest_mapping = { { map->offset }, map->size },
 	};
 	self->scratch.size = 0;
 	buffer_u32(&self->scratch, path_number);
@@ -116,13 +144,15 @@ static struct symv_error *object_for(struct processes *self, const struct perf_r
 	uint32_t number = self->scratch.failed ? INTERN_NONE : intern(&self->identities, buffer_span(&self->scratch));
 	if (number == INTERN_NONE)
 		return error_no_memory();
-	if (number == self->objects.count) {
-		if (!array_append(&self->objects, event_new_object_id(self->source->sink)))
-			return error_no_memory();
-		TRY(event_emit_object(self->source->sink, self->objects.items[number], &info));
-	}
-	*ret = self->objects.items[number];
-	return NULL;
+	if (number == self->objects.count &&
+	    !array_append(&self->objects, (struct mapped_file){ .object = event_new_object_id(self->source->sink) }))
+		return error_no_memory();
+	struct mapped_file *file = &self->objects.items[number];
+	*ret = file->object;
+	if (map->size <= file->widest_size)
+		return NULL;
+	file->widest_size = map->size;
+	return event_emit_object(self->source->sink, file->object, &info);
 }
 
 static struct symv_error *emit_jit_file(const struct processes *self, const struct object_info *info,
@@ -263,6 +293,9 @@ struct symv_error *perf_emit_processes(const struct perf_source *source)
 		    (record->header.type == PERF_RECORD_CGROUP && !map_put(&self.cgroup_changes, record->cgroup.id, i)))
 			return error_no_memory();
 	}
+	date_paths(&self);
+	if (perf_local_runs_kernel(&self.local, &source->input->recording))
+		TRY(elf_create_own_vdso(&self.own_vdso));
 	for (size_t i = 0; i < source->scan->changes.count; i++) {
 		if (is_of_one_process(&changes[i]))
 			TRY(is_code_mapping(&changes[i]) ? emit_mapping(&self, &changes[i])
