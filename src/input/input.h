@@ -38,12 +38,15 @@ enum {
 struct input_format {
 	enum recording_format format;
 	const char *title;
+	const char *usual_path; /* where its recorder puts it; NULL if there is no such place */
 	bool (*has_magic)(struct span start);
 	struct symv_error *(*open)(struct blob *file, const char *name, struct notices *notices, struct input **ret);
 };
 
 /* From a file's first INPUT_MAGIC_SIZE bytes. NULL if it is something else. */
 const struct input_format *input_format_of(struct span start);
+/* The first of the usual paths that exists. NULL if none does. */
+const char *input_find_usual(void);
 const char *input_format_title(enum recording_format format);
 
 /* A file that input_open() would read, as bytes. */

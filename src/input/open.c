@@ -39,13 +39,19 @@ static struct symv_error *refuse(const char *name, struct span start)
 }
 
 static const struct input_format formats[] = {
-	{ .format = RECORDING_CAPTURE, .title = "capture", .has_magic = archive_has_magic, .open = capture_input_open },
+	{ .format = RECORDING_CAPTURE,
+	  .title = "capture",
+	  .usual_path = "capture.symv",
+	  .has_magic = archive_has_magic,
+	  .open = capture_input_open },
 	{ .format = RECORDING_PERF_DATA,
 	  .title = "perf.data",
+	  .usual_path = "perf.data",
 	  .has_magic = perf_file_has_magic,
 	  .open = perf_input_open },
 	{ .format = RECORDING_TRACE_DAT,
 	  .title = "trace.dat",
+	  .usual_path = "trace.dat",
 	  .has_magic = trace_input_has_magic,
 	  .open = trace_input_open },
 };
@@ -55,6 +61,15 @@ const struct input_format *input_format_of(struct span start)
 	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
 		if (formats[i].has_magic(start))
 			return &formats[i];
+	}
+	return NULL;
+}
+
+const char *input_find_usual(void)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		if (formats[i].usual_path && access(formats[i].usual_path, F_OK) == 0)
+			return formats[i].usual_path;
 	}
 	return NULL;
 }

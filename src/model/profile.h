@@ -31,6 +31,7 @@ struct profile_stack {
 	const uint32_t *locations; /* leaf first */
 	uint32_t depth;
 	bool truncated;
+	bool is_unsampled; /* it has no frames, and stands for time that no sample covers */
 	enum truncation truncation;
 };
 
@@ -46,14 +47,20 @@ struct profile_thread {
 	uint32_t process;
 	uint32_t tid;
 	const char *comm;
+	uint64_t samples_read; /* before any filter */
+	bool is_idle;          /* it waited from the start of the selected time to its end */
 };
 
-/* The samples that share a type, a thread and a stack. */
+#define PROFILE_NO_THREAD UINT32_MAX
+
+/* The samples that share a type, a thread and a stack, and if they are waits a state and a waker. */
 struct profile_count {
 	uint32_t type;
 	uint32_t thread;
 	uint32_t stack;
-	uint64_t samples;
+	uint32_t waker; /* a thread, or PROFILE_NO_THREAD */
+	enum wait_state state;
+	uint64_t samples; /* zero for what is unsampled */
 	uint64_t period;
 };
 
@@ -61,7 +68,20 @@ struct profile_sample {
 	struct sample_head head; /* its `type` is an index into the profile's types */
 	uint32_t thread;
 	uint32_t stack;
+	uint32_t waker;
+	enum wait_state state;
 	struct span text;
+};
+
+struct time_range {
+	uint64_t start_ns;
+	uint64_t end_ns;
+};
+
+/* The periods that one type's samples have. */
+struct period_range {
+	uint64_t least;
+	uint64_t most;
 };
 
 typedef struct symv_error *profile_sample_visitor(void *context, const struct profile_sample *sample);
@@ -69,7 +89,8 @@ typedef struct symv_error *profile_sample_visitor(void *context, const struct pr
 struct profile {
 	const struct recording *const *recordings;
 	size_t recording_count;
-	const struct sample_type *types; /* of all the inputs, merged by name */
+	const struct sample_type *types;    /* of all the inputs, merged by name */
+	const struct period_range *periods; /* by type */
 	size_t type_count;
 	const struct profile_process *processes; /* also those that the filter left out, as with threads */
 	size_t process_count;
@@ -83,7 +104,8 @@ struct profile {
 	size_t stack_count;
 	const struct profile_count *counts; /* in the order of first sight */
 	size_t count_count;
-	uint64_t first_ns;
+	struct time_range recorded; /* by all the inputs together; relative times count from its start */
+	uint64_t first_ns;          /* of the samples */
 	uint64_t last_ns;
 	uint64_t lost_samples;
 	bool is_strict;           /* names on snapshot evidence are withheld */

@@ -1,8 +1,10 @@
-/* One line for each distinct stack, as flamegraph.pl reads: frames from the root, and then the sample count. */
+/* One line for each distinct stack, as flamegraph.pl reads: frames from the root, and then a count. */
 #include "base/io/format.h"
 #include "output/output.h"
 #include "output/text_list.h"
 #include "profile/query/call_tree.h"
+
+#define NS_PER_MICROSECOND 1000.0
 
 /* A semicolon would end the frame, and a last word of digits would pass for a count. */
 static void defuse_separators(struct buffer *out, size_t start)
@@ -32,15 +34,49 @@ static void format_frame(struct buffer *out, const struct label *label)
 	defuse_separators(out, start);
 }
 
-static void format_counts(struct buffer *out, const struct reported_event *event, const struct call_node *node)
+/* Turns one side's weights into whole counts. What rounding takes from one line goes to the next, so sums stay right.
+ */
+struct scale {
+	double weight_of_one;
+	double carried;
+	bool carries;
+};
+
+/* Counts are samples where all weigh the same. Otherwise they are events, or for a time microseconds. */
+static struct scale scale_of(const struct reported_event *event, enum side side)
 {
+	const struct event_side *now = &event->sides[SIDE_NEW];
+	double unit = now->even_period ? (double)now->even_period : event_is_timed(now) ? NS_PER_MICROSECOND : 1;
+	double stretch = (double)event_total_weight(&event->sides[side]) / (double)event_total_weight(now);
+	/* A base of even samples is only stretched, and each of its lines is rounded alone. */
+	bool is_even_base = side == SIDE_BASE && now->even_period && event->sides[side].even_period;
+	return (struct scale){ .weight_of_one = unit * stretch, .carries = !is_even_base };
+}
+
+static uint64_t scale_count(struct scale *scale, uint64_t weight)
+{
+	if (weight == 0 || scale->weight_of_one == 1)
+		return weight;
+	double exact = (double)weight / scale->weight_of_one + scale->carried;
+	uint64_t count = (uint64_t)MIN(MAX(exact + 0.5, 0.0), (double)INT64_MAX);
+	scale->carried = scale->carries ? exact - (double)count : 0;
+	return count;
+}
+
+static void format_line(struct buffer *out, struct span path, const struct reported_event *event,
+			const struct call_node *node, struct scale scales[SIDE_COUNT])
+{
+	uint64_t base = scale_count(&scales[SIDE_BASE], node->weight[SIDE_BASE]);
+	uint64_t count = scale_count(&scales[SIDE_NEW], node->weight[SIDE_NEW]);
+	if (!count && !base)
+		return;
+	buffer_append(out, path);
 	if (event->sides[SIDE_BASE].profile) {
-		double scale = (double)event->sides[SIDE_NEW].samples / (double)event->sides[SIDE_BASE].samples;
 		buffer_u8(out, ' ');
-		format_decimal(out, (uint64_t)((double)node->samples[SIDE_BASE] * scale + 0.5));
+		format_decimal(out, base);
 	}
 	buffer_u8(out, ' ');
-	format_decimal(out, node->samples[SIDE_NEW]);
+	format_decimal(out, count);
 	buffer_u8(out, '\n');
 }
 
@@ -54,6 +90,7 @@ static struct symv_error *write_event(struct labels *labels, struct text_list *f
 		TRY(text_list_end(frames));
 	}
 
+	struct scale scales[SIDE_COUNT] = { scale_of(event, SIDE_NEW), scale_of(event, SIDE_BASE) };
 	scoped(buffer_release) struct buffer path = { 0 };
 	auto_array ARRAY(size_t) path_sizes = { 0 }; /* by depth */
 	if (name_event)
@@ -69,11 +106,8 @@ static struct symv_error *write_event(struct labels *labels, struct text_list *f
 		path_sizes.count = node->depth + 1;
 		if (path.failed || !array_append(&path_sizes, path.size))
 			return error_no_memory();
-		if (node->samples[SIDE_NEW] || node->samples[SIDE_BASE]) {
-			buffer_append(&writer->out, buffer_span(&path));
-			format_counts(&writer->out, event, node);
-			TRY(writer_pace(writer));
-		}
+		format_line(&writer->out, buffer_span(&path), event, node, scales);
+		TRY(writer_pace(writer));
 	}
 	return NULL;
 }

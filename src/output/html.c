@@ -51,7 +51,7 @@ static struct symv_error *put_rows(struct html *html, struct share_table *table,
 {
 	bool hot_lines = table == &html->lines;
 	size_t left = hot_lines ? HOT_LINE_LIMIT : SIZE_MAX;
-	share_table_fill(table, event);
+	TRY(share_table_fill(table, event));
 	json_begin_array(&html->json, hot_lines ? "lines" : "functions");
 	for (size_t i = 0; i < table->rows.count && left; i++) {
 		const struct share_row *row = &table->rows.items[i];
@@ -148,8 +148,8 @@ struct symv_error *output_html(const struct output_request *request, struct writ
 	scoped(html_release) struct html html = { .writer = writer, .json = { .out = out, .is_in_html = true } };
 	TRY(labels_build(request->result, LABEL_BY_OBJECT | LABEL_BY_INLINING | (request->lines ? LABEL_BY_LINE : 0),
 			 &html.boxes));
-	TRY(share_table_init(&html.functions, request->result, false));
-	TRY(share_table_init(&html.lines, request->result, true));
+	TRY(share_table_init(&html.functions, request->result, grouping_by(GROUP_FUNCTION)));
+	TRY(share_table_init(&html.lines, request->result, grouping_by(GROUP_LINE)));
 
 	buffer_text(out, page_before_data);
 	json_begin_object(&html.json, NULL);

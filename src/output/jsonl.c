@@ -33,12 +33,27 @@ static void put_unless_empty(struct json *json, const char *key, struct span tex
 
 static void put_stack(struct json *json, const struct jsonl *jsonl, const struct profile_stack *stack)
 {
+	if (stack->is_unsampled)
+		json_bool(json, "unsampled", true);
 	if (stack->truncated)
 		json_bool(json, "truncated", true);
 	json_begin_array(json, "stack");
 	for (size_t i = 0; i < stack->depth; i++)
 		json_copy(json, NULL, text_list_get(&jsonl->locations, stack->locations[i]));
 	json_end_array(json);
+}
+
+static void put_wait(struct json *json, const struct profile *profile, const struct profile_sample *sample)
+{
+	if (sample->state)
+		json_known_string(json, "state", wait_state_name(sample->state));
+	if (sample->waker == PROFILE_NO_THREAD)
+		return;
+	json_begin_object(json, "waker");
+	put_id(json, "pid", profile_process_of(profile, sample->waker)->pid);
+	put_id(json, "tid", profile->threads[sample->waker].tid);
+	put_unless_empty(json, "comm", span_of_string(profile->threads[sample->waker].comm));
+	json_end_object(json);
 }
 
 static struct symv_error *write_sample(void *context, const struct profile_sample *sample)
@@ -55,6 +70,7 @@ static struct symv_error *write_sample(void *context, const struct profile_sampl
 	put_id(&json, "cpu", head->cpu);
 	json_copy(&json, NULL, text_list_get(&jsonl->types, head->type));
 	json_known_number(&json, "period", head->period);
+	put_wait(&json, jsonl->profile, sample);
 	put_unless_empty(&json, "cgroup", span_of_string(process->cgroup));
 	json_known_number(&json, "inner_pid", process->inner_pid);
 	put_unless_empty(&json, "text", sample->text);

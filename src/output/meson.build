@@ -1,5 +1,7 @@
 sources += files(
+  'choices.c',
   'folded.c',
+  'heading.c',
   'html.c',
   'json.c',
   'jsonl.c',
@@ -7,6 +9,7 @@ sources += files(
   'output.c',
   'pprof.c',
   'protobuf.c',
+  'relatives.c',
   'script.c',
   'summary.c',
   'top.c',

@@ -6,12 +6,18 @@
 #pragma once
 
 #include "base/io/writer.h"
-#include "profile/query/query.h"
+#include "profile/query/call_tree.h"
+#include "profile/query/groups.h"
 
 struct output_request {
 	const struct query_result *result;
 	bool lines;
-	size_t row_limit; /* for each table of `top`; zero is no limit */
+
+	/* For `top`. */
+	size_t row_limit;         /* of each table; zero is no limit */
+	struct grouping grouping; /* without keys, by function */
+	const char *function;     /* whose callers or callees to show, in place of the table */
+	enum call_direction direction;
 };
 
 typedef struct symv_error *output_function(const struct output_request *request, struct writer *writer);
@@ -36,6 +42,7 @@ const struct output_format *output_format_named(const char *name);
 const struct output_format *output_format_of_path(const char *path);
 
 output_function output_top;
+output_function output_relatives;
 output_function output_folded;
 output_function output_script;
 output_function output_trace;

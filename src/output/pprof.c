@@ -27,6 +27,11 @@ enum {
 	GZIP_LEVEL = 3,
 };
 
+enum pprof_marker {
+	PPROF_TRUNCATED,
+	PPROF_UNSAMPLED,
+};
+
 static const struct symv_frame no_frame;
 
 /* Running out of memory is sticky, in `out`. */
@@ -83,25 +88,39 @@ static void put_sample_types(struct pprof *pprof, const struct reported_events *
 		put_value_type(pprof, PROFILE_SAMPLE_TYPE, string_number(pprof, "samples"), "count");
 	for (size_t i = 0; i < events->list.count; i++) {
 		const struct event_side *event = &events->list.items[i].sides[SIDE_NEW];
-		bool is_time = event->type->unit != UNIT_EVENTS && event->period;
+		bool is_time = event_is_timed(event);
 		const char *unit = is_time ? "nanoseconds" : "count";
 		buffer_printf(&pprof->name, "%s%ssamples", several ? event->type->name : "", several ? "_" : "");
 		put_value_type(pprof, PROFILE_SAMPLE_TYPE, built_string_number(pprof), "count");
-		uint32_t type = string_number(pprof, is_time && !several ? "cpu" : event->type->name);
+		uint32_t type = string_number(
+			pprof, is_time && !several && event->type->unit == UNIT_CPU_TIME ? "cpu" : event->type->name);
 		put_value_type(pprof, PROFILE_SAMPLE_TYPE, type, unit);
 		if (i == 0) {
 			put_value_type(pprof, PROFILE_PERIOD_TYPE, type, unit);
-			protobuf_number(&pprof->out, PROFILE_PERIOD, event_total_weight(event) / event->samples);
+			protobuf_number(&pprof->out, PROFILE_PERIOD,
+					event->even_period ?: event_total_weight(event) / MAX(event->samples, 1));
 			protobuf_number(&pprof->out, PROFILE_DEFAULT_SAMPLE_TYPE, type);
 		}
 	}
+}
+
+/* The locations that stand for no code come after the others. */
+static uint64_t marker_number(const struct pprof *pprof, enum pprof_marker marker)
+{
+	return pprof->profile->location_count + 1 + marker;
+}
+
+static void put_tag(struct pprof *pprof, const char *key, const char *value)
+{
+	uint32_t key_number = string_number(pprof, key);
+	PROTOBUF_NUMBERS(&pprof->part, key_number, string_number(pprof, value));
+	protobuf_message(&pprof->message, SAMPLE_LABEL, &pprof->part);
 }
 
 static struct symv_error *put_samples(struct pprof *pprof, const struct reported_events *events, size_t index)
 {
 	const struct profile *profile = pprof->profile;
 	const struct event_side *event = &events->list.items[index].sides[SIDE_NEW];
-	uint32_t comm_key = string_number(pprof, "comm");
 	auto_array count_list counts = { 0 };
 	TRY(event_merge_by_thread_name(event, &counts));
 	for (size_t i = 0; i < counts.count; i++) {
@@ -111,17 +130,19 @@ static struct symv_error *put_samples(struct pprof *pprof, const struct reported
 		for (size_t j = 0; j < stack->depth; j++)
 			buffer_uleb(&pprof->part, (uint64_t)stack->locations[j] + 1);
 		if (stack->truncated)
-			buffer_uleb(&pprof->part, profile->location_count + 1);
+			buffer_uleb(&pprof->part, marker_number(pprof, PPROF_TRUNCATED));
+		if (stack->is_unsampled)
+			buffer_uleb(&pprof->part, marker_number(pprof, PPROF_UNSAMPLED));
 		protobuf_message(&pprof->message, SAMPLE_LOCATIONS, &pprof->part);
 		buffer_fill(&pprof->part, 0, 2 * index);
 		buffer_uleb(&pprof->part, count->samples);
 		buffer_uleb(&pprof->part, event_weight(event, count));
 		buffer_fill(&pprof->part, 0, 2 * (events->list.count - index - 1));
 		protobuf_message(&pprof->message, SAMPLE_VALUES, &pprof->part);
-		if (comm[0]) {
-			PROTOBUF_NUMBERS(&pprof->part, comm_key, string_number(pprof, comm));
-			protobuf_message(&pprof->message, SAMPLE_LABEL, &pprof->part);
-		}
+		if (comm[0])
+			put_tag(pprof, "comm", comm);
+		if (event->waiting_period)
+			put_tag(pprof, "state", count_state_name(profile, count));
 		protobuf_message(&pprof->out, PROFILE_SAMPLE, &pprof->message);
 	}
 	return NULL;
@@ -188,10 +209,10 @@ static void put_location(struct pprof *pprof, size_t index)
 	protobuf_message(&pprof->out, PROFILE_LOCATION, &pprof->message);
 }
 
-static void put_truncation_marker(struct pprof *pprof)
+static void put_marker(struct pprof *pprof, enum pprof_marker marker, const char *name)
 {
-	PROTOBUF_NUMBERS(&pprof->message, pprof->profile->location_count + 1);
-	put_line(pprof, string_number(pprof, LABEL_TRUNCATED_NAME), &no_frame);
+	PROTOBUF_NUMBERS(&pprof->message, marker_number(pprof, marker));
+	put_line(pprof, string_number(pprof, name), &no_frame);
 	protobuf_message(&pprof->out, PROFILE_LOCATION, &pprof->message);
 }
 
@@ -220,7 +241,8 @@ struct symv_error *output_pprof(const struct output_request *request, struct wri
 	put_mappings(&pprof);
 	for (size_t i = 0; i < profile->location_count; i++)
 		put_location(&pprof, i);
-	put_truncation_marker(&pprof);
+	put_marker(&pprof, PPROF_TRUNCATED, LABEL_TRUNCATED_NAME);
+	put_marker(&pprof, PPROF_UNSAMPLED, LABEL_UNSAMPLED_NAME);
 	for (size_t i = 0; i < pprof.strings.keys.count; i++)
 		protobuf_bytes(&pprof.out, PROFILE_STRING_TABLE, pprof.strings.keys.items[i]);
 	protobuf_number(&pprof.out, PROFILE_DURATION_NANOS, profile->last_ns - profile->first_ns);

@@ -160,7 +160,7 @@ static struct symv_error *write_sample(void *context, const struct profile_sampl
 	const struct script *script = context;
 	const struct profile_stack *stack = &script->profile->stacks[sample->stack];
 	uint32_t type_flags = script->profile->types[sample->head.type].flags;
-	bool chain = type_flags & SAMPLE_TYPE_HAS_CALL_CHAIN || stack->depth > 1;
+	bool chain = type_flags & SAMPLE_TYPE_HAS_CALL_CHAIN || stack->depth > 1 || stack->is_unsampled;
 	struct buffer *out = &script->writer->out;
 
 	format_task(out, text_list_get(&script->comms, sample->thread), sample->head.tid, !chain);
@@ -170,6 +170,8 @@ static struct symv_error *write_sample(void *context, const struct profile_sampl
 		format_text(out, sample->text);
 	if (chain) {
 		buffer_u8(out, '\n');
+		if (stack->is_unsampled)
+			buffer_printf(out, "\t%*d " LABEL_UNSAMPLED_NAME " ([unknown])\n", ADDRESS_WIDTH, 0);
 		for (size_t i = 0; i < stack->depth; i++)
 			buffer_append(out, text_list_get(&script->chain_frames, stack->locations[i]));
 		buffer_u8(out, '\n');

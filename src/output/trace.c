@@ -102,6 +102,8 @@ static struct symv_error *write_sample(void *context, const struct profile_sampl
 
 	format_event_text(out, sample->text, trace->profile->types[head->type].flags & SAMPLE_TYPE_MULTILINE);
 	const struct profile_stack *stack = &trace->profile->stacks[sample->stack];
+	if (stack->is_unsampled)
+		buffer_text(out, "\n\t=> " LABEL_UNSAMPLED_NAME);
 	const struct text_list *frames = sample->text.size ? &trace->places : &trace->frames;
 	for (size_t i = 0; i < stack->depth; i++)
 		buffer_append(out, text_list_get(frames, stack->locations[i]));

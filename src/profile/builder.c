@@ -16,6 +16,7 @@ enum {
 struct profile_builder {
 	struct profile profile;
 	struct profile_opts opts;
+	struct time_range selected;
 	struct symv_store *store;
 	struct symv_batch *batch;
 	struct frame_table frames;
@@ -25,6 +26,7 @@ struct profile_builder {
 	struct intern_table count_keys;
 	struct intern_table notes;
 	ARRAY(struct sample_type) types;
+	ARRAY(struct period_range) periods; /* by type */
 	ARRAY(struct profile_count) counts;
 	ARRAY(const struct recording *) recordings;
 	struct arena arena;
@@ -44,6 +46,7 @@ struct symv_error *profile_builder_create(struct symv_store *store, const struct
 	if (!builder)
 		return error_no_memory();
 	builder->opts = *opts;
+	builder->selected = filter_time_range(&opts->filter, opts->recorded.start_ns);
 	builder->store = store;
 	builder->threads.filter = &builder->opts.filter;
 	TRY(symv_batch_create(store, &(struct symv_batch_opts){ sizeof(struct symv_batch_opts), opts->batch_flags },
@@ -67,6 +70,7 @@ void profile_builder_destroy(struct profile_builder *builder)
 	intern_release(&builder->notes);
 	free(builder->text_places.items);
 	free(builder->types.items);
+	free(builder->periods.items);
 	free(builder->counts.items);
 	free(builder->recordings.items);
 	arena_release(&builder->arena);
@@ -75,15 +79,22 @@ void profile_builder_destroy(struct profile_builder *builder)
 
 static struct symv_error *count_sample(struct profile_builder *builder, const struct profile_sample *sample)
 {
-	const uint32_t key[] = { sample->head.type, sample->thread, sample->stack };
+	const struct profile_count first = { .type = sample->head.type,
+					     .thread = sample->thread,
+					     .stack = sample->stack,
+					     .waker = sample->waker,
+					     .state = sample->state };
+	const uint32_t key[] = { first.type | (uint32_t)first.state << 16, first.thread, first.stack, first.waker };
 	uint32_t number = intern(&builder->count_keys, span_of(key, sizeof(key)));
-	if (number == INTERN_NONE ||
-	    (number == builder->counts.count &&
-	     !array_append(&builder->counts,
-			   (struct profile_count){ .type = key[0], .thread = key[1], .stack = key[2] })))
+	if (number == INTERN_NONE || (number == builder->counts.count && !array_append(&builder->counts, first)))
 		return error_no_memory();
-	builder->counts.items[number].samples++;
 	builder->counts.items[number].period += sample->head.period;
+	if (frame_table_stack(&builder->frames, sample->stack).is_unsampled)
+		return NULL;
+	builder->counts.items[number].samples++;
+	struct period_range *periods = &builder->periods.items[first.type];
+	*periods = (struct period_range){ MIN(periods->least, sample->head.period),
+					  MAX(periods->most, sample->head.period) };
 
 	struct profile *profile = &builder->profile;
 	profile->first_ns = profile->first_ns ? MIN(profile->first_ns, sample->head.time_ns) : sample->head.time_ns;
@@ -115,27 +126,57 @@ static struct symv_error *keep_sample(struct profile_builder *builder, const str
 				sample->text_address_count);
 }
 
+static struct symv_error *describe_wait(struct profile_builder *builder, const struct sample *sample,
+					struct profile_sample *located)
+{
+	const struct sample_wait *wait = &sample->wait;
+	located->state = wait->state < WAIT_STATE_COUNT ? wait->state : WAIT_UNKNOWN;
+	if (!wait->waker_tid && !wait->waker_comm)
+		return NULL;
+	const struct known_thread *waker =
+		thread_table_find(&builder->threads, wait->waker_pid, wait->waker_tid,
+				  sample->head.time_ns + sample->head.period, wait->waker_comm);
+	if (!waker)
+		return error_no_memory();
+	located->waker = waker->number;
+	return NULL;
+}
+
 static struct symv_error *accept_sample(struct sample_sink *sink, const struct sample *sample)
 {
 	struct profile_builder *builder = container_of(sink, struct profile_builder, sink);
 	if (++builder->samples_read % SAMPLES_PER_PROGRESS == 0)
 		show_progress(builder, sample->head.time_ns);
 	const struct sample_head *head = &sample->head;
-	if (head->type >= builder->capture->recording->sample_type_count ||
-	    builder->type_numbers[head->type] == TYPE_LEFT_OUT ||
-	    !filter_selects_time(&builder->opts.filter, head->time_ns))
+	const struct recording *recording = builder->capture->recording;
+	if (head->type >= recording->sample_type_count)
 		return NULL;
 	const struct known_thread *thread =
 		thread_table_find(&builder->threads, head->pid, head->tid, head->time_ns, sample->comm);
 	if (!thread)
 		return error_no_memory();
-	if (!thread->is_selected)
+	builder->threads.threads.items[thread->number].samples_read++;
+	struct profile_sample located = {
+		.head = *head, .thread = thread->number, .waker = PROFILE_NO_THREAD, .text = sample->text
+	};
+	enum sample_unit unit = recording->sample_types[head->type].unit;
+	if (!thread->is_selected || !time_range_clip(builder->selected, unit, &located.head))
 		return NULL;
-	struct profile_sample located = { .head = *head, .thread = thread->number, .text = sample->text };
-	located.head.type = builder->type_numbers[sample->head.type];
+	thread_table_note_sample(&builder->threads, located.thread, &located.head, unit == UNIT_WAIT_TIME);
+	located.head.type = builder->type_numbers[head->type];
+	if (located.head.type == TYPE_LEFT_OUT)
+		return NULL;
+	if (unit == UNIT_WAIT_TIME)
+		TRY(describe_wait(builder, sample, &located));
 	TRY(frame_table_add_stack(&builder->frames, sample, &located.stack));
 	TRY(count_sample(builder, &located));
 	return builder->opts.keep_samples ? keep_sample(builder, sample, &located) : NULL;
+}
+
+static bool add_type(struct profile_builder *builder, const struct sample_type *type)
+{
+	return array_append(&builder->periods, (struct period_range){ .least = UINT64_MAX }) &&
+	       array_append(&builder->types, *type);
 }
 
 static struct symv_error *number_types(struct profile_builder *builder, const struct recording *recording)
@@ -150,7 +191,7 @@ static struct symv_error *number_types(struct profile_builder *builder, const st
 		if (!filter_selects_type(&builder->opts.filter, type))
 			continue;
 		uint32_t number = intern(&builder->type_names, span_of_string(type->name));
-		if (number == INTERN_NONE || (number == builder->types.count && !array_append(&builder->types, *type)))
+		if (number == INTERN_NONE || (number == builder->types.count && !add_type(builder, type)))
 			return error_no_memory();
 		if (number >= TYPE_LEFT_OUT)
 			return error_new(SYMV_ERROR_LIMIT, "%s: more than %d kinds of event; choose one with --event",
@@ -245,7 +286,12 @@ struct symv_error *profile_builder_finish(struct profile_builder *builder, const
 	profile->recordings = builder->recordings.items;
 	profile->recording_count = builder->recordings.count;
 	profile->types = builder->types.items;
+	profile->periods = builder->periods.items;
 	profile->type_count = builder->types.count;
+	profile->recorded = builder->opts.recorded;
+	thread_table_finish(&builder->threads,
+			    (struct time_range){ MAX(builder->selected.start_ns, profile->recorded.start_ns),
+						 MIN(builder->selected.end_ns, profile->recorded.end_ns) });
 	profile->processes = builder->threads.processes.items;
 	profile->process_count = builder->threads.processes.count;
 	profile->threads = builder->threads.threads.items;

@@ -10,9 +10,10 @@
 
 struct profile_opts {
 	struct sample_filter filter;
-	uint64_t batch_flags; /* enum symv_batch_flags */
-	bool keep_samples;    /* for profile.replay; they wait in a scratch file, not in memory */
-	bool keep_text;       /* of trace events */
+	struct time_range recorded; /* by all the inputs together */
+	uint64_t batch_flags;       /* enum symv_batch_flags */
+	bool keep_samples;          /* for profile.replay; they wait in a scratch file, not in memory */
+	bool keep_text;             /* of trace events */
 };
 
 struct profile_builder;

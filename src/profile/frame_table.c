@@ -6,7 +6,9 @@
 
 enum {
 	CACHE_SIZE = 1 << 15,
-	WHOLE_STACK = UINT8_MAX + 1
+	/* How a stack ends, beside the truncations. */
+	WHOLE_STACK = UINT8_MAX + 1,
+	UNSAMPLED_STACK,
 };
 
 /* Nearly every frame was seen a moment ago, so one probe of a fixed table replaces the timeline's searches. */
@@ -177,7 +179,9 @@ struct symv_error *frame_table_add_stack(struct frame_table *table, const struct
 	bool interrupted = false;
 	bool in_exec = false;
 	bool ended = false;
-	for (uint32_t i = 0; i < sample->depth; i++) {
+	bool is_unsampled =
+		sample->depth && sample->frames[0].kind == FRAME_MARKER && sample->frames[0].value == MARKER_UNSAMPLED;
+	for (uint32_t i = 0; i < sample->depth && !is_unsampled; i++) {
 		struct frame frame = sample->frames[i];
 		if (interrupted)
 			frame.flags &= (uint8_t)~FRAME_RETURN_ADDRESS;
@@ -194,7 +198,7 @@ struct symv_error *frame_table_add_stack(struct frame_table *table, const struct
 		in_exec |= found->role == KERNEL_ROLE_EXEC;
 	}
 	uint32_t ending = ended ? TRUNCATION_EXEC : head->flags & SAMPLE_TRUNCATED ? head->truncation : WHOLE_STACK;
-	table->stack.items[table->stack.count++] = ending;
+	table->stack.items[table->stack.count++] = is_unsampled ? UNSAMPLED_STACK : ending;
 	*ret = intern(&table->stacks, span_of(table->stack.items, table->stack.count * sizeof(uint32_t)));
 	return *ret == INTERN_NONE ? error_no_memory() : NULL;
 }
@@ -213,7 +217,8 @@ struct profile_stack frame_table_stack(const struct frame_table *table, uint32_t
 	struct span key = table->stacks.keys.items[number];
 	struct profile_stack stack = { (const uint32_t *)key.data, (uint32_t)(key.size / sizeof(uint32_t) - 1) };
 	uint32_t ending = stack.locations[stack.depth];
-	stack.truncated = ending != WHOLE_STACK;
+	stack.truncated = ending < WHOLE_STACK;
+	stack.is_unsampled = ending == UNSAMPLED_STACK;
 	stack.truncation = ending < TRUNCATION_COUNT ? (enum truncation)ending : TRUNCATION_UNKNOWN;
 	return stack;
 }

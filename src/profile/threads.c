@@ -1,9 +1,15 @@
 #include "profile/threads.h"
 
+#include "base/time.h"
+
+/* A recorder needs a moment to reach each thread when it starts, and again when it ends. */
+#define IDLE_MARGIN_NS (NS_PER_SECOND / 10)
+
 void thread_table_release(struct thread_table *table)
 {
 	free(table->processes.items);
 	free(table->threads.items);
+	free(table->waits.items);
 	intern_release(&table->strings);
 	intern_release(&table->process_keys);
 	intern_release(&table->thread_keys);
@@ -43,7 +49,11 @@ static uint32_t number_thread(struct thread_table *table, uint32_t process, uint
 	const struct profile_thread thread = { .process = process,
 					       .tid = tid,
 					       .comm = intern_string(&table->strings, name) };
-	return number != table->threads.count || array_append(&table->threads, thread) ? number : INTERN_NONE;
+	if (number != table->threads.count)
+		return number;
+	return array_append(&table->waits, (struct thread_waits){ 0 }) && array_append(&table->threads, thread)
+		       ? number
+		       : INTERN_NONE;
 }
 
 const struct known_thread *thread_table_find(struct thread_table *table, uint32_t pid, uint32_t tid, uint64_t time_ns,
@@ -70,4 +80,23 @@ const struct known_thread *thread_table_find(struct thread_table *table, uint32_
 						     &table->threads.items[number]),
 	};
 	return slot;
+}
+
+void thread_table_note_sample(struct thread_table *table, uint32_t number, const struct sample_head *head, bool is_wait)
+{
+	struct thread_waits *waits = &table->waits.items[number];
+	if (!waits->unbroken.end_ns)
+		waits->unbroken = (struct time_range){ head->time_ns, head->time_ns };
+	waits->has_run |= !is_wait || head->time_ns > waits->unbroken.end_ns;
+	waits->unbroken.end_ns = head->time_ns + head->period;
+}
+
+void thread_table_finish(struct thread_table *table, struct time_range selected)
+{
+	for (size_t i = 0; i < table->threads.count; i++) {
+		const struct thread_waits *waits = &table->waits.items[i];
+		table->threads.items[i].is_idle = !waits->has_run &&
+						  waits->unbroken.start_ns <= selected.start_ns + IDLE_MARGIN_NS &&
+						  waits->unbroken.end_ns + IDLE_MARGIN_NS >= selected.end_ns;
+	}
 }

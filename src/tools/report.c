@@ -1,15 +1,14 @@
 #include "tools/report.h"
 
-#include "base/io/format.h"
 #include "base/io/text.h"
 #include "identity/identity.h"
+#include "output/choices.h"
+#include "profile/query/event_name.h"
 #include "tools/overwrite.h"
 
 enum {
 	SUMMARY_GROUP_LIMIT = 6,
-	LISTED_EVENT_LIMIT = 12,
 	OUTPUT_MODE = 0666,
-	TIME_DECIMALS = 3,
 };
 
 /* The recordings that merge into one profile. */
@@ -61,12 +60,42 @@ static struct symv_error *open_side(struct report *report, struct report_inputs 
 	return NULL;
 }
 
+/* A misspelt event would otherwise give an empty report, and wall time without one of its parts a false one. */
+static struct symv_error *check_event_filter(const struct query *query, const struct profile *profile)
+{
+	const char *wanted = query->filter.type;
+	const struct recording *recording = profile->recordings[0];
+	bool wants_wall = wanted && strcmp(wanted, EVENT_NAME_WALL) == 0;
+	if (!wanted || (wants_wall ? profile_has_wall_time(profile) : profile->type_count > 0))
+		return NULL;
+	scoped(buffer_release) struct buffer known = { 0 };
+	format_event_choices(&known, recording);
+	if (wants_wall)
+		return error_new(SYMV_ERROR_INVALID,
+				 "%s: wall time needs both CPU time and waits, and it has %s; record with --off-cpu",
+				 recording->name, buffer_string(&known));
+	return error_new(SYMV_ERROR_INVALID, "%s: no event is named %s; it has %s", recording->name, wanted,
+			 buffer_string(&known));
+}
+
+static struct time_range time_recorded(const struct report_side *side)
+{
+	struct time_range range = { UINT64_MAX, 0 };
+	for (size_t i = 0; i < side->captures.count; i++) {
+		const struct recording *recording = side->captures.items[i]->recording;
+		range = (struct time_range){ MIN(range.start_ns, recording->start_ns),
+					     MAX(range.end_ns, recording->end_ns) };
+	}
+	return range;
+}
+
 static struct symv_error *build_profile(struct report *report, const struct output_format *format,
 					struct report_side *side)
 {
 	const struct report_opts *opts = report->opts;
 	struct profile_opts profile_opts = {
 		.filter = opts->query.filter,
+		.recorded = time_recorded(side),
 		.keep_samples = format->traits & OUTPUT_NEEDS_SAMPLES,
 		.keep_text = format->traits & OUTPUT_NEEDS_TEXT,
 	};
@@ -74,12 +103,15 @@ static struct symv_error *build_profile(struct report *report, const struct outp
 		profile_opts.batch_flags |= SYMV_BATCH_NO_INLINES;
 	if (opts->no_demangle)
 		profile_opts.batch_flags |= SYMV_BATCH_NO_DEMANGLE;
-	if (!opts->lines && !(format->traits & OUTPUT_NEEDS_LINES))
+	const struct grouping *grouping = &opts->view.grouping;
+	if (!opts->view.lines && !grouping_has(grouping, GROUP_LINE) && !grouping_has(grouping, GROUP_FILE) &&
+	    !(format->traits & OUTPUT_NEEDS_LINES))
 		profile_opts.batch_flags |= SYMV_BATCH_NO_LINES;
 	TRY(profile_builder_create(report->store, &profile_opts, &side->builder));
 	for (size_t i = 0; i < side->captures.count; i++)
 		TRY(profile_builder_add(side->builder, side->captures.items[i]));
-	return profile_builder_finish(side->builder, &side->profile);
+	TRY(profile_builder_finish(side->builder, &side->profile));
+	return check_event_filter(&opts->query, side->profile);
 }
 
 static const struct output_format *default_format(const struct report *report)
@@ -90,23 +122,6 @@ static const struct output_format *default_format(const struct report *report)
 		all_traces &= side->captures.items[i]->recording->format == RECORDING_TRACE_DAT;
 	const struct output_format *format = all_traces ? output_format_named("trace") : NULL;
 	return format ? format : output_format_named("top");
-}
-
-/* A misspelt event would otherwise give an empty report. */
-static struct symv_error *check_event_filter(const struct report *report)
-{
-	const char *wanted = report->opts->query.filter.type;
-	const struct profile *profile = report->sides[SIDE_NEW].profile;
-	if (!wanted || profile->type_count)
-		return NULL;
-	const struct recording *recording = profile->recordings[0];
-	scoped(buffer_release) struct buffer known = { 0 };
-	for (size_t i = 0; i < MIN(recording->sample_type_count, LISTED_EVENT_LIMIT); i++)
-		buffer_printf(&known, "%s%s", i ? ", " : "", recording->sample_types[i].name);
-	if (recording->sample_type_count > LISTED_EVENT_LIMIT)
-		buffer_text(&known, " and more");
-	return error_new(SYMV_ERROR_INVALID, "%s: no event is named %s; it has %s", recording->name, wanted,
-			 known.size ? buffer_string(&known) : "none");
 }
 
 static bool tell_damage_of(const struct report_opts *opts, const struct symv_capture *capture)
@@ -135,34 +150,17 @@ static void tell_of_base(void *context, const char *finding, const char *remedy)
 	report->opts->tell(report->opts->context, buffer_string(&text), remedy);
 }
 
-static void tell_of_time_span(const struct report_opts *opts, const struct profile *profile)
+static struct symv_error *tell_why_empty(const struct report *report, bool damaged)
 {
-	uint64_t start_ns = UINT64_MAX, end_ns = 0;
-	for (size_t i = 0; i < profile->recording_count; i++) {
-		start_ns = MIN(start_ns, profile->recordings[i]->start_ns);
-		end_ns = MAX(end_ns, profile->recordings[i]->end_ns);
-	}
-	scoped(buffer_release) struct buffer remedy = { 0 };
-	buffer_text(&remedy, "--since and --until are on the input's clock, where it runs from ");
-	format_seconds(&remedy, start_ns, TIME_DECIMALS);
-	buffer_text(&remedy, " to ");
-	format_seconds(&remedy, end_ns, TIME_DECIMALS);
-	opts->tell(opts->context, "no samples match the selection", buffer_string(&remedy));
-}
-
-static void tell_why_empty(const struct report_opts *opts, const struct profile *profile, bool damaged)
-{
-	const struct sample_filter *filter = &opts->query.filter;
-	if (filter->since_ns || filter->until_ns)
-		tell_of_time_span(opts, profile);
-	else if (filter->type || filter->pid || filter->comm || filter->cgroup)
-		opts->tell(opts->context, "no samples match the selection",
-			   "--format script without it shows each sample's command, pid, time and event");
-	else if (damaged)
+	const struct report_opts *opts = report->opts;
+	bool told;
+	TRY(choices_visit(&opts->query, report->sides[SIDE_NEW].profile, opts->tell, opts->context, &told));
+	if (!told && damaged)
 		opts->tell(opts->context, "no samples are intact", NULL);
-	else
+	else if (!told)
 		opts->tell(opts->context, "the recording has no samples",
 			   "a snapshot, or a capture made with --no-samples, is for --with");
+	return NULL;
 }
 
 /* A file without a build ID can match by its contents, and one with the recorded name has a warning of its own. */
@@ -196,12 +194,12 @@ static void tell_of_unused_file(const struct report *report)
 static struct symv_error *tell_summary(struct report *report, bool damaged)
 {
 	const struct report_opts *opts = report->opts;
-	const struct profile *profile = report->sides[SIDE_NEW].profile;
+	const struct profile *profile = report->result.profiles[SIDE_NEW];
 	tell_of_unused_file(report);
 	if (profile->count_count == 0)
-		tell_why_empty(opts, profile, damaged);
+		TRY(tell_why_empty(report, damaged));
 	TRY(summary_visit(profile, SUMMARY_GROUP_LIMIT, opts->tell, opts->context));
-	const struct profile *base = report->sides[SIDE_BASE].profile;
+	const struct profile *base = report->result.profiles[SIDE_BASE];
 	return base ? summary_visit(base, SUMMARY_GROUP_LIMIT, tell_of_base, report) : NULL;
 }
 
@@ -209,6 +207,7 @@ struct symv_error *report_run(const struct report_opts *opts, bool *ret_damaged)
 {
 	scoped(report_release) struct report report = { .opts = opts };
 	auto_writer struct writer *writer = NULL;
+	TRY(query_check(&opts->query));
 	TRY(check_output(opts));
 	TRY(symv_store_create(opts->store, &report.store));
 	if (opts->sources->path)
@@ -219,14 +218,12 @@ struct symv_error *report_run(const struct report_opts *opts, bool *ret_damaged)
 
 	const struct output_format *format = opts->format ? opts->format : default_format(&report);
 	TRY(build_profile(&report, format, &report.sides[SIDE_NEW]));
-	TRY(check_event_filter(&report));
 	if (opts->base.count)
 		TRY(build_profile(&report, format, &report.sides[SIDE_BASE]));
 	const struct profile *const profiles[] = { report.sides[SIDE_NEW].profile, report.sides[SIDE_BASE].profile };
-	TRY(query_run(profiles, &report.store->notices, &report.result));
-	const struct output_request request = { .result = &report.result,
-						.lines = opts->lines,
-						.row_limit = opts->row_limit };
+	TRY(query_run(&opts->query, profiles, &report.store->notices, &report.result));
+	struct output_request request = opts->view;
+	request.result = &report.result;
 	TRY(format->write(&request, writer));
 	TRY(writer_flush(writer));
 	*ret_damaged = tell_damage(&report);

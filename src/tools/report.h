@@ -15,10 +15,9 @@ struct report_opts {
 	struct report_inputs base;
 	const struct output_format *format; /* NULL for the one that suits the inputs */
 	const char *output;                 /* NULL is standard output */
-	bool lines;
+	struct output_request view;         /* all but its result */
 	bool no_inlines;
 	bool no_demangle;
-	size_t row_limit;
 	struct query query;
 	const struct symv_store_opts *store;
 	const struct symv_capture_opts *sources;

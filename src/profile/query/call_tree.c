@@ -52,6 +52,13 @@ static struct symv_error *descend_to_placeholder(struct growing_tree *tree, uint
 	return descend(tree, node, label);
 }
 
+static void end_at(struct growing_tree *tree, uint32_t node, const struct event_side *event, enum side side,
+		   const struct profile_count *count)
+{
+	tree->nodes.items[node].node.samples[side] += count->samples;
+	tree->nodes.items[node].node.weight[side] += event_weight(event, count);
+}
+
 static struct symv_error *add_count(struct growing_tree *tree, const struct event_side *event, enum side side,
 				    const struct profile_count *count)
 {
@@ -67,9 +74,48 @@ static struct symv_error *add_count(struct growing_tree *tree, const struct even
 		for (size_t j = run.count; j-- > 0;)
 			TRY(descend(tree, &node, run.labels[j]));
 	}
-	tree->nodes.items[node].node.samples[side] += count->samples;
-	tree->nodes.items[node].node.weight[side] += event_weight(event, count);
+	if (stack->is_unsampled)
+		TRY(descend(tree, &node, tree->labels->unsampled));
+	end_at(tree, node, event, side, count);
 	return NULL;
+}
+
+/* Walks the stack in one direction, and starts a path at the first frame of the function. */
+static struct symv_error *add_relatives(struct growing_tree *tree, const struct event_side *event,
+					const struct profile_count *count, const bool *is_function,
+					enum call_direction direction)
+{
+	const struct profile_stack *stack = &event->profile->stacks[count->stack];
+	bool outward = direction == TOWARD_CALLERS;
+	uint32_t node = TOP;
+	for (size_t i = 0; i < stack->depth; i++) {
+		struct label_run run =
+			tree->labels->of_location[SIDE_NEW][stack->locations[outward ? i : stack->depth - 1 - i]];
+		for (size_t j = 0; j < run.count; j++) {
+			uint32_t label = run.labels[outward ? j : run.count - 1 - j];
+			if (node == TOP ? is_function[label] : tree->nodes.items[node].node.label != label)
+				TRY(descend(tree, &node, label));
+		}
+	}
+	if (node == TOP)
+		return NULL;
+	if (outward && stack->truncated)
+		TRY(descend_to_placeholder(tree, &node, LABEL_TRUNCATED_NAME));
+	end_at(tree, node, event, SIDE_NEW, count);
+	return NULL;
+}
+
+/* A node is made after its parent, so going backward finds its own total complete. */
+static void sum_totals(struct growing_tree *tree)
+{
+	for (size_t i = tree->nodes.count; --i != TOP;) {
+		struct call_node *node = &tree->nodes.items[i].node;
+		struct call_node *parent = &tree->nodes.items[tree->nodes.items[i].parent].node;
+		node->total_samples += node->samples[SIDE_NEW];
+		node->total_weight += node->weight[SIDE_NEW];
+		parent->total_samples += node->total_samples;
+		parent->total_weight += node->total_weight;
+	}
 }
 
 static int compare_labels(const void *a, const void *b)
@@ -98,7 +144,7 @@ static uint32_t *rank_labels(const struct labels *labels)
 	return ranks;
 }
 
-static struct symv_error *link_siblings_by_name(struct growing_tree *tree)
+static struct symv_error *link_siblings(struct growing_tree *tree, bool heaviest_first)
 {
 	struct growing_node *nodes = tree->nodes.items;
 	size_t count = tree->nodes.count - 1;
@@ -109,6 +155,10 @@ static struct symv_error *link_siblings_by_name(struct growing_tree *tree)
 	for (size_t i = 1; i <= count; i++)
 		order[i - 1] = (struct keyed){ ranks[nodes[i].node.label], i };
 	if (!sort_keyed(order, count))
+		return error_no_memory();
+	for (size_t i = 0; heaviest_first && i < count; i++)
+		order[i].key = UINT64_MAX - nodes[order[i].value].node.total_weight;
+	if (heaviest_first && !sort_keyed(order, count))
 		return error_no_memory();
 	for (size_t i = count; i-- > 0;) {
 		struct growing_node *node = &nodes[order[i].value];
@@ -127,6 +177,18 @@ static uint32_t next_in_preorder(const struct growing_node *nodes, uint32_t node
 	return nodes[node].next_sibling;
 }
 
+static struct symv_error *list_nodes(struct growing_tree *tree, bool heaviest_first, call_tree *ret)
+{
+	sum_totals(tree);
+	TRY(link_siblings(tree, heaviest_first));
+	const struct growing_node *nodes = tree->nodes.items;
+	for (uint32_t node = nodes[TOP].first_child; node != TOP; node = next_in_preorder(nodes, node)) {
+		if (!array_append(ret, nodes[node].node))
+			return error_no_memory();
+	}
+	return NULL;
+}
+
 struct symv_error *call_tree_build(struct labels *labels, const struct reported_event *event, call_tree *ret)
 {
 	scoped(growing_tree_release) struct growing_tree tree = { .labels = labels };
@@ -136,11 +198,17 @@ struct symv_error *call_tree_build(struct labels *labels, const struct reported_
 		for (size_t i = 0; i < event->sides[side].count_count; i++)
 			TRY(add_count(&tree, &event->sides[side], side, event->sides[side].counts[i]));
 	}
-	TRY(link_siblings_by_name(&tree));
-	const struct growing_node *nodes = tree.nodes.items;
-	for (uint32_t node = nodes[TOP].first_child; node != TOP; node = next_in_preorder(nodes, node)) {
-		if (!array_append(ret, nodes[node].node))
-			return error_no_memory();
-	}
-	return NULL;
+	return list_nodes(&tree, false, ret);
+}
+
+struct symv_error *call_tree_of_function(struct labels *labels, const struct reported_event *event,
+					 const bool *is_function, enum call_direction direction, call_tree *ret)
+{
+	scoped(growing_tree_release) struct growing_tree tree = { .labels = labels };
+	if (!array_append(&tree.nodes, (struct growing_node){ 0 }))
+		return error_no_memory();
+	const struct event_side *side = &event->sides[SIDE_NEW];
+	for (size_t i = 0; i < side->count_count; i++)
+		TRY(add_relatives(&tree, side, side->counts[i], is_function, direction));
+	return list_nodes(&tree, true, ret);
 }

@@ -37,6 +37,12 @@ void format_unnamed(struct buffer *out, const struct symv_result *result, bool w
 	buffer_u8(out, ']');
 }
 
+/* Paths change between builds, so a function's name must do; a row for a whole object has its file's name. */
+static const char *object_to_compare(const struct labels *labels, const struct label *label)
+{
+	return labels->detail & LABEL_NOT_BY_FUNCTION && label->object ? object_short_name(label->object) : NULL;
+}
+
 static bool make_key(struct labels *labels, struct span name, const struct label *label, struct label_key *ret)
 {
 	*ret = (struct label_key){ .name = intern(&labels->names, name), .line = label->line };
@@ -45,9 +51,10 @@ static bool make_key(struct labels *labels, struct span name, const struct label
 		ret->flags |= label->flags & LABEL_INLINED;
 	if (labels->detail & LABEL_BY_OBJECT) {
 		ret->flags |= label->flags & LABEL_KERNEL;
-		ret->object = intern(&labels->names, span_of_string(labels->comparing ? NULL : label->object));
+		ret->object = intern(&labels->names, span_of_string(labels->comparing ? object_to_compare(labels, label)
+										      : label->object));
 	}
-	if (labels->detail & LABEL_BY_LINE) {
+	if (labels->detail & (LABEL_BY_LINE | LABEL_BY_FILE)) {
 		const char *file = labels->comparing && label->file ? path_basename(label->file) : label->file;
 		ret->file = intern(&labels->names, span_of_string(file));
 	}
@@ -91,10 +98,12 @@ static struct symv_error *label_frame(struct labels *labels, const struct profil
 		label.flags |= LABEL_INLINED;
 	if (frame)
 		label.evidence = (uint8_t)result->evidence;
-	if (frame && by_line && frame->file) {
+	if (frame && frame->file && labels->detail & (LABEL_BY_LINE | LABEL_BY_FILE)) {
 		label.file = frame->file;
-		label.line = frame->line;
+		label.line = by_line ? frame->line : 0;
 	}
+	if (labels->detail & LABEL_NOT_BY_FUNCTION)
+		return add_label(labels, span_of_string(""), label, ret);
 	if (frame && frame->function && !labels->comparing)
 		return add_label(labels, span_of_string(frame->function), label, ret);
 
@@ -130,7 +139,9 @@ struct symv_error *labels_build(const struct query_result *result, unsigned int 
 	ret->detail = detail;
 	ret->comparing = result->profiles[SIDE_BASE] != NULL;
 	TRY(label_profile(ret, result->profiles[SIDE_NEW], SIDE_NEW));
-	return result->profiles[SIDE_BASE] ? label_profile(ret, result->profiles[SIDE_BASE], SIDE_BASE) : NULL;
+	if (ret->comparing)
+		TRY(label_profile(ret, result->profiles[SIDE_BASE], SIDE_BASE));
+	return labels_add_placeholder(ret, LABEL_UNSAMPLED_NAME, &ret->unsampled);
 }
 
 void labels_release(struct labels *labels)

@@ -9,6 +9,8 @@ enum label_detail {
 	LABEL_BY_OBJECT = 1 << 0, /* ignored when comparing, since paths change between builds */
 	LABEL_BY_LINE = 1 << 1,
 	LABEL_BY_INLINING = 1 << 2,
+	LABEL_BY_FILE = 1 << 3,
+	LABEL_NOT_BY_FUNCTION = 1 << 4, /* the name is then empty */
 };
 
 enum label_flags {
@@ -20,7 +22,7 @@ enum label_flags {
 struct label {
 	const char *name;   /* an unnamed frame has its object and reason: "[libc.so.6: no-symbol]" */
 	const char *object; /* NULL if unknown */
-	const char *file;   /* NULL unless LABEL_BY_LINE */
+	const char *file;   /* NULL unless LABEL_BY_LINE or LABEL_BY_FILE */
 	uint32_t line;
 	uint8_t flags;    /* enum label_flags */
 	uint8_t evidence; /* enum symv_evidence: the weakest among its frames */
@@ -37,6 +39,7 @@ struct labels {
 	ARRAY(struct label) list;
 	struct label_run *of_location[SIDE_COUNT];
 	unsigned int detail; /* enum label_detail */
+	uint32_t unsampled;  /* the label of time that no sample covers */
 	bool comparing;
 	struct intern_table keys;
 	struct intern_table names;
@@ -45,6 +48,7 @@ struct labels {
 };
 
 #define LABEL_TRUNCATED_NAME "[truncated]"
+#define LABEL_UNSAMPLED_NAME "[unsampled]"
 
 /* `ret` starts zeroed, and needs releasing even after a failure. */
 must_check struct symv_error *labels_build(const struct query_result *result, unsigned int detail, struct labels *ret);

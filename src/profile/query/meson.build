@@ -1,7 +1,10 @@
 sources += files(
   'call_tree.c',
+  'event_name.c',
   'events.c',
   'filter.c',
+  'function_name.c',
+  'groups.c',
   'labels.c',
   'query.c',
   'shares.c',

@@ -1,5 +1,7 @@
 #include "profile/query/shares.h"
 
+#include "base/containers/sort.h"
+
 /* What the stacks of one side add up to for one label. */
 struct tally {
 	uint64_t self_samples;
@@ -11,6 +13,7 @@ struct tally {
 void share_table_release(struct share_table *table)
 {
 	labels_release(&table->labels);
+	groups_release(&table->groups);
 	free(table->tallies);
 	free(table->seen.items);
 	free(table->rows.items);
@@ -33,23 +36,49 @@ static void add_total(struct share_table *table, uint32_t label, enum side side,
 	tallies[side].total += weight;
 }
 
-static void add_side(struct share_table *table, const struct event_side *event, enum side side)
+static void add_count(struct share_table *table, const struct event_side *event, enum side side,
+		      const struct profile_count *count)
 {
 	const struct label_run *runs = table->labels.of_location[side];
-	for (size_t i = 0; i < event->count_count; i++) {
-		const struct profile_count *count = event->counts[i];
-		const struct profile_stack *stack = &event->profile->stacks[count->stack];
-		uint64_t weight = event_weight(event, count);
-		uint32_t leaf = stack->depth ? runs[stack->locations[0]].labels[0] : table->no_stack;
-		tallies_of(table, leaf)[side].self += weight;
-		tallies_of(table, leaf)[side].self_samples += count->samples;
-		add_total(table, leaf, side, count, weight);
-		for (size_t j = 0; j < stack->depth; j++) {
-			struct label_run run = runs[stack->locations[j]];
-			for (size_t k = 0; k < run.count; k++)
-				add_total(table, run.labels[k], side, count, weight);
-		}
+	const struct profile_stack *stack = &event->profile->stacks[count->stack];
+	bool has_frames = grouping_has_frame_key(&table->groups.grouping);
+	size_t depth = has_frames ? stack->depth : 0;
+	uint64_t weight = event_weight(event, count);
+	uint32_t leaf = has_frames && stack->is_unsampled ? table->labels.unsampled : table->no_stack;
+	if (depth)
+		leaf = runs[stack->locations[0]].labels[0];
+	tallies_of(table, leaf)[side].self += weight;
+	tallies_of(table, leaf)[side].self_samples += count->samples;
+	add_total(table, leaf, side, count, weight);
+	for (size_t i = 0; i < depth; i++) {
+		struct label_run run = runs[stack->locations[i]];
+		for (size_t j = 0; j < run.count; j++)
+			add_total(table, run.labels[j], side, count, weight);
 	}
+}
+
+/* Turns the tallies into the group's rows. */
+static struct symv_error *end_group(struct share_table *table, const struct reported_event *event, uint32_t group)
+{
+	bool has_frames = grouping_has_frame_key(&table->groups.grouping);
+	for (size_t i = 0; i < table->seen.count; i++) {
+		struct tally *tallies = tallies_of(table, table->seen.items[i]);
+		struct share_row row = { .label = has_frames ? &table->labels.list.items[table->seen.items[i]] : NULL,
+					 .group = group,
+					 .self_samples = tallies[SIDE_NEW].self_samples };
+		for (enum side side = 0; side < SIDE_COUNT; side++) {
+			double whole = (double)MAX(event_total_weight(&event->sides[side]), 1);
+			row.self_weight[side] = tallies[side].self;
+			row.total_weight[side] = tallies[side].total;
+			row.self[side] = 100 * (double)tallies[side].self / whole;
+			row.total[side] = 100 * (double)tallies[side].total / whole;
+			tallies[side] = (struct tally){ 0 };
+		}
+		if (!array_append(&table->rows, row))
+			return error_no_memory();
+	}
+	table->seen.count = 0;
+	return NULL;
 }
 
 static int compare_by_share(const void *a, const void *b)
@@ -59,9 +88,9 @@ static int compare_by_share(const void *a, const void *b)
 	int order = COMPARE(share_change(y->self), share_change(x->self));
 	if (!order)
 		order = COMPARE(share_change(y->total), share_change(x->total));
-	if (!order)
-		order = strcmp(x->label->name, y->label->name);
-	return order ? order : COMPARE(x->label, y->label);
+	if (!order && x->label)
+		order = strcmp(x->label->name, y->label->name) ?: COMPARE(x->label, y->label);
+	return order ? order : COMPARE(x->group, y->group);
 }
 
 /* Counting both changes puts a slower function first even if its time is spent in a helper that others use too. */
@@ -74,34 +103,72 @@ static int compare_by_growth(const void *a, const void *b)
 	return order ? order : compare_by_share(a, b);
 }
 
-void share_table_fill(struct share_table *table, const struct reported_event *event)
+static int compare_by_added_weight(const void *a, const void *b)
 {
-	table->seen.count = table->rows.count = 0;
-	for (enum side side = 0; side < SIDE_COUNT; side++)
-		add_side(table, &event->sides[side], side);
-	for (size_t i = 0; i < table->seen.count; i++) {
-		struct tally *tallies = tallies_of(table, table->seen.items[i]);
-		struct share_row row = { &table->labels.list.items[table->seen.items[i]],
-					 tallies[SIDE_NEW].self_samples };
-		for (enum side side = 0; side < SIDE_COUNT; side++) {
-			double whole = (double)MAX(event_total_weight(&event->sides[side]), 1);
-			row.self[side] = 100 * (double)tallies[side].self / whole;
-			row.total[side] = 100 * (double)tallies[side].total / whole;
-			tallies[side] = (struct tally){ 0 };
-		}
-		table->rows.items[table->rows.count++] = row;
-	}
-	array_sort(table->rows.items, table->rows.count, sizeof(struct share_row),
-		   table->labels.comparing ? compare_by_growth : compare_by_share);
+	const struct share_row *x = a;
+	const struct share_row *y = b;
+	int order = COMPARE(weight_change(y->self_weight) + weight_change(y->total_weight),
+			    weight_change(x->self_weight) + weight_change(x->total_weight));
+	return order ? order : compare_by_share(a, b);
 }
 
-struct symv_error *share_table_init(struct share_table *table, const struct query_result *result, bool by_line)
+/* Two runs of a command did one job, so their times compare. Other recordings last as long as their user chose. */
+static bool are_whole_runs(const struct reported_event *event)
 {
-	TRY(labels_build(result, LABEL_BY_OBJECT | (by_line ? LABEL_BY_LINE : 0), &table->labels));
+	bool whole = event_amounts_compare(event);
+	for (enum side side = 0; whole && side < SIDE_COUNT; side++) {
+		const struct profile *profile = event->sides[side].profile;
+		const struct recording *recording = profile->recordings[0];
+		whole = profile->recording_count == 1 && recording->format == RECORDING_CAPTURE && recording->command &&
+			!recording->all_processes;
+	}
+	return whole;
+}
+
+struct symv_error *share_table_fill(struct share_table *table, const struct reported_event *event)
+{
+	auto_array ARRAY(struct keyed) order = { 0 }; /* of the counts of both sides, by group */
+	for (enum side side = 0; side < SIDE_COUNT; side++) {
+		for (size_t i = 0; i < event->sides[side].count_count; i++) {
+			uint32_t group;
+			TRY(groups_find(&table->groups, event->sides[side].profile, event->sides[side].counts[i],
+					&group));
+			if (!array_append(&order, (struct keyed){ group, i * SIDE_COUNT + side }))
+				return error_no_memory();
+		}
+	}
+	if (table->groups.grouping.sample_key_count && !sort_keyed(order.items, order.count))
+		return error_no_memory();
+	table->rows.count = 0;
+	for (size_t i = 0; i < order.count; i++) {
+		enum side side = order.items[i].value % SIDE_COUNT;
+		add_count(table, &event->sides[side], side,
+			  event->sides[side].counts[order.items[i].value / SIDE_COUNT]);
+		if (i + 1 == order.count || order.items[i + 1].key != order.items[i].key)
+			TRY(end_group(table, event, (uint32_t)order.items[i].key));
+	}
+	array_sort(table->rows.items, table->rows.count, sizeof(struct share_row),
+		   !table->labels.comparing ? compare_by_share
+		   : are_whole_runs(event)  ? compare_by_added_weight
+					    : compare_by_growth);
+	return NULL;
+}
+
+static unsigned int label_detail_of(const struct grouping *grouping)
+{
+	bool by_line = grouping_has(grouping, GROUP_LINE);
+	return LABEL_BY_OBJECT | (by_line ? LABEL_BY_LINE : 0U) |
+	       (grouping_has(grouping, GROUP_FILE) ? LABEL_BY_FILE : 0U) |
+	       (by_line || grouping_has(grouping, GROUP_FUNCTION) ? 0U : LABEL_NOT_BY_FUNCTION);
+}
+
+struct symv_error *share_table_init(struct share_table *table, const struct query_result *result,
+				    struct grouping grouping)
+{
+	TRY(labels_build(result, label_detail_of(&grouping), &table->labels));
 	TRY(labels_add_placeholder(&table->labels, "[no stack]", &table->no_stack));
+	table->groups = (struct groups){ .grouping = grouping, .comparing = table->labels.comparing };
 	size_t count = table->labels.list.count;
 	table->tallies = calloc(count, SIDE_COUNT * sizeof(*table->tallies));
-	if (!table->tallies || !array_reserve(&table->seen, count) || !array_reserve(&table->rows, count))
-		return error_no_memory();
-	return NULL;
+	return table->tallies && array_reserve(&table->seen, count) ? NULL : error_no_memory();
 }

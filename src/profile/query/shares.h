@@ -1,11 +1,15 @@
-/* The self and total share of each function or line. */
+/* The self and total share of each row of a table: a function or a line, a group of samples, or both together. */
 #pragma once
 
+#include "profile/query/groups.h"
 #include "profile/query/labels.h"
 
 struct share_row {
-	const struct label *label;
+	const struct label *label; /* NULL without a frame key */
+	uint32_t group;
 	uint64_t self_samples;
+	uint64_t self_weight[SIDE_COUNT];
+	uint64_t total_weight[SIDE_COUNT];
 	double self[SIDE_COUNT]; /* percent */
 	double total[SIDE_COUNT];
 };
@@ -13,19 +17,26 @@ struct share_row {
 struct share_table {
 	ARRAY(struct share_row) rows; /* the largest self share first; or, with a base, what grew most */
 	struct labels labels;
+	struct groups groups;
 	uint32_t no_stack;     /* the label of samples without frames */
-	struct tally *tallies; /* by label, then side; zeroed between events */
-	ARRAY(uint32_t) seen;  /* the labels that the event has */
+	struct tally *tallies; /* by label, then side; zeroed between groups */
+	ARRAY(uint32_t) seen;  /* the labels that the group has */
 };
 
 /* The table starts zeroed, and needs releasing even after a failure. */
 must_check struct symv_error *share_table_init(struct share_table *table, const struct query_result *result,
-					       bool by_line);
+					       struct grouping grouping);
 void share_table_release(struct share_table *table);
 /* Replaces the rows with those of this event. */
-void share_table_fill(struct share_table *table, const struct reported_event *event);
+must_check struct symv_error *share_table_fill(struct share_table *table, const struct reported_event *event);
 
+/* In points. */
 static inline double share_change(const double shares[SIDE_COUNT])
 {
 	return shares[SIDE_NEW] - shares[SIDE_BASE];
+}
+
+static inline double weight_change(const uint64_t weights[SIDE_COUNT])
+{
+	return (double)weights[SIDE_NEW] - (double)weights[SIDE_BASE];
 }

@@ -111,7 +111,7 @@ class Top(ReportCase):
         self.assertEqual([(row[0], row[5]) for row in rows(self.report(data))],
                          [("100.00%", "beta"), ("75.00%", "delta"), ("25.00%", "beta")])
         self.assertEqual(self.report(data, "--format", "folded").lines,
-                         ["cpu-clock;app;beta 4", "page-faults;app;beta 2", "page-faults;app;delta 1"])
+                         ["cpu-clock;app;beta 4", "page-faults;app;beta 2", "page-faults;app;delta 6"])
         self.assertEqual(self.report(data, "--format", "folded", "--event", "cpu-clock").lines, ["app;beta 4"])
         self.assert_error(self.report(data, "--event", "cylces", status=1), "cylces", "cpu-clock, page-faults")
 
@@ -234,9 +234,9 @@ class OtherInputs(SmallInputs):
 class Base(ReportCase):
     def test_top_puts_the_slower_function_first(self):
         old, new = self.two_builds()
-        self.assertEqual([(row[0], row[1], row[7]) for row in rows(self.report(new, "--base", old), 8)], [
-            ("40.00%", "+15.00%", "beta"), ("0.00%", "+0.00%", "main"), ("10.00%", "-2.50%", "m::delta"),
-            ("50.00%", "-12.50%", "alpha")])
+        self.assertEqual([(row[0], row[1], row[9]) for row in rows(self.report(new, "--base", old), 10)], [
+            ("40.00%", "+15.00pt", "beta"), ("0.00%", "+0.00pt", "main"), ("10.00%", "-2.50pt", "m::delta"),
+            ("50.00%", "-12.50pt", "alpha")])
 
     def test_folded_has_two_normalized_counts(self):
         old, new = self.two_builds()
