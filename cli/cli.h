@@ -1,4 +1,10 @@
-/* What every command shares: its entry in the table, its options, and how it talks to the user. */
+/*
+ * What every command shares: its entry in the table, its options, and how it talks to the user.
+ *
+ * programs/ lists the commands of each program, and main.c runs one. Each command is a file in commands/, which parses
+ * its arguments with options.c, calls the library, and reports through messages.c. help.c prints the same tables as
+ * --help.
+ */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,9 @@
-/* The table from a file to its build ID that BPF programs read. symvault.bpf.h declares most of its functions. */
+/*
+ * The table from a file to its build ID that BPF programs read. symvault.bpf.h declares most of its functions.
+ *
+ * table_loader.h loads the programs of table.bpf.c, which keep the table in step with the files. Stack maps, as tools
+ * print them, are read apart from the table.
+ */
 #pragma once
 
 #include "base/hash.h"

@@ -1,6 +1,9 @@
 /*
  * Writes a capture. Every call is thread-safe, except that only one thread at a time may flush or finish. Events and
  * samples only gather in memory, so adding them never waits for the output; the calls that write do wait.
+ *
+ * coding/ turns events and samples into members, and container/ packs the members into a file. reader.h goes the other
+ * way.
  */
 #pragma once
 

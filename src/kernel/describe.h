@@ -4,6 +4,9 @@
  *     scoped(kernel_layout_release) struct kernel_layout layout = { 0 };
  *     TRY(kernel_layout_parse(kallsyms, modules_text, &layout));
  *     TRY(kernel_describe(&to, &layout, build_id, SYMV_EVIDENCE_CAPTURED));
+ *
+ * format/ parses the kernel's files, wherever they come from. live/ reads them from the running kernel, and watch/
+ * follows its changes for the recorder. names/ names kernel addresses, and export/ writes files for other tools.
  */
 #pragma once
 

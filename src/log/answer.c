@@ -32,7 +32,7 @@ void log_sources_release(struct log_sources *sources)
 	map_release(&sources->code_numbers);
 }
 
-const char *log_fate(const struct log_sources *sources)
+const char *log_mismatch_outcome(const struct log_sources *sources)
 {
 	return sources->force ? "it is used because of --force" : "frames are left alone, unless with --force";
 }

@@ -24,7 +24,7 @@ void log_sources_release(struct log_sources *sources);
 /* Says each distinct message once, and only so many in all. */
 printf_like(2, 3) void log_warn(struct log_sources *sources, const char *format, ...);
 /* How a warning about a file of another build ends. */
-const char *log_fate(const struct log_sources *sources);
+const char *log_mismatch_outcome(const struct log_sources *sources);
 
 /* What the log has said of the kernel and process that a line comes from. What it has not said is zero. */
 struct log_context {

@@ -97,7 +97,7 @@ static void drop_other_builds(struct log_entry *entries, size_t count, struct lo
 		    !is_of_other_build(entries, count, suspect))
 			continue;
 		log_warn(sources, "%s does not fit the frames in the log, and seems to be of another build; %s", file,
-			 log_fate(sources));
+			 log_mismatch_outcome(sources));
 		for (struct log_entry *entry = entries; entry < entries + count; entry++)
 			if (entry->answer.findings.file == file)
 				entry->answer = (struct log_recalled){ sources->force ? entry->answer.text : "" };

@@ -241,7 +241,7 @@ struct symv_error *live_file_find(const struct live_file_search *search, struct 
 	return NULL;
 }
 
-bool live_file_glance(const struct live_mapping *mapping, uint64_t mapped_ns, struct file_version *ret)
+bool live_file_from_cache(const struct live_mapping *mapping, uint64_t mapped_ns, struct file_version *ret)
 {
 	const struct file_key *key = &mapping->key;
 	struct open_how how = { .flags = HANDLE_FLAGS, .resolve = RESOLVE_CACHED | RESOLVE_NO_SYMLINKS };

@@ -33,7 +33,7 @@ must_check struct symv_error *live_file_find(const struct live_file_search *sear
  * The usual case, without /proc and without waiting for any disk or server: the kernel's cache has the mapped inode at
  * its path, and it has not changed since well before it was mapped.
  */
-bool live_file_glance(const struct live_mapping *mapping, uint64_t mapped_ns, struct file_version *ret);
+bool live_file_from_cache(const struct live_mapping *mapping, uint64_t mapped_ns, struct file_version *ret);
 /* The regular file at a path that stays inside the folder `root`. */
 must_check struct symv_error *live_file_in_root(int root, const char *path, struct live_file *ret);
 

@@ -1,4 +1,10 @@
-/* A running process as it is now, for naming its addresses on the spot. */
+/*
+ * A running process as it is now, for naming its addresses on the spot.
+ *
+ * It is put together from parts that the recorder uses too. procfs.h lists the mappings, mapped_file.h reaches the file
+ * behind each, and image.h reads that file's identity. path_lookup.h and fuse.h keep a silent FUSE server from stalling
+ * them.
+ */
 #pragma once
 
 #include "base/containers/arena.h"

@@ -1,4 +1,10 @@
-/* Behind the public handles: a capture joins its sources into a timeline, and its objects hold their namers. */
+/*
+ * Behind the public handles: a capture joins its sources into a timeline, and its objects hold their namers.
+ *
+ * capture.c opens the sources, and join.c adds a second capture to a recording. locate.c and build_id.c turn a query
+ * into an object and an offset. batch.c groups those by object, and object.c asks each object's namer (namer.h), whose
+ * files object_files.c finds.
+ */
 #pragma once
 
 #include "base/containers/intern.h"

@@ -34,7 +34,7 @@ static void host_release(void *context)
 	free(host);
 }
 
-struct hunt {
+struct link_finder {
 	const struct host *host;
 	const struct dwarf_wanted *wanted;
 	struct buffer path;
@@ -42,17 +42,17 @@ struct hunt {
 };
 
 /* Tries FOLDER/NAME followed by the suffix. */
-static struct symv_error *try_in(struct hunt *hunt, struct span folder, const char *name, const char *suffix)
+static struct symv_error *try_in(struct link_finder *finder, struct span folder, const char *name, const char *suffix)
 {
-	if (hunt->found)
+	if (finder->found)
 		return NULL;
-	hunt->path.size = 0;
-	buffer_printf(&hunt->path, "%.*s%s%s%s", SPAN_ARGS(folder), folder.size ? "/" : "", name, suffix);
-	TRY(buffer_check(&hunt->path));
+	finder->path.size = 0;
+	buffer_printf(&finder->path, "%.*s%s%s%s", SPAN_ARGS(folder), folder.size ? "/" : "", name, suffix);
+	TRY(buffer_check(&finder->path));
 	auto_store_file struct store_file file = { 0 };
-	TRY(store_try_file(hunt->host->store, buffer_string(&hunt->path), &file));
-	if (file.elf && dwarf_is_wanted(hunt->wanted, file.elf))
-		hunt->found = take_ptr(file.elf);
+	TRY(store_try_file(finder->host->store, buffer_string(&finder->path), &file));
+	if (file.elf && dwarf_is_wanted(finder->wanted, file.elf))
+		finder->found = take_ptr(file.elf);
 	return NULL;
 }
 
@@ -62,64 +62,64 @@ static struct span folder_of(const char *path)
 }
 
 /* Where a file that has been moved along with the program would be. */
-static struct symv_error *try_nearby(struct hunt *hunt, const char *name, const char *suffix)
+static struct symv_error *try_nearby(struct link_finder *finder, const char *name, const char *suffix)
 {
-	const struct host *host = hunt->host;
-	TRY(try_in(hunt, folder_of(host->debug_path), name, suffix));
-	TRY(try_in(hunt, folder_of(host->code_path), name, suffix));
+	const struct host *host = finder->host;
+	TRY(try_in(finder, folder_of(host->debug_path), name, suffix));
+	TRY(try_in(finder, folder_of(host->code_path), name, suffix));
 	for (const char **dir = host->store->debug_dirs; *dir; dir++)
-		TRY(try_in(hunt, span_of_string(*dir), name, suffix));
+		TRY(try_in(finder, span_of_string(*dir), name, suffix));
 	return NULL;
 }
 
-static struct symv_error *try_recorded_path(struct hunt *hunt, const char *path)
+static struct symv_error *try_recorded_path(struct link_finder *finder, const char *path)
 {
-	TRY(try_in(hunt, span_of(NULL, 0), path, ""));
-	for (const char **root = hunt->host->store->sysroots; *root; root++)
-		TRY(try_in(hunt, span_of_string(*root), path, ""));
+	TRY(try_in(finder, span_of(NULL, 0), path, ""));
+	for (const char **root = finder->host->store->sysroots; *root; root++)
+		TRY(try_in(finder, span_of_string(*root), path, ""));
 	return NULL;
 }
 
-static struct symv_error *find_by_path(struct hunt *hunt)
+static struct symv_error *find_by_path(struct link_finder *finder)
 {
-	const struct dwarf_wanted *wanted = hunt->wanted;
+	const struct dwarf_wanted *wanted = finder->wanted;
 	if (wanted->directory && wanted->path[0] != '/') {
 		scoped(buffer_release) struct buffer joined = { 0 };
 		buffer_printf(&joined, "%s/%s", wanted->directory, wanted->path);
 		TRY(buffer_check(&joined));
-		TRY(try_recorded_path(hunt, buffer_string(&joined)));
+		TRY(try_recorded_path(finder, buffer_string(&joined)));
 	}
-	TRY(wanted->path[0] == '/' ? try_recorded_path(hunt, wanted->path) : try_nearby(hunt, wanted->path, ""));
+	TRY(wanted->path[0] == '/' ? try_recorded_path(finder, wanted->path) : try_nearby(finder, wanted->path, ""));
 	const char *in_dwz_folder = strstr(wanted->path, "/.dwz/");
 	if (in_dwz_folder)
-		TRY(try_nearby(hunt, in_dwz_folder + 1, ""));
-	return try_nearby(hunt, path_basename(wanted->path), "");
+		TRY(try_nearby(finder, in_dwz_folder + 1, ""));
+	return try_nearby(finder, path_basename(wanted->path), "");
 }
 
-static struct symv_error *find_package(struct hunt *hunt)
+static struct symv_error *find_package(struct link_finder *finder)
 {
-	TRY(try_nearby(hunt, path_basename(hunt->host->code_path), ".dwp"));
-	return try_nearby(hunt, path_basename(hunt->host->debug_path), ".dwp");
+	TRY(try_nearby(finder, path_basename(finder->host->code_path), ".dwp"));
+	return try_nearby(finder, path_basename(finder->host->debug_path), ".dwp");
 }
 
-static struct symv_error *find_supplement_by_id(struct hunt *hunt)
+static struct symv_error *find_supplement_by_id(struct link_finder *finder)
 {
 	auto_found_file struct found_file found = { 0 };
-	struct file_search search = { .build_id = hunt->wanted->id, .path = hunt->wanted->path };
-	TRY(store_find_debug_file(hunt->host->store, &search, &found));
-	if (found.file.elf && dwarf_is_wanted(hunt->wanted, found.file.elf))
-		hunt->found = take_ptr(found.file.elf);
+	struct file_search search = { .build_id = finder->wanted->id, .path = finder->wanted->path };
+	TRY(store_find_debug_file(finder->host->store, &search, &found));
+	if (found.file.elf && dwarf_is_wanted(finder->wanted, found.file.elf))
+		finder->found = take_ptr(found.file.elf);
 	return NULL;
 }
 
 static struct symv_error *find_file(void *context, const struct dwarf_wanted *wanted, struct elf **ret)
 {
-	struct hunt hunt = { .host = context, .wanted = wanted };
-	struct symv_error *err = wanted->path ? find_by_path(&hunt) : find_package(&hunt);
-	if (!err && !hunt.found && wanted->kind == DWARF_FILE_SUPPLEMENT)
-		err = find_supplement_by_id(&hunt);
-	buffer_release(&hunt.path);
-	*ret = hunt.found;
+	struct link_finder finder = { .host = context, .wanted = wanted };
+	struct symv_error *err = wanted->path ? find_by_path(&finder) : find_package(&finder);
+	if (!err && !finder.found && wanted->kind == DWARF_FILE_SUPPLEMENT)
+		err = find_supplement_by_id(&finder);
+	buffer_release(&finder.path);
+	*ret = finder.found;
 	return err;
 }
 

@@ -1,4 +1,10 @@
-/* The names in one program or library, from all that its files hold. Thread-safe: calls take turns. */
+/*
+ * The names in one program or library, from all that its files hold. Thread-safe: calls take turns.
+ *
+ * symbol_table.h gathers symbols, with plt.h and function_bounds.h for what no table says, and flatten.c makes disjoint
+ * ranges of them. names.c joins those with DWARF or Go's table (go_names.h). index/ keeps all the answers for next
+ * time. jit/ reads the names of generated code, and demangle.h spells any name for people.
+ */
 #pragma once
 
 #include "dwarf/dwarf.h"

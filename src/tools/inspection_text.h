@@ -1,4 +1,4 @@
-/* An inspection, for people. */
+/* Prints what an inspection found, as `info` and `check` show it. */
 #pragma once
 
 #include "base/io/buffer.h"

@@ -126,11 +126,13 @@ static void init_functions_that_ftrace_remembers_are_no_table(void **state)
 	assert_false(other_load.whole);
 }
 
-static enum code_fate fate_by_name(const void *context, const struct kallsyms_line *line)
+static enum code_history history_by_name(const void *context, const struct kallsyms_line *line)
 {
 	if (span_is(line->name, "stayed"))
-		return FATE_STAYED;
-	return span_is(line->name, "came") ? FATE_CAME : span_is(line->name, "went") ? FATE_WENT : FATE_UNKNOWN;
+		return CODE_HISTORY_STAYED;
+	return span_is(line->name, "came")   ? CODE_HISTORY_CAME
+	       : span_is(line->name, "went") ? CODE_HISTORY_WENT
+					     : CODE_HISTORY_UNKNOWN;
 }
 
 /* The pass that is found to have missed nothing, or zero. */
@@ -139,7 +141,7 @@ static unsigned int whole_pass(enum generated_list list, const char *first, cons
 	scoped(generated_lines_release) struct generated_lines generated = { 0 };
 	for (const char *tail = first; tail; tail = tail == first ? second : NULL) {
 		scoped(kallsyms_pass_release) struct kallsyms_pass pass = quiet_pass("", tail);
-		assert_null(generated_lines_add_pass(&generated, &pass, fate_by_name, NULL));
+		assert_null(generated_lines_add_pass(&generated, &pass, history_by_name, NULL));
 	}
 	return generated.whole_pass[list];
 }

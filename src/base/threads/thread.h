@@ -1,4 +1,8 @@
-/* What the recorder's threads have in common. */
+/*
+ * What the recorder's threads have in common.
+ *
+ * parallel.h is for work that only computes, and pool.h for jobs that can block.
+ */
 #pragma once
 
 #include <stdbool.h>

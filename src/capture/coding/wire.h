@@ -1,6 +1,8 @@
 /*
  * The encoding under everything in a capture. A record is a tag, a size and a payload, and most payloads are numbered
  * fields, so a reader can step over what it does not know. A field that is zero is left out.
+ *
+ * manifest.h, journal.h and samples.h each encode one kind of member with it.
  */
 #pragma once
 

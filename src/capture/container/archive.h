@@ -1,6 +1,8 @@
 /*
  * The capture container: a real .tar.zst in which each member is its own checksummed zstd frame. It ends with a
  * marker that counts and digests the rest, and a seek table. docs/capture-format.md has the layout.
+ *
+ * writer.c and reader.c share layout.h, and the tar headers of tar.c.
  */
 #pragma once
 

@@ -1,4 +1,9 @@
-/* One unit: its header and root entry, and the values that need its tables. */
+/*
+ * One unit: its header and root entry, and the values that need its tables.
+ *
+ * scopes.c walks a unit's entries. It decodes them with abbrev.c and form.c, and takes their addresses from ranges.c
+ * and their names from origins.c.
+ */
 #pragma once
 
 #include "dwarf/constants.h"

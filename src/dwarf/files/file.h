@@ -1,4 +1,8 @@
-/* The debug sections of one ELF file: the program's own, a supplement, a .dwo, or one unit's share of a .dwp. */
+/*
+ * The debug sections of one ELF file: the program's own, a supplement, a .dwo, or one unit's share of a .dwp.
+ *
+ * links.c finds the files that one refers to, and package.c takes a unit's share out of a .dwp.
+ */
 #pragma once
 
 #include "base/containers/array.h"

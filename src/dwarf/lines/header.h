@@ -1,4 +1,8 @@
-/* The header of a line table: how its program is encoded, and its files. */
+/*
+ * The header of a line table: how its program is encoded, and its files.
+ *
+ * program.c runs the program that follows the header.
+ */
 #pragma once
 
 #include "base/io/buffer.h"

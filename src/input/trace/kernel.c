@@ -62,7 +62,7 @@ struct span trace_last_boot_info(const struct trace_file *file, uint32_t instanc
 }
 
 /* Passes on a description, with its one mapping at another start. */
-struct mover {
+struct moving_sink {
 	struct event_sink sink;
 	struct event_sink *target;
 	uint64_t start;
@@ -70,28 +70,28 @@ struct mover {
 
 static struct symv_error *move_mapping(struct event_sink *sink, const struct event *event)
 {
-	const struct mover *mover = container_of(sink, struct mover, sink);
-	mover->target->last_object = sink->last_object;
+	const struct moving_sink *moving = container_of(sink, struct moving_sink, sink);
+	moving->target->last_object = sink->last_object;
 	struct event moved = *event;
 	if (event->kind == EVENT_KERNEL_MAP)
-		moved.mapping.start = mover->start;
-	return event->kind == EVENT_KERNEL_ALIAS ? NULL : event_emit(mover->target, &moved);
+		moved.mapping.start = moving->start;
+	return event->kind == EVENT_KERNEL_ALIAS ? NULL : event_emit(moving->target, &moved);
 }
 
 /* Nothing shows that the boot before ran the same kernel, so these names rest on a snapshot. */
 static struct symv_error *describe_last_boot(const struct kernel_layout *layout, struct span info,
 					     struct recording *recording, struct event_sink *sink)
 {
-	struct mover mover = { .sink = { move_mapping, sink->last_object }, .target = sink };
-	struct description to = { &mover.sink, 0, SYMV_EVIDENCE_SNAPSHOT };
+	struct moving_sink moving = { .sink = { move_mapping, sink->last_object }, .target = sink };
+	struct description to = { &moving.sink, 0, SYMV_EVIDENCE_SNAPSHOT };
 	for (struct span line; text_next_line(&info, &line);) {
-		if (!text_parse_hex(text_next_word(&line), &mover.start))
+		if (!text_parse_hex(text_next_word(&line), &moving.start))
 			continue;
 		struct span owner = text_next_word(&line);
 		const struct kernel_module *module = kernel_layout_module(layout, owner);
 		if (span_is(owner, "[kernel]") && layout->landmarks.text == layout->core_base) {
-			recording->kernel_text_address = mover.start;
-			TRY(kernel_describe_core(&mover.sink, layout, span_of(NULL, 0), to.evidence, NULL));
+			recording->kernel_text_address = moving.start;
+			TRY(kernel_describe_core(&moving.sink, layout, span_of(NULL, 0), to.evidence, NULL));
 		} else if (module) {
 			TRY(kernel_describe_module(&to, module, NULL));
 		}

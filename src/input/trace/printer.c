@@ -183,15 +183,15 @@ static bool receive(struct trace_printer *printer, struct span *ret)
 	}
 }
 
-static void blame(struct trace_printer *printer)
+static void note_crashed_format(struct trace_printer *printer)
 {
 	stop_child(printer);
-	uint32_t culprit = printer->state->format;
-	bool known = culprit < printer->formats->formats.count;
+	uint32_t format = printer->state->format;
+	bool known = format < printer->formats->formats.count;
 	input_note_damage(printer->input, "libtraceevent failed on %s events or their format, so they show as fields",
-			  known ? printer->formats->formats.items[culprit].name : "some");
+			  known ? printer->formats->formats.items[format].name : "some");
 	if (known)
-		printer->is_refused[culprit] = true;
+		printer->is_refused[format] = true;
 	if (!known || printer->starts == START_LIMIT)
 		free(take_ptr(printer->library));
 }
@@ -218,7 +218,7 @@ struct symv_error *trace_printer_next(struct trace_printer *printer, const struc
 			return NULL;
 		}
 		TRY(buffer_check(&printer->batch));
-		blame(printer);
+		note_crashed_format(printer);
 	}
 	printer->position++;
 	printer->fields.size = 0;

@@ -1,4 +1,9 @@
-/* A folder with kallsyms, modules and a compact kcore that agree with each other, as perf reads them. */
+/*
+ * A folder with kallsyms, modules and a compact kcore that agree with each other, as perf reads them.
+ *
+ * kcore_from_dir.c or kcore_from_timeline.c plans the folder, and kcore.c writes it. The other exports are a kallsyms
+ * (kallsyms_at.h), and a trace.dat with new symbols (embed.h), whose table embed_table.h makes.
+ */
 #pragma once
 
 #include "base/notices.h"

@@ -1,4 +1,10 @@
-/* Whose code lies where, worked out from kallsyms, which has no sizes. Every end is one that the table supports. */
+/*
+ * Whose code lies where, worked out from kallsyms, which has no sizes. Every end is one that the table supports.
+ *
+ * Nothing in this folder knows where its bytes come from. kallsyms.h and modules.h parse lines, a layout divides them
+ * among their owners, and table.h names addresses from one owner's share. image.h reads a vmlinux or a module, and
+ * kcore.h the kernel's memory.
+ */
 #pragma once
 
 #include "base/containers/array.h"

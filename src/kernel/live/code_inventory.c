@@ -54,21 +54,22 @@ static bool is_listed(const struct code_inventory *inventory, uint64_t address)
 	return map_get(&inventory->function_at, address) != MAP_ABSENT;
 }
 
-static enum code_fate fate_of(const void *context, const struct kallsyms_line *line)
+static enum code_history history_of(const void *context, const struct kallsyms_line *line)
 {
 	const struct code_inventory *inventory = context;
 	if (!inventory->watched || line->address == 0)
-		return FATE_UNKNOWN;
+		return CODE_HISTORY_UNKNOWN;
 	const struct kernel_change *first = change_at(inventory, &inventory->first_change_at, line->address);
 	if (first)
-		return first->kind == CHANGE_CODE_ADDED ? FATE_CAME : FATE_WENT;
+		return first->kind == CHANGE_CODE_ADDED ? CODE_HISTORY_CAME : CODE_HISTORY_WENT;
 	/* A program can stay in kallsyms for a while after its removal was reported. */
-	return is_program(line->name) && !is_listed(inventory, line->address) ? FATE_UNKNOWN : FATE_STAYED;
+	return is_program(line->name) && !is_listed(inventory, line->address) ? CODE_HISTORY_UNKNOWN
+									      : CODE_HISTORY_STAYED;
 }
 
 struct symv_error *code_inventory_add_pass(struct code_inventory *inventory, const struct kallsyms_pass *pass)
 {
-	return generated_lines_add_pass(&inventory->generated, pass, fate_of, inventory);
+	return generated_lines_add_pass(&inventory->generated, pass, history_of, inventory);
 }
 
 bool code_inventory_is_done(const struct code_inventory *inventory)
@@ -117,7 +118,8 @@ static bool is_sole_source(const struct code_inventory *inventory, const struct 
 	if (is_program(line->name) && inventory->listed)
 		return false;
 	/* A line that the last pass lacks was either dropped or removed, and only events can tell which. */
-	return generated->last_pass == inventory->generated.passes || fate_of(inventory, line) == FATE_STAYED;
+	return generated->last_pass == inventory->generated.passes ||
+	       history_of(inventory, line) == CODE_HISTORY_STAYED;
 }
 
 static struct symv_error *add_line(const struct generated_line *generated, struct code_symbols *ret)

@@ -45,7 +45,7 @@ must_check struct symv_error *code_inventory_add_pass(struct code_inventory *inv
 bool code_inventory_is_done(const struct code_inventory *inventory);
 void code_inventory_release(struct code_inventory *inventory);
 
-/* These borrow from the inventory. What existed before the first change: */
+/* What existed before the first change. The result borrows from the inventory. */
 must_check struct symv_error *code_inventory_symbols_before(const struct code_inventory *inventory,
 							    struct code_symbols *ret);
 /* What exists after the last one, if the programs were listed anew: */

@@ -35,43 +35,45 @@ static struct symv_error *add_line(struct generated_lines *generated, struct spa
 	return NULL;
 }
 
-struct witness {
+struct pass_evidence {
 	const uint32_t *order;
 	size_t count;
 	unsigned int pass;
-	fate_oracle *fate;
+	change_lookup *history_of;
 	const void *context;
 };
 
-static bool missed_nothing(const struct generated_lines *generated, const struct witness *witness,
+static bool missed_nothing(const struct generated_lines *generated, const struct pass_evidence *evidence,
 			   enum generated_list list)
 {
-	for (size_t i = 0; i < witness->count; i++) {
-		const struct generated_line *line = &generated->lines.items[witness->order[i]];
+	for (size_t i = 0; i < evidence->count; i++) {
+		const struct generated_line *line = &generated->lines.items[evidence->order[i]];
 		if (line->list != list)
 			continue;
-		enum code_fate fate = witness->fate(witness->context, &line->line);
+		enum code_history history = evidence->history_of(evidence->context, &line->line);
 		/* BPF's list is oldest first, so what follows is younger than the first pass too. */
-		if (fate == FATE_CAME && list == GENERATED_BPF)
+		if (history == CODE_HISTORY_CAME && list == GENERATED_BPF)
 			return true;
-		if (fate != FATE_STAYED && !(fate == FATE_UNKNOWN && line->last_pass > witness->pass))
+		if (history != CODE_HISTORY_STAYED &&
+		    !(history == CODE_HISTORY_UNKNOWN && line->last_pass > evidence->pass))
 			return false;
 	}
 	return true;
 }
 
-static void judge(struct generated_lines *generated, const struct witness *witness, const bool *repeats)
+static void judge(struct generated_lines *generated, const struct pass_evidence *evidence, const bool *repeats)
 {
 	for (enum generated_list list = 0; list < GENERATED_LIST_COUNT; list++)
-		if (!generated->whole_pass[list] && !repeats[list] && missed_nothing(generated, witness, list))
-			generated->whole_pass[list] = witness->pass;
+		if (!generated->whole_pass[list] && !repeats[list] && missed_nothing(generated, evidence, list))
+			generated->whole_pass[list] = evidence->pass;
 }
 
 struct symv_error *generated_lines_add_pass(struct generated_lines *generated, const struct kallsyms_pass *pass,
-					    fate_oracle *fate, const void *context)
+					    change_lookup *history_of, const void *context)
 {
 	auto_free uint32_t *earlier_order = generated->order.items;
-	struct witness earlier = { earlier_order, generated->order.count, generated->passes, fate, context };
+	struct pass_evidence earlier = { earlier_order, generated->order.count, generated->passes, history_of,
+					 context };
 	bool earlier_repeats[GENERATED_LIST_COUNT];
 	memcpy(earlier_repeats, generated->repeats, sizeof(earlier_repeats));
 	memset(generated->repeats, 0, sizeof(generated->repeats));
@@ -81,7 +83,8 @@ struct symv_error *generated_lines_add_pass(struct generated_lines *generated, c
 	for (size_t i = 0; i < pass->generated_lines.count; i++)
 		TRY(add_line(generated, pass->generated_lines.items[i]));
 	judge(generated,
-	      &(struct witness){ generated->order.items, generated->order.count, generated->passes, fate, context },
+	      &(struct pass_evidence){ generated->order.items, generated->order.count, generated->passes, history_of,
+				       context },
 	      generated->repeats);
 	judge(generated, &earlier, earlier_repeats);
 	return NULL;

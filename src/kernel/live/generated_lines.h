@@ -19,14 +19,14 @@ enum generated_list {
 };
 
 /* What is known of a line's code, apart from kallsyms, between the start of the first pass and now. */
-enum code_fate {
-	FATE_UNKNOWN,
-	FATE_STAYED,
-	FATE_CAME, /* and may have gone again */
-	FATE_WENT,
+enum code_history {
+	CODE_HISTORY_UNKNOWN,
+	CODE_HISTORY_STAYED,
+	CODE_HISTORY_CAME, /* and may have gone again */
+	CODE_HISTORY_WENT,
 };
 
-typedef enum code_fate fate_oracle(const void *context, const struct kallsyms_line *line);
+typedef enum code_history change_lookup(const void *context, const struct kallsyms_line *line);
 
 struct generated_line {
 	struct kallsyms_line line;
@@ -46,7 +46,7 @@ struct generated_lines {
 };
 
 must_check struct symv_error *generated_lines_add_pass(struct generated_lines *generated,
-						       const struct kallsyms_pass *pass, fate_oracle *fate,
+						       const struct kallsyms_pass *pass, change_lookup *history_of,
 						       const void *context);
 bool generated_lines_are_whole(const struct generated_lines *generated);
 /* Zero for a line that is known to be out of date. Lines can be alike where addresses are hidden. */

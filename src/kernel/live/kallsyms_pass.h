@@ -3,6 +3,10 @@
  *
  * The kernel finds each line after the core's by counting from the head of a list, and holds no lock between lines. So
  * each line was true when it was made, but a change earlier in the list drops or repeats the lines at the cursor.
+ *
+ * kallsyms_file.h reads the passes. module_reading.h joins their lines for the modules, with module_list.h and
+ * module_table.h; code_inventory.h does so for BPF code and stubs, with generated_lines.h and bpf_programs.h.
+ * module_record.h and output.h turn the results into events.
  */
 #pragma once
 

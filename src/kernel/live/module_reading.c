@@ -65,7 +65,7 @@ struct symv_error *module_reading_read_pass(struct module_reading *reading)
 	return NULL;
 }
 
-static bool is_owed(const struct module_reading *reading, const struct read_module *module)
+static bool needs_another_pass(const struct module_reading *reading, const struct read_module *module)
 {
 	const struct listed_module *listed = module->listed;
 	return !module->table.whole && is_same_load(listed, module_list_find(&reading->first_list, listed->line.name));
@@ -74,7 +74,7 @@ static bool is_owed(const struct module_reading *reading, const struct read_modu
 bool module_reading_is_done(const struct module_reading *reading)
 {
 	for (size_t i = 0; i < reading->modules.count; i++)
-		if (is_owed(reading, &reading->modules.items[i]))
+		if (needs_another_pass(reading, &reading->modules.items[i]))
 			return false;
 	return reading->core_lines != NULL;
 }
@@ -84,7 +84,7 @@ void module_reading_end(struct module_reading *reading)
 	size_t kept = 0;
 	for (size_t i = 0; i < reading->modules.count; i++) {
 		struct read_module module = reading->modules.items[i];
-		if (module.table.whole || is_owed(reading, &module))
+		if (module.table.whole || needs_another_pass(reading, &module))
 			reading->modules.items[kept++] = module;
 		else
 			module_table_release(&module.table);

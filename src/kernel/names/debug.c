@@ -61,7 +61,7 @@ static struct symv_error *agrees_with_symbols(void *context, const struct elf *c
 	return NULL;
 }
 
-static const char *fate(bool force)
+static const char *mismatch_outcome(bool force)
 {
 	return force ? "it is used because of --force" : "it is left unused, unless with --force";
 }
@@ -74,7 +74,7 @@ static bool has_recorded_release(const struct symv_object *object, const struct 
 	if (!recorded || release.size == 0 || span_is(release, recorded))
 		return true;
 	notice_warn(&object->capture->store->notices, "%s is of kernel %.*s, but the recording is from %s; %s",
-		    vmlinux->name, SPAN_ARGS(release), recorded, fate(force));
+		    vmlinux->name, SPAN_ARGS(release), recorded, mismatch_outcome(force));
 	return false;
 }
 
@@ -101,7 +101,7 @@ static struct symv_error *check_given(const struct symv_object *object, struct o
 		if (!matches)
 			notice_warn(&store->notices,
 				    "%s is of another build than kallsyms, whose symbols lie elsewhere; %s",
-				    vmlinux->name, fate(force));
+				    vmlinux->name, mismatch_outcome(force));
 	} else {
 		matches = has_recorded_release(object, vmlinux, force);
 	}

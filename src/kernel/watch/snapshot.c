@@ -1,4 +1,4 @@
-/* A reading of the kernel, as events. */
+/* The running kernel's code at one moment, as events. */
 #include "base/time.h"
 #include "kernel/live/module_record.h"
 #include "kernel/watch/code_tracker.h"

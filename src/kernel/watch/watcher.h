@@ -1,6 +1,9 @@
 /*
  * The kernel's half of a recording: its symbols, and every change to modules, BPF code and stubs on the whole
  * machine, with the readings that bridge other tools' clocks. What privileges forbid is an EVENT_NOTE, not an error.
+ *
+ * feed.h reports the changes, and kallsyms_thread.h reads the symbols meanwhile. module_tracker.h and code_tracker.h
+ * turn both into mappings with times. reading.h is the same for one moment, and freeze.h shows that to a workload.
  */
 #pragma once
 

@@ -105,7 +105,7 @@ static struct symv_error *judge(struct reading *reading, struct disasm *disasm, 
 		return NULL;
 	if (differs)
 		log_warn(sources, "the log's Code: line differs from %s, which seems to be of another build; %s",
-			 image->file.elf->name, log_fate(sources));
+			 image->file.elf->name, log_mismatch_outcome(sources));
 	return sources->force ? NULL : add_verdict(reading, image, differs);
 }
 

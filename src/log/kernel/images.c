@@ -143,7 +143,7 @@ static bool has_build(const struct acceptance *wanted, const struct elf *candida
 	if (!wanted->refused)
 		log_warn(wanted->kernel->sources,
 			 "the log is from build %.*s of its kernel, but %s is of build %.*s; %s", SPAN_ARGS(theirs),
-			 candidate->name, SPAN_ARGS(ours), log_fate(wanted->kernel->sources));
+			 candidate->name, SPAN_ARGS(ours), log_mismatch_outcome(wanted->kernel->sources));
 	wanted->kernel->refused_build = wanted->build;
 	return false;
 }
@@ -156,7 +156,7 @@ static struct symv_error *has_release(void *context, const struct elf *candidate
 	bool differs = contradicts(release, span_of_string(wanted->release));
 	if (differs)
 		log_warn(sources, "the log is from kernel %s, but %s is of %.*s; %s", wanted->release, candidate->name,
-			 SPAN_ARGS(release), log_fate(sources));
+			 SPAN_ARGS(release), log_mismatch_outcome(sources));
 	*ret = (!differs && has_build(wanted, candidate)) || sources->force;
 	wanted->refused |= !*ret;
 	return NULL;

@@ -113,7 +113,7 @@ static struct symv_error *answer_from_file(struct log_sources *sources, struct l
 	}
 	if (frame->kind == LOG_FRAME_FAULT && has_other_code(file->elf, frame, address)) {
 		log_warn(sources, "the log's Code: line differs from %s, which seems to be of another build; %s",
-			 file->elf->name, log_fate(sources));
+			 file->elf->name, log_mismatch_outcome(sources));
 		if (!sources->force)
 			return NULL;
 	}

@@ -167,7 +167,8 @@ const struct tracked_file *file_table_recall(struct file_table *table, const str
 	struct version_key key = { mapping->key, .mapped_offset = WHOLE_FILE };
 	if (live_mapping_kind(mapping) == LIVE_MAPPING_VDSO && live_vdso_is_ours(mapping))
 		key.version.size = mapping->size;
-	else if (live_mapping_kind(mapping) != LIVE_MAPPING_FILE || !live_file_glance(mapping, mapped_ns, &key.version))
+	else if (live_mapping_kind(mapping) != LIVE_MAPPING_FILE ||
+		 !live_file_from_cache(mapping, mapped_ns, &key.version))
 		return NULL;
 	hold_lock(&table->lock);
 	void **slot = slot_for(&table->entry_of_version, &key, sizeof(key));

@@ -1,6 +1,9 @@
 /*
  * The identity table: from a mapped file to its object. A file is read once, however many processes map it, and again
  * only when it has been overwritten or its inode reused. Thread-safe.
+ *
+ * table.c holds the entries, and intake.c reads a new one's file. overwrites.h hears of writes to those files, and
+ * jit_files.h follows the ones that a JIT keeps writing.
  */
 #pragma once
 

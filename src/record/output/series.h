@@ -1,4 +1,9 @@
-/* A recording's captures: one, or with a period a numbered series, in which each sample is in exactly one. */
+/*
+ * A recording's captures: one, or with a period a numbered series, in which each sample is in exactly one.
+ *
+ * Each capture has an outbox (outbox.h), which holds what is added until its destination (destination.h) takes it.
+ * series_files.h names the files, and removes the old ones.
+ */
 #pragma once
 
 #include "base/time.h"

@@ -1,6 +1,9 @@
 /*
  * Follows processes, and sends their events in time order, each mapping tied to the file that was mapped. One thread
  * calls all of this: watcher_collect() and watcher_advance(), every so often or when the bell rings.
+ *
+ * Each record becomes a change (change.h), which waits for what it needs from /proc. journal.h then sends it, and
+ * updates the table in processes.h. scan.h supplies the processes that have no records.
  */
 #pragma once
 

@@ -1,4 +1,9 @@
-/* A mappable copy of one file's symbol ranges and debug answers, in which a lookup parses and inflates nothing. */
+/*
+ * A mappable copy of one file's symbol ranges and debug answers, in which a lookup parses and inflates nothing.
+ *
+ * build.c makes one, from the units that unit.h encodes and join.h joins. lookup.c answers from one, through the
+ * checked pages of pages.h. format.h is the layout that they share, and policy.h decides when to do which.
+ */
 #pragma once
 
 #include "base/containers/blob.h"

@@ -7,15 +7,15 @@
 #include "kernel/describe.h"
 #include "kernel/format/kallsyms.h"
 
-struct tenancy {
+struct code_life {
 	bool was_seen_to_end;
 	object_id object;
 };
 
 struct generated {
 	const struct perf_source *source;
-	struct tenancy *tenancies; /* by change */
-	struct map occupants;      /* from an address to the change that loaded what is there */
+	struct code_life *lives; /* by change */
+	struct map occupants;    /* from an address to the change that loaded what is there */
 	struct perf_bpf bpf;
 	struct map unannounced; /* from the ID of a program whose load has not come, to its index */
 	struct arena arena;
@@ -52,7 +52,7 @@ static struct symv_error *pair_loads_with_unloads(struct generated *self, bool *
 		*ret_contradicted |= occupant != MAP_ABSENT && !is_occupant;
 		if (record->ksymbol.removed) {
 			if (is_occupant)
-				self->tenancies[occupant].was_seen_to_end = true;
+				self->lives[occupant].was_seen_to_end = true;
 			map_remove(&self->occupants, record->ksymbol.start);
 		} else if (!map_put(&self->occupants, record->ksymbol.start, i)) {
 			return error_no_memory();
@@ -65,7 +65,7 @@ static struct symv_error *emit_load(struct generated *self, size_t index)
 {
 	const struct perf_source *source = self->source;
 	const struct perf_record *record = record_at(self, index);
-	struct tenancy *tenancy = &self->tenancies[index];
+	struct code_life *life = &self->lives[index];
 	struct generated_code code = {
 		.name = arena_string(&self->arena, record->ksymbol.name),
 		.owner = record->ksymbol.type == PERF_RECORD_KSYMBOL_TYPE_BPF ? KALLSYMS_OWNER_BPF
@@ -77,12 +77,12 @@ static struct symv_error *emit_load(struct generated *self, size_t index)
 	if (!code.name || !map_put(&self->occupants, code.start, index))
 		return error_no_memory();
 	bool is_sure = source->scan->changes.items[index].is_timed &&
-		       (source->input->recording.all_processes || tenancy->was_seen_to_end);
+		       (source->input->recording.all_processes || life->was_seen_to_end);
 	struct description to = { source->sink, record->origin.time_ns,
 				  is_sure ? SYMV_EVIDENCE_CAPTURED : SYMV_EVIDENCE_SNAPSHOT };
 	described_code described;
 	TRY(kernel_describe_generated(&to, &code, &described));
-	tenancy->object = described.object;
+	life->object = described.object;
 	return NULL;
 }
 
@@ -112,8 +112,7 @@ static struct symv_error *emit_lines(struct generated *self, uint32_t program_id
 		TRY(perf_bpf_lines(&self->bpf, program, &function, &next_line, &lines));
 		uint64_t occupant = map_get(&self->occupants, function.start);
 		if (lines && occupant != MAP_ABSENT && record_at(self, occupant)->ksymbol.size == function.size)
-			TRY(event_emit_content(self->source->sink, self->tenancies[occupant].object, CONTENT_LINES,
-					       lines));
+			TRY(event_emit_content(self->source->sink, self->lives[occupant].object, CONTENT_LINES, lines));
 	}
 	return NULL;
 }
@@ -145,8 +144,8 @@ static struct symv_error *evict_for(const struct generated *self, const struct p
 struct symv_error *perf_emit_generated_code(const struct perf_source *source, bool *ret_contradicted)
 {
 	scoped(generated_release) struct generated self = { .source = source };
-	self.tenancies = arena_array(&self.arena, source->scan->changes.count + 1, sizeof(*self.tenancies));
-	if (!self.tenancies)
+	self.lives = arena_array(&self.arena, source->scan->changes.count + 1, sizeof(*self.lives));
+	if (!self.lives)
 		return error_no_memory();
 	TRY(pair_loads_with_unloads(&self, ret_contradicted));
 	map_release(&self.occupants);
