@@ -98,6 +98,9 @@ static struct symv_error *add_request(struct resolver *resolver, const char *pla
 		symv_locate(resolver->capture, &query, 1, &location);
 	} else if (parse_build_id_offset(text, build_id, &build_id_size, &offset)) {
 		TRY(symv_locate_build_id(resolver->capture, build_id, build_id_size, offset, 0, &location));
+	} else if (memchr(text.data, 0, text.size)) {
+		complain(resolver, place, text, "holds a NUL byte; skipped. Give one address to a line, in UTF-8");
+		return NULL;
 	} else {
 		complain(resolver, place, text,
 			 "is neither a hex address of up to 64 bits nor BUILDID+OFFSET; skipped. 'symvault lookup' "

@@ -38,6 +38,11 @@ class Encodings(TestCase):
                     self.assert_error(result, "standard input", "NUL", "byte-order mark", "iconv")
                     self.assertEqual(result.output, b"")
 
+    def test_an_address_with_a_nul_is_skipped_with_the_cause(self):
+        result = self.symvault(*INPUTS[1][1], input=f"{ADDRESS}\0\n{ADDRESS}\n", status=None)
+        self.assert_error(result, "line 1", "NUL")
+        self.assertEqual(result.stdout.count("work"), 1)
+
     def test_a_serial_consoles_stray_nuls_pass(self):
         log = bytes(5000) + b"boot\r\0\n\0\0\0ok\r\0\n" + f" 0x{ADDRESS}\n".encode()
         for text in log, log[5000:]:
