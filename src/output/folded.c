@@ -7,7 +7,7 @@
 #define NS_PER_MICROSECOND 1000.0
 
 /* A semicolon would end the frame, and a last word of digits would pass for a count. */
-static void defuse_separators(struct buffer *out, size_t start)
+static void replace_separators(struct buffer *out, size_t start)
 {
 	for (size_t i = start; i < out->size; i++) {
 		if (out->data[i] == ';')
@@ -31,7 +31,7 @@ static void format_frame(struct buffer *out, const struct label *label)
 		format_decimal(out, label->line);
 		buffer_u8(out, ')');
 	}
-	defuse_separators(out, start);
+	replace_separators(out, start);
 }
 
 /* Turns one side's weights into whole counts. What rounding takes from one line goes to the next, so sums stay right.

@@ -13,7 +13,7 @@ enum {
 	PADDED_ID_SIZE = 20,
 };
 
-struct hunt {
+struct file_finder {
 	const struct symv_object *object;
 	struct store *store;
 	struct file_search search;
@@ -35,7 +35,7 @@ static struct span without_padding(struct span id)
 	return span_head(id, !used || used > 16 ? id.size : used > 8 ? 16 : 8);
 }
 
-static struct hunt start_hunt(const struct symv_object *object, struct object_files *files)
+static struct file_finder start_finding(const struct symv_object *object, struct object_files *files)
 {
 	const struct object_info *info = object->info;
 	struct file_search search = {
@@ -46,21 +46,21 @@ static struct hunt start_hunt(const struct symv_object *object, struct object_fi
 		.path = info->name,
 		.force = object->capture->opts.flags & SYMV_CAPTURE_FORCE,
 	};
-	return (struct hunt){ object, object->capture->store->files, search, files };
+	return (struct file_finder){ object, object->capture->store->files, search, files };
 }
 
-static void take_code(struct hunt *hunt, struct store_file *file, enum symv_evidence evidence)
+static void take_code(struct file_finder *finder, struct store_file *file, enum symv_evidence evidence)
 {
-	hunt->files->code = store_file_take(file);
-	hunt->files->evidence = evidence;
-	hunt->files->reason = SYMV_REASON_NONE;
+	finder->files->code = store_file_take(file);
+	finder->files->evidence = evidence;
+	finder->files->reason = SYMV_REASON_NONE;
 }
 
 /* Keeps the first reason that says more than "no-object". */
-static void note_reason(struct hunt *hunt, enum symv_reason reason)
+static void note_reason(struct file_finder *finder, enum symv_reason reason)
 {
-	if (!hunt->files->reason || hunt->files->reason == SYMV_REASON_NO_OBJECT)
-		hunt->files->reason = reason;
+	if (!finder->files->reason || finder->files->reason == SYMV_REASON_NO_OBJECT)
+		finder->files->reason = reason;
 }
 
 /*
@@ -91,22 +91,22 @@ static struct symv_error *open_contents(const struct symv_object *object, enum c
 	return blob ? elf_create_lenient(blob, object->label ?: "a captured file", &ret->elf) : NULL;
 }
 
-static struct symv_error *try_contents(struct hunt *hunt)
+static struct symv_error *try_contents(struct file_finder *finder)
 {
-	const struct symv_object *object = hunt->object;
+	const struct symv_object *object = finder->object;
 	auto_store_file struct store_file file = { 0 };
 	if (object->info->kind == OBJECT_GIVEN_ELF) {
 		file = store_file_ref(&object->capture->given_file);
-		take_code(hunt, &file, SYMV_EVIDENCE_GIVEN);
+		take_code(finder, &file, SYMV_EVIDENCE_GIVEN);
 		return NULL;
 	}
 	struct symv_error *err = open_contents(object, CONTENT_FILE, &file);
-	struct span id = hunt->search.build_id;
+	struct span id = finder->search.build_id;
 	if (err)
-		note_reason(hunt, SYMV_REASON_CORRUPT);
+		note_reason(finder, SYMV_REASON_CORRUPT);
 	else if (file.elf && (!id.size || build_id_matches(id, file.elf->build_id)))
-		take_code(hunt, &file, id.size ? SYMV_EVIDENCE_BUILD_ID : SYMV_EVIDENCE_CAPTURED);
-	return store_tolerate(hunt->store, err);
+		take_code(finder, &file, id.size ? SYMV_EVIDENCE_BUILD_ID : SYMV_EVIDENCE_CAPTURED);
+	return store_tolerate(finder->store, err);
 }
 
 static bool has_identity(const struct file_search *search)
@@ -120,49 +120,49 @@ static enum symv_evidence evidence_of_match(const struct file_search *search)
 }
 
 /* The user's file is for this object if it has the object's identity, or else its base name. */
-static struct symv_error *try_given_file(struct hunt *hunt)
+static struct symv_error *try_given_file(struct file_finder *finder)
 {
-	const char *path = hunt->search.path;
-	auto_store_file struct store_file file = store_file_ref(&hunt->object->capture->given_file);
-	if (hunt->files->code.elf || !file.elf || file.elf->debug_only)
+	const char *path = finder->search.path;
+	auto_store_file struct store_file file = store_file_ref(&finder->object->capture->given_file);
+	if (finder->files->code.elf || !file.elf || file.elf->debug_only)
 		return NULL;
 	bool matches;
-	TRY(file_search_matches(&hunt->search, file.elf, &matches));
+	TRY(file_search_matches(&finder->search, file.elf, &matches));
 	if (matches) {
-		take_code(hunt, &file, evidence_of_match(&hunt->search));
-	} else if (!hunt->search.matches_only && path &&
+		take_code(finder, &file, evidence_of_match(&finder->search));
+	} else if (!finder->search.matches_only && path &&
 		   strcmp(path_basename(path), path_basename(file.elf->name)) == 0) {
-		bool differs = has_identity(&hunt->search);
+		bool differs = has_identity(&finder->search);
 		if (differs) {
-			store_warn_mismatch(hunt->store, file.elf, &hunt->search);
-			note_reason(hunt, SYMV_REASON_ID_MISMATCH);
+			store_warn_mismatch(finder->store, file.elf, &finder->search);
+			note_reason(finder, SYMV_REASON_ID_MISMATCH);
 		}
-		if (!differs || hunt->search.force)
-			take_code(hunt, &file, differs ? SYMV_EVIDENCE_FORCED : SYMV_EVIDENCE_GIVEN);
+		if (!differs || finder->search.force)
+			take_code(finder, &file, differs ? SYMV_EVIDENCE_FORCED : SYMV_EVIDENCE_GIVEN);
 	}
 	return NULL;
 }
 
 /* The vDSO is no file, but this process has the running kernel's. */
-static struct symv_error *try_own_vdso(struct hunt *hunt)
+static struct symv_error *try_own_vdso(struct file_finder *finder)
 {
-	if (hunt->files->code.elf || hunt->object->info->kind != OBJECT_VDSO)
+	if (finder->files->code.elf || finder->object->info->kind != OBJECT_VDSO)
 		return NULL;
 	auto_store_file struct store_file file = { .is_public = true };
-	TRY(store_tolerate(hunt->store, elf_create_own_vdso(&file.elf)));
-	if (file.elf && build_id_matches(hunt->search.build_id, file.elf->build_id))
-		take_code(hunt, &file, SYMV_EVIDENCE_BUILD_ID);
+	TRY(store_tolerate(finder->store, elf_create_own_vdso(&file.elf)));
+	if (file.elf && build_id_matches(finder->search.build_id, file.elf->build_id))
+		take_code(finder, &file, SYMV_EVIDENCE_BUILD_ID);
 	return NULL;
 }
 
 typedef ARRAY(const char *) path_list;
 
 /* The recorded path below each sysroot, and then as it is. NULL-terminated. */
-static bool list_recorded_paths(const struct hunt *hunt, struct arena *arena, path_list *ret)
+static bool list_recorded_paths(const struct file_finder *finder, struct arena *arena, path_list *ret)
 {
-	const char *path = hunt->search.path;
+	const char *path = finder->search.path;
 	bool is_path = path && path[0] == '/';
-	for (const char *const *root = store_sysroots(hunt->store); is_path && *root; root++) {
+	for (const char *const *root = store_sysroots(finder->store); is_path && *root; root++) {
 		const char *below = arena_printf(arena, "%s%s", *root, path);
 		if (!below || !array_append(ret, below))
 			return false;
@@ -172,39 +172,40 @@ static bool list_recorded_paths(const struct hunt *hunt, struct arena *arena, pa
 
 typedef struct symv_error *file_finder(struct store *store, const struct file_search *search, struct found_file *ret);
 
-static struct symv_error *find_padded_or_not(struct hunt *hunt, file_finder *find, struct found_file *ret)
+static struct symv_error *find_padded_or_not(struct file_finder *finder, file_finder *find, struct found_file *ret)
 {
-	TRY(find(hunt->store, &hunt->search, ret));
-	struct file_search shorter = hunt->search;
+	TRY(find(finder->store, &finder->search, ret));
+	struct file_search shorter = finder->search;
 	shorter.build_id = without_padding(shorter.build_id);
 	if (ret->file.elf || ret->reason == SYMV_REASON_AMBIGUOUS ||
-	    shorter.build_id.size == hunt->search.build_id.size)
+	    shorter.build_id.size == finder->search.build_id.size)
 		return NULL;
 	enum symv_reason first = ret->reason;
-	TRY(find(hunt->store, &shorter, ret));
+	TRY(find(finder->store, &shorter, ret));
 	if (ret->reason == SYMV_REASON_NO_OBJECT)
 		ret->reason = first;
 	return NULL;
 }
 
-static struct symv_error *try_by_identity(struct hunt *hunt, file_finder *find)
+static struct symv_error *try_by_identity(struct file_finder *finder, file_finder *find)
 {
-	if (hunt->files->code.elf || hunt->files->reason == SYMV_REASON_AMBIGUOUS)
+	if (finder->files->code.elf || finder->files->reason == SYMV_REASON_AMBIGUOUS)
 		return NULL;
 	auto_found_file struct found_file found = { 0 };
-	TRY(find_padded_or_not(hunt, find, &found));
+	TRY(find_padded_or_not(finder, find, &found));
 	if (found.file.elf)
-		take_code(hunt, &found.file, found.forced ? SYMV_EVIDENCE_FORCED : evidence_of_match(&hunt->search));
+		take_code(finder, &found.file,
+			  found.forced ? SYMV_EVIDENCE_FORCED : evidence_of_match(&finder->search));
 	else
-		note_reason(hunt, found.reason);
-	hunt->files->id_is_shared |= found.id_is_shared;
+		note_reason(finder, found.reason);
+	finder->files->id_is_shared |= found.id_is_shared;
 	return NULL;
 }
 
 /* With no identity to check, the file itself must be the one that was mapped, unless with --force. */
-static struct symv_error *try_unidentified(struct hunt *hunt, const char *path)
+static struct symv_error *try_unidentified(struct file_finder *finder, const char *path)
 {
-	const struct symv_object *object = hunt->object;
+	const struct symv_object *object = finder->object;
 	auto_close int fd = -1;
 	auto_error struct symv_error *missing = file_open_regular(AT_FDCWD, path, &fd);
 	if (missing)
@@ -213,85 +214,85 @@ static struct symv_error *try_unidentified(struct hunt *hunt, const char *path)
 	if (identity_of_open_file(object->capture->recording, object->capture->opts.path, object->info, fd) ==
 	    IDENTITY_SAME)
 		evidence = SYMV_EVIDENCE_INODE;
-	else if (hunt->search.force)
+	else if (finder->search.force)
 		evidence = SYMV_EVIDENCE_FORCED;
 	if (!evidence) {
-		note_reason(hunt, SYMV_REASON_UNVERIFIED);
+		note_reason(finder, SYMV_REASON_UNVERIFIED);
 		return NULL;
 	}
 	auto_store_file struct store_file file = { 0 };
-	TRY(store_tolerate(hunt->store, store_open_fd(hunt->store, fd, path, &file)));
+	TRY(store_tolerate(finder->store, store_open_fd(finder->store, fd, path, &file)));
 	if (file.elf)
-		take_code(hunt, &file, evidence);
+		take_code(finder, &file, evidence);
 	return NULL;
 }
 
-static struct symv_error *search_for_debug_file(struct hunt *hunt)
+static struct symv_error *search_for_debug_file(struct file_finder *finder)
 {
-	struct object_files *files = hunt->files;
+	struct object_files *files = finder->files;
 	/* Nothing in a separate debug file says which of two programs with one build ID it describes. */
 	if (files->debug.elf || (!files->code.elf && files->id_is_shared))
 		return NULL;
 	auto_found_file struct found_file found = { 0 };
-	TRY(find_padded_or_not(hunt, store_find_debug_file, &found));
+	TRY(find_padded_or_not(finder, store_find_debug_file, &found));
 	files->debug = store_file_take(&found.file);
 	if (found.forced)
 		files->evidence = SYMV_EVIDENCE_FORCED;
 	if (found.reason != SYMV_REASON_NO_OBJECT)
-		note_reason(hunt, found.reason);
+		note_reason(finder, found.reason);
 	return NULL;
 }
 
-static struct symv_error *try_every_place(struct hunt *hunt, bool fetch)
+static struct symv_error *try_every_place(struct file_finder *finder, bool fetch)
 {
-	TRY(try_given_file(hunt));
-	TRY(try_own_vdso(hunt));
-	if (hunt->files->code.elf)
+	TRY(try_given_file(finder));
+	TRY(try_own_vdso(finder));
+	if (finder->files->code.elf)
 		return NULL;
 
 	scoped(arena_release) struct arena arena = { 0 };
 	auto_array path_list paths = { 0 };
-	if (!list_recorded_paths(hunt, &arena, &paths))
+	if (!list_recorded_paths(finder, &arena, &paths))
 		return error_no_memory();
-	if (has_identity(&hunt->search)) {
-		struct hunt with_paths = *hunt;
+	if (has_identity(&finder->search)) {
+		struct file_finder with_paths = *finder;
 		with_paths.search.candidates = paths.items;
 		TRY(try_by_identity(&with_paths, store_find_code_file));
-		return fetch ? try_by_identity(hunt, store_fetch_code_file) : NULL;
+		return fetch ? try_by_identity(finder, store_fetch_code_file) : NULL;
 	}
-	note_reason(hunt, SYMV_REASON_NO_OBJECT);
-	for (const char **path = paths.items; *path && !hunt->files->code.elf; path++)
-		TRY(try_unidentified(hunt, *path));
+	note_reason(finder, SYMV_REASON_NO_OBJECT);
+	for (const char **path = paths.items; *path && !finder->files->code.elf; path++)
+		TRY(try_unidentified(finder, *path));
 	return NULL;
 }
 
 /* --force is the last resort, after any file that passes the check. With the segments, a debug file is enough. */
-static struct symv_error *try_before_forcing(struct hunt hunt, bool fetch)
+static struct symv_error *try_before_forcing(struct file_finder finder, bool fetch)
 {
-	hunt.search.matches_only = true;
-	TRY(try_every_place(&hunt, fetch));
-	if (hunt.files->code.elf || !fetch || !hunt.object->info->segment_count)
+	finder.search.matches_only = true;
+	TRY(try_every_place(&finder, fetch));
+	if (finder.files->code.elf || !fetch || !finder.object->info->segment_count)
 		return NULL;
-	return search_for_debug_file(&hunt);
+	return search_for_debug_file(&finder);
 }
 
 struct symv_error *object_find_code_file(const struct symv_object *object, bool fetch, struct object_files *files)
 {
-	struct hunt hunt = start_hunt(object, files);
-	TRY(try_contents(&hunt));
-	if (hunt.search.force && has_identity(&hunt.search))
-		TRY(try_before_forcing(hunt, fetch));
-	return files->debug.elf ? NULL : try_every_place(&hunt, fetch);
+	struct file_finder finder = start_finding(object, files);
+	TRY(try_contents(&finder));
+	if (finder.search.force && has_identity(&finder.search))
+		TRY(try_before_forcing(finder, fetch));
+	return files->debug.elf ? NULL : try_every_place(&finder, fetch);
 }
 
-static struct symv_error *take_if_debug_file(struct hunt *hunt, const struct store_file *file)
+static struct symv_error *take_if_debug_file(struct file_finder *finder, const struct store_file *file)
 {
 	bool matches = false;
-	if (!hunt->files->debug.elf && file->elf && file->elf != hunt->search.code &&
+	if (!finder->files->debug.elf && file->elf && file->elf != finder->search.code &&
 	    (elf_has_dwarf(file->elf) || file->elf->debug_only))
-		TRY(file_search_matches(&hunt->search, file->elf, &matches));
+		TRY(file_search_matches(&finder->search, file->elf, &matches));
 	if (matches)
-		hunt->files->debug = store_file_ref(file);
+		finder->files->debug = store_file_ref(file);
 	return NULL;
 }
 
@@ -332,25 +333,25 @@ size_t object_files_segment_count(const struct symv_object *object, const struct
 
 struct symv_error *object_find_debug_file(const struct symv_object *object, struct object_files *files)
 {
-	struct hunt hunt = start_hunt(object, files);
-	const struct elf *code = hunt.search.code = files->code.elf;
-	if (code ? elf_has_dwarf(code) : !hunt.search.build_id.size || files->reason == SYMV_REASON_AMBIGUOUS)
+	struct file_finder finder = start_finding(object, files);
+	const struct elf *code = finder.search.code = files->code.elf;
+	if (code ? elf_has_dwarf(code) : !finder.search.build_id.size || files->reason == SYMV_REASON_AMBIGUOUS)
 		return NULL;
 	if (code)
-		hunt.search.build_id = code->build_id;
+		finder.search.build_id = code->build_id;
 	if (code)
-		hunt.search.mapped = NULL;
+		finder.search.mapped = NULL;
 	if (files->evidence == SYMV_EVIDENCE_FORCED)
-		hunt.search.code_digest = (struct digest){ 0 };
+		finder.search.code_digest = (struct digest){ 0 };
 	auto_store_file struct store_file captured = { 0 };
-	TRY(store_tolerate(hunt.store, open_contents(object, CONTENT_DEBUG_FILE, &captured)));
-	TRY(take_if_debug_file(&hunt, &captured));
+	TRY(store_tolerate(finder.store, open_contents(object, CONTENT_DEBUG_FILE, &captured)));
+	TRY(take_if_debug_file(&finder, &captured));
 	const struct store_file *given = &object->capture->given_file;
-	TRY(take_if_debug_file(&hunt, given));
+	TRY(take_if_debug_file(&finder, given));
 	/* One of another build that was plainly meant for this object must not be passed over in silence. */
-	const char *const meant[] = { is_named_after(given->elf, hunt.search.path) ? given->elf->name : NULL, NULL };
-	hunt.search.candidates = given->elf != code ? meant : NULL;
-	TRY(search_for_debug_file(&hunt));
+	const char *const meant[] = { is_named_after(given->elf, finder.search.path) ? given->elf->name : NULL, NULL };
+	finder.search.candidates = given->elf != code ? meant : NULL;
+	TRY(search_for_debug_file(&finder));
 	if (files->debug.elf && !code) {
 		files->evidence = files->evidence ?: SYMV_EVIDENCE_BUILD_ID;
 		files->reason = SYMV_REASON_NONE;

@@ -103,7 +103,7 @@ printf_like(2, 3) static struct symv_error *try_path(struct search *search, cons
 	return consider(search, &file);
 }
 
-/* On an ID folder that holds several programs, only the digest of the code or of a whole file can pick one's files. */
+/* In an ID folder that holds several programs, only the digest of the code or of a whole file can pick one's files. */
 static struct symv_error *pick_from_mixed_id_folder(struct search *search, struct id_folder *id_folder)
 {
 	const struct file_search *wanted = search->wanted;

@@ -1,4 +1,10 @@
-/* Finding, fetching and keeping ELF files by build ID. Thread-safe. */
+/*
+ * Finding, fetching and keeping ELF files by build ID. Thread-safe.
+ *
+ * search.c looks in each place in turn: the store's own folders (id_folder.h), the user's (unsorted_files.h), and the
+ * servers (debuginfod.h). host.c gives an object's names their index (index_file.h) and linked files. upkeep.c and
+ * export.c serve `symvault store`.
+ */
 #pragma once
 
 #include <sys/stat.h>

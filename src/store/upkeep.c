@@ -113,7 +113,7 @@ struct symv_error *store_path(struct store *store, struct span build_id, struct 
 	return buffer_check(ret);
 }
 
-/* An ID folder's folder, never through a link: nothing outside the store may be removed. */
+/* Opens an ID folder, but never through a link: nothing outside the store may be removed. */
 struct open_id_folder {
 	struct buffer path;
 	DIR *folder;

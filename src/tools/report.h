@@ -1,4 +1,9 @@
-/* A whole report: recordings in, one format out, and a summary of what it lacks. */
+/*
+ * A whole report: recordings in, one format out, and a summary of what it lacks.
+ *
+ * Each header in this folder is one whole job of a command, which joins several of the other folders. The jobs print
+ * through a writer, and leave arguments and exit statuses to cli/.
+ */
 #pragma once
 
 #include "output/output.h"

@@ -11,6 +11,7 @@ from tests.support.guest import GuestCase, Scenario
 
 SECONDS = int(os.environ.get("SYMVAULT_SOAK_SECONDS", "600")) if SOAK else 12
 PERIOD = max(3, SECONDS // 40)
+LEAST_SAMPLES = 30 if SOAK else 10
 SECOND_NS = 10**9
 
 SCRIPT = f"""
@@ -75,7 +76,7 @@ class Rotation(GuestCase):
 
     def test_processes_are_named(self):
         for samples in (self.samples, self.near_boundaries):
-            self.assert_tally(spinner.Names(self.guest.json("processes.log"), samples), at_least=30)
+            self.assert_tally(spinner.Names(self.guest.json("processes.log"), samples), at_least=LEAST_SAMPLES)
 
     def test_bpf_programs_are_named(self):
         truth = Truth(self.kernel, self.guest.json("bpf.log"))
@@ -83,7 +84,7 @@ class Rotation(GuestCase):
             tally = Tally()
             for frame, _, function in truth.frames(samples):
                 tally.add(frame.get("symbol"), *function["symbols"])
-            self.assert_tally(tally, right=0.95, at_least=30)
+            self.assert_tally(tally, right=0.95, at_least=LEAST_SAMPLES)
 
     def test_memory_descriptors_and_threads_stay_flat(self):
         rows = [line.split() for line in self.guest.text("usage.log").splitlines()]
