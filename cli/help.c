@@ -2,13 +2,13 @@
 
 #include <errno.h>
 
+#include "base/edit_distance.h"
 #include "commands.h"
 
 enum {
 	PAGE_WIDTH = 100,
 	HELP_COLUMN = 28,
 	USAGE_COLUMN = 7,
-	LONGEST_WORD = 32,
 	MOST_SLIPS = 2
 };
 
@@ -88,26 +88,9 @@ int help_finish(void)
 	return cli_status(fflush(stdout) || ferror(stdout) ? error_os(errno, "write standard output") : NULL);
 }
 
-/* How many letters must be added, dropped or changed. `b` has at most LONGEST_WORD. */
-static size_t edit_distance(struct span a, struct span b)
-{
-	size_t row[LONGEST_WORD + 1];
-	for (size_t j = 0; j <= b.size; j++)
-		row[j] = j;
-	for (size_t i = 0; i < a.size; i++) {
-		size_t diagonal = row[0]++;
-		for (size_t j = 0; j < b.size; j++) {
-			size_t changed = diagonal + (a.data[i] != b.data[j]);
-			diagonal = row[j + 1];
-			row[j + 1] = MIN(changed, MIN(row[j], diagonal) + 1);
-		}
-	}
-	return row[b.size];
-}
-
 void suggestion_offer(struct suggestion *suggestion, const char *word)
 {
-	struct span letters = span_head(span_of_string(word), LONGEST_WORD);
+	struct span letters = span_of_string(word);
 	size_t distance = edit_distance(suggestion->typed, letters);
 	bool is_near = word && distance <= MIN(MOST_SLIPS, letters.size / 2);
 	if (is_near && (!suggestion->best || distance < suggestion->distance)) {

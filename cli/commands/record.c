@@ -16,7 +16,9 @@ extern const struct command record_command;
 
 struct request {
 	struct recorder_options options;
+	struct string_list event_lists;
 	bool no_samples;
+	bool no_inherit;
 	bool all;
 	bool freeze;
 	const char *call_graph;
@@ -60,8 +62,15 @@ static int check_request(struct request *request)
 		return cli_usage_error(&record_command, "choose one of -p, -a and --cgroup");
 	if (targets == 0 && !request->command)
 		return cli_usage_error(&record_command, "name a command after --, or use -p, -a or --cgroup");
-	if (request->no_samples && (options->frequency || request->call_graph))
+	const struct sampling_request *sampling = &options->sampling;
+	if (request->no_samples && (sampling->frequency || request->call_graph))
 		return cli_usage_error(&record_command, "--no-samples goes with neither -F nor --call-graph");
+	if (request->no_samples && (request->event_lists.count || sampling->period || sampling->has_waits))
+		return cli_usage_error(&record_command, "--no-samples goes with none of -e, -c and --off-cpu");
+	if (sampling->frequency && sampling->period)
+		return cli_usage_error(&record_command, "choose one of -F and -c");
+	if (request->no_inherit && (request->all || request->cgroup))
+		return cli_usage_error(&record_command, "--no-inherit goes with -p or a command");
 	if (request->freeze && !request->command)
 		return cli_usage_error(&record_command, "--freeze-kallsyms needs a command to freeze it for");
 	if (request->duration_ns == 0)
@@ -78,11 +87,31 @@ static int check_request(struct request *request)
 		return cli_usage_error(&record_command,
 				       "--call-graph takes fp, dwarf or dwarf,BYTES with 1 to %d bytes, not '%s'",
 				       STACK_BYTES_LIMIT, request->call_graph);
-	if (!request->no_samples && !options->frequency)
-		options->frequency = DEFAULT_FREQUENCY;
+	options->has_samples = !request->no_samples;
 	enum target_kind kind = request->all ? TARGET_MACHINE : request->cgroup ? TARGET_CGROUP : TARGET_PIDS;
-	options->target =
-		(struct record_target){ targets ? kind : TARGET_COMMAND, request->pids.items, request->pids.count };
+	options->target = (struct record_target){
+		.kind = targets ? kind : TARGET_COMMAND,
+		.pids = request->pids.items,
+		.pid_count = request->pids.count,
+		.has_descendants = !request->no_inherit,
+	};
+	return STATUS_DONE;
+}
+
+static int failure_status(const struct request *request)
+{
+	return request->command ? STATUS_RECORDING_FAILED : STATUS_FAILED;
+}
+
+static int find_events(const struct request *request, struct event_specs *ret)
+{
+	for (size_t i = 0; i < request->event_lists.count; i++) {
+		auto_error struct symv_error *err = event_specs_add(ret, request->event_lists.items[i]);
+		if (err && symv_error_code(err) == SYMV_ERROR_INVALID)
+			return cli_usage_error(&record_command, "%s", symv_error_message(err));
+		if (cli_status(take_ptr(err)) != STATUS_DONE)
+			return failure_status(request);
+	}
 	return STATUS_DONE;
 }
 
@@ -134,8 +163,10 @@ static struct symv_error *record(const struct request *request, struct session *
 		TRY(fork_workload(request, session, &command_line));
 		options.command = buffer_string(&command_line);
 	}
-	if (options.target.kind == TARGET_COMMAND)
-		options.target = (struct record_target){ TARGET_COMMAND, &session->workload_pid, 1 };
+	if (options.target.kind == TARGET_COMMAND) {
+		options.target.pids = &session->workload_pid;
+		options.target.pid_count = 1;
+	}
 
 	TRY(series_start(series, &options));
 	if (request->command && cli_status(workload_run(&session->workload)) != STATUS_DONE) {
@@ -143,12 +174,13 @@ static struct symv_error *record(const struct request *request, struct session *
 		return NULL;
 	}
 	TRY(record_until_done(request, session, series));
+	recorder_set_command_time(series_current(series), session->workload.cpu_ns);
 	return series_finish(series);
 }
 
 static int supervise(const struct request *request)
 {
-	int status = STATUS_DONE, failure = request->command ? STATUS_RECORDING_FAILED : STATUS_FAILED;
+	int status = STATUS_DONE, failure = failure_status(request);
 	if (request->command && cli_status(workload_find(request->command[0], &status)) != STATUS_DONE)
 		return status;
 	struct session session = { .signals = { -1, -1 }, .workload = WORKLOAD_NONE };
@@ -169,7 +201,13 @@ static int run(int argc, char **argv)
 	const struct cli_option table[] = {
 		{ 'o', "output", OPTION_STRING, &options->path, "FILE",
 		  "write here, or to standard output for -; default " DEFAULT_CAPTURE_PATH },
-		{ 'F', "frequency", OPTION_COUNT, &options->frequency, "HZ", "samples a second; default 999" },
+		{ 'F', "frequency", OPTION_COUNT, &options->sampling.frequency, "HZ", "samples a second; default 999" },
+		{ 'e', "event", OPTION_STRINGS, &request.event_lists, "EVENT[,EVENT...]",
+		  "sample these, by perf's names, in place of CPU time; may be repeated" },
+		{ 'c', "count", OPTION_COUNT, &options->sampling.period, "PERIOD",
+		  "sample once in so many events, in place of -F" },
+		{ 0, "off-cpu", OPTION_FLAG, &options->sampling.has_waits, NULL,
+		  "also record where and how long threads wait" },
 		{ 0, "no-samples", OPTION_FLAG, &request.no_samples, NULL,
 		  "only journal the changes, beside another tool" },
 		{ 0, "call-graph", OPTION_STRING, &request.call_graph, "fp|dwarf[,BYTES]",
@@ -185,7 +223,10 @@ static int run(int argc, char **argv)
 		  "start a new capture this often: NAME.000001.symv, and so on" },
 		{ 0, "keep", OPTION_COUNT, &request.keep, "N",
 		  "delete all but the newest N captures that were written with --keep" },
-		{ 'p', "pid", OPTION_PIDS, &request.pids, "PID[,PID...]", "record these running processes" },
+		{ 'p', "pid", OPTION_PIDS, &request.pids, "PID[,PID...]",
+		  "record these running processes, and their descendants" },
+		{ 0, "no-inherit", OPTION_FLAG, &request.no_inherit, NULL,
+		  "leave out the descendants of -p or of the command" },
 		{ 'a', "all", OPTION_FLAG, &request.all, NULL, "record the whole machine" },
 		{ 0, "cgroup", OPTION_STRING, &request.cgroup, "PATH", "record this cgroup, and those below it" },
 		{ 0 },
@@ -193,7 +234,11 @@ static int run(int argc, char **argv)
 	struct cli_arguments arguments = { .options = table, .operands_end_options = true };
 	cli_parse(&record_command, argc, argv, &arguments);
 	request.command = arguments.operand_count ? arguments.operands : NULL;
+	scoped(event_specs_release) struct event_specs events = { 0 };
+	options->sampling.events = &events;
 	int status = check_request(&request);
+	if (status == STATUS_DONE)
+		status = find_events(&request, &events);
 	return status == STATUS_DONE ? supervise(&request) : status;
 }
 

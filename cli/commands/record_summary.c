@@ -5,6 +5,8 @@
 #include "base/io/format.h"
 #include "cli.h"
 
+#define NAMED_EVENT_LIMIT 2
+
 static const char *plural(uint64_t count)
 {
 	return count == 1 ? "" : "s";
@@ -17,9 +19,16 @@ static void print_totals(const struct recorder_summary *summary)
 	buffer_printf(&line, "wrote %s (", summary->destination);
 	format_size(&line, summary->size);
 	buffer_text(&line, "): ");
-	if (summary->event)
-		buffer_printf(&line, "%" PRIu64 " %s sample%s, ", tally->samples, summary->event,
-			      plural(tally->samples));
+	if (summary->type_count)
+		buffer_printf(&line, "%" PRIu64 " ", tally->samples);
+	if (summary->type_count > NAMED_EVENT_LIMIT)
+		buffer_printf(&line, "sample%s of %zu events, ", plural(tally->samples), summary->type_count);
+	for (size_t i = 0; i < summary->type_count && summary->type_count <= NAMED_EVENT_LIMIT; i++) {
+		if (i + 1 < summary->type_count)
+			buffer_printf(&line, "%s and ", summary->types[i].name);
+		else
+			buffer_printf(&line, "%s sample%s, ", summary->types[i].name, plural(tally->samples));
+	}
 	buffer_printf(&line, "%" PRIu64 " file%s", tally->files, plural(tally->files));
 	if (summary->duration_ns) {
 		buffer_text(&line, ", ");
@@ -63,7 +72,7 @@ void print_recording_summary(const struct recorder_summary *summary)
 			" time%s; what they could have changed has no name until it was read again",
 			tally->gaps, plural(tally->gaps));
 	if (tally->lost_samples)
-		cli_say("%" PRIu64 " sample%s lost; lower -F, or write to a faster place", tally->lost_samples,
-			plural(tally->lost_samples));
+		cli_say("%" PRIu64 " sample%s lost; lower -F or raise -c, or write to a faster place",
+			tally->lost_samples, plural(tally->lost_samples));
 	print_short_stacks(tally);
 }

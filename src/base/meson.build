@@ -1,5 +1,6 @@
 sources += files(
   'dynamic.c',
+  'edit_distance.c',
   'error.c',
   'hash.c',
   'notices.c',

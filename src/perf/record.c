@@ -258,6 +258,12 @@ static void read_side_band(struct cursor *c, const struct perf_layout *layout, s
 	case PERF_RECORD_LOST_SAMPLES:
 		record->lost_count = cursor_u64(c);
 		break;
+	case PERF_RECORD_THROTTLE:
+	case PERF_RECORD_UNTHROTTLE:
+		record->origin.time_ns = cursor_u64(c);
+		record->origin.id = cursor_u64(c);
+		record->stream_id = cursor_u64(c);
+		break;
 	case PERF_RECORD_KSYMBOL:
 		read_ksymbol(c, record);
 		break;

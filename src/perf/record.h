@@ -93,6 +93,7 @@ struct perf_record {
 			uint32_t tid;
 		} parent;            /* FORK and EXIT */
 		uint64_t lost_count; /* LOST and LOST_SAMPLES */
+		uint64_t stream_id;  /* THROTTLE and UNTHROTTLE: the very event, even if it is inherited */
 		struct {
 			uint64_t start;
 			uint32_t size;

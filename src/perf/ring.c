@@ -95,8 +95,13 @@ struct symv_error *perf_list_cpus(const char *which, struct cpu_list *ret)
 	auto_error struct symv_error *unread = file_read(AT_FDCWD, path, &text);
 	if (unread) /* a chroot without sysfs */
 		buffer_printf(&text, "0-%ld", sysconf(_SC_NPROCESSORS_CONF) - 1);
-	const char *next = buffer_string(&text);
-	TRY(buffer_check(&text));
+	const char *list = buffer_string(&text);
+	return buffer_check(&text) ?: perf_parse_cpus(list, path, ret);
+}
+
+struct symv_error *perf_parse_cpus(const char *text, const char *path, struct cpu_list *ret)
+{
+	const char *next = text;
 	for (char *end;; next = end + 1) {
 		long first = strtol(next, &end, 10);
 		long last = *end == '-' ? strtol(end + 1, &end, 10) : first;

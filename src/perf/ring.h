@@ -28,6 +28,8 @@ struct cpu_list {
 
 /* `which` is "online", "present" or "possible". Free the items. */
 must_check struct symv_error *perf_list_cpus(const char *which, struct cpu_list *ret);
+/* Appends those of a text such as "0-3,8", which comes from that file. */
+must_check struct symv_error *perf_parse_cpus(const char *text, const char *path, struct cpu_list *ret);
 
 /* All zeros is a ring that is not mapped. One thread reads it. */
 struct perf_ring {

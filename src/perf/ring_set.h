@@ -1,15 +1,17 @@
 /*
- * Perf events on everything that is recorded, writing to one ring for each CPU. The sampler, the side band and the
- * kernel's feed each have a set. ring.h reads one ring, record.h decodes a record, and stack.h makes a sample of it.
+ * Perf events on everything that is recorded, writing to rings for each CPU. The sampler, the side band and the
+ * kernel's feed each have a set. attach.c opens its events, ring.h reads one ring, record.h decodes a record, and
+ * stack.h makes a sample of it. event_spec.h turns the names that users type into events.
  */
 #pragma once
 
+#include "base/containers/map.h"
 #include "perf/ring.h"
 #include "proc/procfs.h"
 
 enum target_kind {
-	TARGET_COMMAND, /* one pid, which is about to exec, and its descendants */
-	TARGET_PIDS,    /* with the threads and children that they start from now on */
+	TARGET_COMMAND, /* one pid, which is about to exec */
+	TARGET_PIDS,
 	TARGET_CGROUP,
 	TARGET_MACHINE,
 };
@@ -18,34 +20,62 @@ struct record_target {
 	enum target_kind kind;
 	const uint32_t *pids;
 	size_t pid_count;
-	int cgroup; /* its folder */
+	int cgroup;           /* its folder */
+	bool has_descendants; /* those that the pids have already, and those that they start */
+};
+
+static inline bool target_is_tasks(const struct record_target *target)
+{
+	return target->kind == TARGET_COMMAND || target->kind == TARGET_PIDS;
+}
+
+/* Whether the target leaves out a process that may have inherited its events all the same. */
+bool target_leaves_out(const struct record_target *target, uint32_t pid);
+/* Appends the running processes, of which a command has none yet. This process is not among the descendants. */
+must_check struct symv_error *target_list_processes(const struct record_target *target,
+						    const struct live_procfs *procfs, struct id_list *ret);
+
+/* One kind of event. In all the sources of a set, the fields up to the CPU are the same. */
+struct ring_source {
+	struct perf_event_attr attr;
+	const struct cpu_list *cpus; /* NULL for all */
+	bool is_apart;               /* in a second ring for each CPU, where the others cannot crowd it out */
+	bool starts_off;             /* only ring_set_switch() enables it */
 };
 
 struct ring_request {
-	struct perf_event_attr attr;
+	const struct ring_source *sources;
+	size_t source_count;
 	const struct record_target *target;
 	const struct live_procfs *procfs;
 	const char *purpose; /* completes "cannot ..."; NULL to record the target */
-	size_t ring_size;    /* a power of two; less on a machine with many CPUs or little lockable memory */
-	bool keeps_size;     /* however many CPUs there are */
-	bool wakes_at_once;  /* rather than when a quarter of a ring is used */
-	/* Also goes after threads that start during the opening, at the price of some records coming twice. */
-	bool misses_no_thread;
+	/* Powers of two; less on a machine with many CPUs or little lockable memory. */
+	size_t ring_size;
+	size_t apart_ring_size; /* zero if no source is apart */
+	bool keeps_size;        /* however many CPUs there are */
+	bool wakes_at_once;     /* rather than when a quarter of a ring is used */
 };
 
 struct ring_event {
 	int fd;
-	uint32_t ring;
+	uint32_t cpu_index;
+	uint32_t source;
+	uint64_t lost_count; /* as last read */
 };
 
 /* All zeros is an empty set. */
 struct ring_set {
-	ARRAY(struct perf_event_attr) attrs;
+	ARRAY(struct ring_source) sources;
 	struct perf_layout layout; /* of the first */
 	struct cpu_list cpus;
-	struct perf_ring *rings;
+	struct perf_ring *rings; /* one for each CPU, and then those that are apart */
+	size_t ring_count;
 	struct pollfd *polls; /* the rings', and then the one for ring_set_wait()'s bell */
 	ARRAY(struct ring_event) events;
+
+	/* For ring_set_source_of(). The first holds a rank in the upper half, and the second a time in seconds. */
+	struct map source_of_id;
+	struct map rank_of_tid;
 
 	/* For a cgroup or the machine, each CPU has a witness, or -1 while it is offline. */
 	ARRAY(int) witnesses; /* idle events, whose time stops with their CPU */
@@ -54,16 +84,17 @@ struct ring_set {
 	uint64_t checked_ns;
 };
 
-/* The events stay disabled. */
+/* The events stay disabled. A thread that starts meanwhile can get two of them, and so give its records twice. */
 must_check struct symv_error *ring_set_open(const struct ring_request *request, struct ring_set *ret);
 void ring_set_release(struct ring_set *set);
-/* For a cgroup or the machine: one more event, enabled at once, whose records have the same layout. Zero or an errno.
- */
+/* Adds a source for a cgroup or the machine, and enables it. Zero or an errno. */
 int ring_set_add(struct ring_set *set, const struct perf_event_attr *attr);
 
 /* A command's events enable themselves at its exec. */
 void ring_set_enable(const struct ring_set *set, const struct record_target *target);
 void ring_set_disable(const struct ring_set *set);
+/* Enables or disables one source, in every thread. */
+void ring_set_switch(struct ring_set *set, size_t source, bool is_on);
 
 /* Whether a CPU has come online, or come back as after a suspend, and has no events. */
 bool ring_set_misses_cpus(const struct ring_set *set);
@@ -78,3 +109,7 @@ bool ring_set_has_backlog(const struct ring_set *set);
 void ring_set_wait(struct ring_set *set, int bell, int timeout_ms);
 /* The ring with the earliest record, and that record, if it is no later than `until_ns`. Otherwise NULL. */
 struct perf_ring *ring_set_earliest(struct ring_set *set, uint64_t until_ns, struct span *ret);
+/* For sources with PERF_SAMPLE_IDENTIFIER. False for the second copy of a record. */
+bool ring_set_source_of(struct ring_set *set, const struct perf_origin *origin, size_t *ret);
+/* For a source with only PERF_FORMAT_LOST: how many of its records found no room, since the last call. */
+uint64_t ring_set_take_lost(struct ring_set *set, size_t source);

@@ -10,4 +10,5 @@ sources += files(
   'perf_map.c',
   'process.c',
   'procfs.c',
+  'scheduling.c',
 )

@@ -8,12 +8,14 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "base/containers/map.h"
 #include "base/io/file.h"
 #include "base/io/text.h"
 #include "base/time.h"
 
 #define FOLDER_FLAGS (O_PATH | O_DIRECTORY | O_CLOEXEC)
 #define CGROUP_DEPTH_LIMIT 64
+#define FIRST_PID_NAMESPACE 0xEFFFFFFC /* its inode */
 /* In /proc/PID/stat, counted from the one after the name. */
 #define FIELDS_BEFORE_START_TIME 19
 
@@ -58,6 +60,12 @@ struct symv_error *live_procfs_probe(struct live_procfs *ret)
 	while (id_at_depth(labelled(&status, "NSpid:"), ret->depth + 1))
 		ret->depth++;
 	return NULL;
+}
+
+bool live_is_in_first_pid_namespace(void)
+{
+	struct stat namespace;
+	return stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino == FIRST_PID_NAMESPACE;
 }
 
 /* The number that /proc has for one of our processes. Zero if there is none. */
@@ -191,6 +199,12 @@ uint64_t live_start_time(int task)
 	return now_ns > age_ns ? now_ns - age_ns : 0;
 }
 
+bool live_may_read(int task)
+{
+	auto_close int maps = openat(task, "maps", O_RDONLY | O_CLOEXEC);
+	return maps >= 0;
+}
+
 bool live_shares_our_root(int task)
 {
 	unsigned int wanted = STATX_INO | STATX_MNT_ID;
@@ -232,6 +246,46 @@ struct symv_error *live_list_processes(const struct live_procfs *procfs, struct 
 	return NULL;
 }
 
+struct lineage {
+	uint32_t pid;
+	uint32_t parent;
+};
+
+static uint32_t parent_of(const struct live_procfs *procfs, uint32_t pid)
+{
+	auto_close int process = live_task_open(procfs, pid);
+	scoped(buffer_release) struct buffer status = { 0 };
+	if (process < 0 || !read_text(process, "status", &status))
+		return 0;
+	return our_pid_of(procfs, id_at_depth(labelled(&status, "PPid:"), 0));
+}
+
+struct symv_error *live_add_descendants(const struct live_procfs *procfs, struct id_list *list)
+{
+	auto_array struct id_list pids = { 0 };
+	TRY(live_list_processes(procfs, &pids));
+	auto_array ARRAY(struct lineage) others = { 0 };
+	for (size_t i = 0; i < pids.count; i++)
+		if (pids.items[i] != (uint32_t)getpid() &&
+		    !array_append(&others, (struct lineage){ pids.items[i], parent_of(procfs, pids.items[i]) }))
+			return error_no_memory();
+	scoped(map_release) struct map listed = { 0 };
+	for (size_t i = 0; i < list->count; i++)
+		if (!map_put(&listed, list->items[i], 0))
+			return error_no_memory();
+	/* Once the numbers have wrapped around, a child can come before its parent. */
+	for (size_t before = 0; before != list->count;) {
+		before = list->count;
+		for (size_t i = 0; i < others.count; i++) {
+			struct lineage other = others.items[i];
+			if (map_get(&listed, other.parent) != MAP_ABSENT && map_get(&listed, other.pid) == MAP_ABSENT &&
+			    (!map_put(&listed, other.pid, 0) || !array_append(list, other.pid)))
+				return error_no_memory();
+		}
+	}
+	return NULL;
+}
+
 static struct symv_error *list_cgroup_tree(int parent, const char *name, size_t depth, struct id_list *ret)
 {
 	scoped(closedir_scoped) DIR *folder = open_folder(parent, name);
@@ -252,6 +306,18 @@ static struct symv_error *list_cgroup_tree(int parent, const char *name, size_t 
 struct symv_error *live_list_cgroup(int cgroup, struct id_list *ret)
 {
 	return list_cgroup_tree(cgroup, ".", 0, ret);
+}
+
+int live_process_find_thread(const struct live_procfs *procfs, int process, uint32_t tid)
+{
+	scoped(closedir_scoped) DIR *threads = open_folder(process, "task");
+	for (uint32_t number; (number = next_numbered_entry(threads));) {
+		auto_close int thread = open_numbered(number);
+		struct live_status status;
+		if (thread >= 0 && live_read_status(procfs, thread, &status) && status.tid == tid)
+			return take_fd(&thread);
+	}
+	return -ESRCH;
 }
 
 struct symv_error *live_visit_threads(const struct live_procfs *procfs, int process, live_thread_visitor *visit,

@@ -13,6 +13,8 @@ struct live_procfs {
 };
 
 must_check struct symv_error *live_procfs_probe(struct live_procfs *ret);
+/* Whether our numbers for tasks are the kernel's own. */
+bool live_is_in_first_pid_namespace(void);
 
 /* The folder of a process or thread, or a negative errno. It never turns into that of the number's next owner. */
 int live_task_open(const struct live_procfs *procfs, uint32_t id);
@@ -35,6 +37,8 @@ bool live_read_status(const struct live_procfs *procfs, int task, struct live_st
 void live_read_cgroup(int task, struct buffer *ret);
 /* When it started, on CLOCK_MONOTONIC and rounded down. Zero if that is unknown. */
 uint64_t live_start_time(int task);
+/* Whether we may read its mappings, which perf events on it also need. */
+bool live_may_read(int task);
 /* Whether its root folder is known to be ours, in the same mount. */
 bool live_shares_our_root(int task);
 /* Whether the task, whose folder and number these are, is known to have the same address space as the other one. */
@@ -48,8 +52,13 @@ struct id_list {
 
 /* These append. Free the items. */
 must_check struct symv_error *live_list_processes(const struct live_procfs *procfs, struct id_list *ret);
+/* The descendants of those that the list has, but for this process and its own. */
+must_check struct symv_error *live_add_descendants(const struct live_procfs *procfs, struct id_list *list);
 /* Those of the cgroup with this folder, and of the cgroups below it. */
 must_check struct symv_error *live_list_cgroup(int cgroup, struct id_list *ret);
+
+/* The folder of one of its threads, or a negative errno. It reads them all. */
+int live_process_find_thread(const struct live_procfs *procfs, int process, uint32_t tid);
 
 typedef struct symv_error *live_thread_visitor(void *context, uint32_t tid, const char *comm);
 

@@ -5,13 +5,13 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
 #include "base/time.h"
 #include "kernel/live/files.h"
 #include "kernel/watch/watcher.h"
 #include "record/processes/watcher.h"
 #include "record/sources/stacks.h"
+#include "record/threads/kernel_stack.h"
 
 /* With a destination that is behind, samples are dropped first, and only much later do changes wait. */
 #define SAMPLES_BACKLOG_LIMIT ((size_t)8 << 20)
@@ -19,8 +19,6 @@
 #define FINISH_STEP_US 500
 #define RESTING_SAMPLE_RATE 64000
 #define NOTE_SIZE 200
-/* The kernel gives its first pid namespace this inode. */
-#define FIRST_PID_NAMESPACE 0xEFFFFFFC
 
 /* The header of the program that this is linked into. */
 extern const Elf32_Ehdr __ehdr_start; /* NOLINT: the linker's name */
@@ -35,22 +33,33 @@ struct recorder {
 	struct sampler *sampler; /* passes from each capture of a series to the next */
 	struct sampler_facts sampling;
 	struct unwinder *unwinder;
+	struct kernel_addresses kernel_addresses;
 	uint64_t start_ns;
 	uint64_t set_up_ns;
 	uint64_t sent_ns;   /* every sample and change up to then has been sent, and no later sample */
 	uint64_t urgent_ns; /* when the watcher last had news that should not wait */
 	uint64_t end_ns;
 	uint64_t dropped_samples;
-	uint64_t full_sample_rate; /* with every CPU busy */
+	struct throttling_totals throttling;
+	uint64_t full_sample_rate; /* with every CPU busy; zero if it has no bound */
+	uint64_t command_cpu_ns;
+	uint64_t split_asked_ns; /* when the waits were to be split, for the hand-over */
+	bool has_predecessor;
+	bool has_lost_waits;
+	bool was_refused_stacks;
 	bool is_finishing;
 };
 
 static struct symv_error *create_sampler(struct recorder *recorder, uint16_t machine)
 {
 	const struct recorder_options *options = &recorder->options;
-	struct sampler_options sampling = { &options->target, &recorder->procfs, options->frequency,
-					    options->stack_bytes ? unwind_register_mask(machine) : 0,
-					    options->stack_bytes };
+	struct sampler_options sampling = {
+		.request = options->sampling,
+		.target = &options->target,
+		.procfs = &recorder->procfs,
+		.register_mask = options->stack_bytes ? unwind_register_mask(machine) : 0,
+		.stack_bytes = options->stack_bytes,
+	};
 	TRY(sampler_create(&sampling, &recorder->sampler));
 	recorder->sampling = *sampler_facts(recorder->sampler);
 	return NULL;
@@ -71,7 +80,7 @@ static struct symv_error *create_outbox(struct recorder *recorder, uint16_t mach
 	gethostname(hostname, sizeof(hostname) - 1);
 	auto_array struct cpu_list cpus = { 0 };
 	TRY(perf_list_cpus("possible", &cpus));
-	recorder->full_sample_rate = (uint64_t)options->frequency * cpus.count;
+	recorder->full_sample_rate = (uint64_t)recorder->sampling.frequency * cpus.count;
 	recorder->start_ns = monotonic_ns();
 	struct recording recording = {
 		.format = RECORDING_CAPTURE,
@@ -88,8 +97,8 @@ static struct symv_error *create_outbox(struct recorder *recorder, uint16_t mach
 		.is_snapshot = options->is_snapshot,
 		.all_processes = options->target.kind == TARGET_MACHINE,
 		.has_kernel_maps = takes_kernel(recorder),
-		.sample_types = options->frequency ? &recorder->sampling.type : NULL,
-		.sample_type_count = options->frequency ? 1 : 0,
+		.sample_types = recorder->sampling.types,
+		.sample_type_count = recorder->sampling.type_count,
 	};
 	TRY(destination_create(&recorder->destination));
 	return outbox_create(&recording, &recorder->destination, &recorder->outbox);
@@ -103,8 +112,7 @@ static struct symv_error *add_note(struct recorder *recorder, const char *note)
 /* Elsewhere, pid 0 also stands for every task outside the namespace. */
 static struct symv_error *name_idle_task(struct recorder *recorder)
 {
-	struct stat namespace;
-	if (stat("/proc/self/ns/pid", &namespace) || namespace.st_ino != FIRST_PID_NAMESPACE)
+	if (!live_is_in_first_pid_namespace())
 		return NULL;
 	return event_emit(outbox_sink(recorder->outbox), &(struct event){ EVENT_THREAD, .comm = "swapper" });
 }
@@ -116,10 +124,14 @@ static struct symv_error *start_sampling(struct recorder *recorder)
 		TRY(add_note(recorder,
 			     "only user space was sampled; for the kernel, run as root or with CAP_PERFMON and "
 			     "CAP_SYSLOG, or set kernel.perf_event_paranoid to 1"));
-	if (facts->frequency < recorder->options.frequency) {
+	if (facts->lacks_wakers)
+		TRY(add_note(recorder, "waits have no wakers, and only long ones are sure to have a state and a stack, "
+				       "since the scheduler's tracepoints cannot be read; run as root"));
+	if (facts->frequency_limit) {
 		char note[NOTE_SIZE];
 		snprintf(note, sizeof(note),
-			 "sampled at %u Hz, which is the limit in kernel.perf_event_max_sample_rate", facts->frequency);
+			 "sampled at %u Hz, which is the limit in kernel.perf_event_max_sample_rate",
+			 facts->frequency_limit);
 		TRY(add_note(recorder, note));
 	}
 	if (recorder->options.target.kind == TARGET_MACHINE)
@@ -132,6 +144,8 @@ static struct symv_error *check_targets(const struct recorder *recorder)
 {
 	const struct record_target *target = &recorder->options.target;
 	for (size_t i = 0; target->kind == TARGET_PIDS && i < target->pid_count; i++) {
+		if (target->pids[i] == (uint32_t)getpid() && !recorder->options.is_snapshot)
+			return error_new(SYMV_ERROR_INVALID, "process %u is the recorder itself", target->pids[i]);
 		auto_close int process = live_process_open(&recorder->procfs, target->pids[i]);
 		auto_close int maps = process < 0 ? -1 : openat(process, "maps", O_RDONLY | O_CLOEXEC);
 		if (maps < 0)
@@ -145,13 +159,14 @@ static struct symv_error *set_up(struct recorder *recorder, struct recorder *pre
 	const struct recorder_options *options = &recorder->options;
 	uint16_t machine = __ehdr_start.e_machine;
 	TRY(live_procfs_probe(&recorder->procfs));
+	recorder->has_predecessor = predecessor != NULL;
 	if (predecessor)
 		recorder->sampling = predecessor->sampling;
 	else
 		TRY(check_targets(recorder));
-	if (options->frequency)
+	if (options->has_samples)
 		TRY(unwinder_create(machine, &recorder->unwinder));
-	if (options->frequency && !predecessor)
+	if (options->has_samples && !predecessor)
 		TRY(create_sampler(recorder, machine));
 	TRY(create_outbox(recorder, machine));
 
@@ -161,7 +176,7 @@ static struct symv_error *set_up(struct recorder *recorder, struct recorder *pre
 		TRY(kernel_watcher_start(&kernel, sink, &recorder->kernel));
 	struct watcher_options watching = {
 		.target = options->target,
-		.files = { sink, recorder->outbox, options->thin, .with_unwind_tables = options->frequency != 0 },
+		.files = { sink, recorder->outbox, options->thin, .with_unwind_tables = options->has_samples },
 		.is_snapshot = options->is_snapshot,
 		.predecessor = predecessor ? predecessor->watcher : NULL,
 	};
@@ -169,7 +184,7 @@ static struct symv_error *set_up(struct recorder *recorder, struct recorder *pre
 	if (options->is_snapshot)
 		TRY(kernel_snapshot_emit(&kernel, sink));
 	recorder->set_up_ns = monotonic_ns();
-	return options->frequency ? start_sampling(recorder) : NULL;
+	return options->has_samples ? start_sampling(recorder) : NULL;
 }
 
 void recorder_undo(struct recorder *recorder)
@@ -211,6 +226,7 @@ void recorder_destroy(struct recorder *recorder)
 		return;
 	recorder->destination.impatient = true;
 	sampler_destroy(recorder->sampler);
+	kernel_addresses_release(&recorder->kernel_addresses);
 	if (recorder->kernel)
 		kernel_watcher_destroy(recorder->kernel);
 	if (recorder->unwinder)
@@ -236,8 +252,8 @@ static struct symv_error *send_sample(struct recorder *recorder, const struct qu
 	bool has_process = head->pid != 0 && head->pid != UINT32_MAX && has_user_part(&queued->sample);
 	struct process *process = NULL;
 	do {
-		TRY(watcher_advance(recorder->watcher, head->time_ns));
-		*ret_done = watcher_reached(recorder->watcher) >= head->time_ns;
+		TRY(watcher_advance(recorder->watcher, queued->due_ns));
+		*ret_done = watcher_reached(recorder->watcher) >= queued->due_ns;
 		if (!*ret_done)
 			return NULL;
 		if (has_process)
@@ -250,16 +266,43 @@ static struct symv_error *send_sample(struct recorder *recorder, const struct qu
 	struct sample sample =
 		queued_sample_complete(recorder->unwinder, process, queued, recorder->sampling.depth_limit);
 	watcher_note_stack(recorder->watcher, process, &sample);
+	if (queued->kernel_stack_text.size)
+		TRY(kernel_stack_prepend(&recorder->kernel_addresses, queued->kernel_stack_text, &sample));
+	sample.wait.waker_comm = queued->waker_comm[0] ? queued->waker_comm : NULL;
 	return outbox_add_sample(recorder->outbox, &sample);
 }
 
-static struct symv_error *report_lost_samples(struct recorder *recorder)
+static struct symv_error *report_losses(struct recorder *recorder)
 {
-	uint64_t lost = sampler_take_lost(recorder->sampler) + recorder->dropped_samples;
+	struct sampler_losses losses = sampler_take_losses(recorder->sampler);
+	recorder->throttling.count += losses.throttling.count;
+	recorder->throttling.stopped_ns += losses.throttling.stopped_ns;
+	recorder->throttling.lost_count += losses.throttling.lost_count;
+	uint64_t lost = losses.samples + recorder->dropped_samples;
 	uint64_t time_ns = recorder->end_ns ?: monotonic_ns();
 	recorder->dropped_samples = 0;
-	struct event gap = { EVENT_GAP, .time_ns = time_ns, .gap = { time_ns, lost, GAP_SAMPLES } };
-	return lost ? event_emit(outbox_sink(recorder->outbox), &gap) : NULL;
+	if (losses.waits_from_ns && !recorder->has_lost_waits)
+		TRY(add_note(recorder, "context switches were lost, so the waits of that time are missing; "
+				       "`symvault check` says when"));
+	if (losses.was_refused_stacks && !recorder->was_refused_stacks)
+		TRY(add_note(recorder, "some waits have no stack, since their threads may not be read; run as root, or "
+				       "let the recorder start the program, or set kernel.yama.ptrace_scope to 0"));
+	recorder->has_lost_waits |= losses.waits_from_ns != 0;
+	recorder->was_refused_stacks = losses.was_refused_stacks;
+	struct event gap = {
+		.kind = EVENT_GAP,
+		.time_ns = losses.waits_from_ns ?: time_ns,
+		.gap = { .end_ns = losses.waits_until_ns ?: time_ns, .lost_count = lost, .scope = GAP_SAMPLES },
+	};
+	return lost || losses.waits_from_ns ? event_emit(outbox_sink(recorder->outbox), &gap) : NULL;
+}
+
+/* Once the waits have been split for the hand-over, what is due later belongs to the next capture. */
+static uint64_t last_due_ns(const struct recorder *recorder)
+{
+	bool is_asked = recorder->sampler && recorder->split_asked_ns && !recorder->is_finishing;
+	uint64_t split_ns = is_asked ? sampler_split_ns(recorder->sampler) : 0;
+	return is_asked && split_ns >= recorder->split_asked_ns ? split_ns : UINT64_MAX;
 }
 
 /* Sends samples and changes, merged by time, as far as both have come. Gives that time. */
@@ -267,22 +310,28 @@ static struct symv_error *pump(struct recorder *recorder, uint64_t *ret_complete
 {
 	size_t backlog = recorder->is_finishing ? 0 : outbox_backlog(recorder->outbox);
 	uint64_t until_ns = recorder->sampler ? sampler_collect(recorder->sampler) : UINT64_MAX;
+	uint64_t last_ns = last_due_ns(recorder);
+	until_ns = MIN(until_ns, last_ns);
 	TRY(watcher_collect(recorder->watcher));
 	*ret_complete_ns = 0;
 	if (backlog > CHANGES_BACKLOG_LIMIT)
 		return NULL;
 	for (const struct queued_sample *queued; recorder->sampler && (queued = sampler_peek(recorder->sampler));) {
+		if (queued->due_ns > last_ns) {
+			until_ns = last_ns;
+			break;
+		}
 		bool done;
 		TRY(send_sample(recorder, queued, backlog > SAMPLES_BACKLOG_LIMIT, &done));
 		if (!done) {
-			until_ns = queued->sample.head.time_ns - 1;
+			until_ns = MIN(until_ns, queued->due_ns - 1);
 			break;
 		}
 		sampler_pop(recorder->sampler);
 	}
 	TRY(watcher_advance(recorder->watcher, until_ns));
 	*ret_complete_ns = MIN(until_ns, watcher_reached(recorder->watcher));
-	return recorder->sampler ? report_lost_samples(recorder) : NULL;
+	return recorder->sampler ? report_losses(recorder) : NULL;
 }
 
 static uint64_t kernel_complete_ns(const struct recorder *recorder)
@@ -306,6 +355,7 @@ static bool can_rest(const struct recorder *recorder)
 {
 	const struct recorder_options *options = &recorder->options;
 	return options->target.kind == TARGET_COMMAND && !options->stack_bytes &&
+	       (recorder->full_sample_rate || !options->has_samples) &&
 	       recorder->full_sample_rate <= RESTING_SAMPLE_RATE && recorder->sent_ns >= recorder->urgent_ns &&
 	       watcher_is_idle(recorder->watcher);
 }
@@ -340,6 +390,13 @@ bool recorder_hand_over(struct recorder *recorder, struct recorder *next, uint64
 	uint64_t ready_ns = MIN(watcher_reached(next->watcher), kernel_complete_ns(next));
 	if (recorder->sent_ns < MAX(due_ns, next->set_up_ns) || ready_ns < next->set_up_ns)
 		return false;
+	if (recorder->options.sampling.has_waits && recorder->sent_ns < last_due_ns(recorder)) {
+		if (!recorder->split_asked_ns) {
+			recorder->split_asked_ns = monotonic_ns();
+			sampler_request_split(recorder->sampler);
+		}
+		return false;
+	}
 	next->sampler = take_ptr(recorder->sampler);
 	next->start_ns = recorder->end_ns = recorder->sent_ns;
 	watcher_stop(recorder->watcher);
@@ -357,12 +414,18 @@ bool recorder_has_lost_its_targets(const struct recorder *recorder)
 	return target->kind == TARGET_PIDS;
 }
 
+void recorder_set_command_time(struct recorder *recorder, uint64_t cpu_ns)
+{
+	/* In a series, it does not say in which capture the time was used. */
+	recorder->command_cpu_ns = recorder->has_predecessor ? 0 : cpu_ns;
+}
+
 struct symv_error *recorder_finish(struct recorder *recorder)
 {
 	recorder->is_finishing = true;
 	recorder->destination.impatient = true;
 	if (recorder->sampler)
-		sampler_stop(recorder->sampler);
+		sampler_stop(recorder->sampler, recorder->command_cpu_ns);
 	recorder->end_ns = recorder->end_ns ?: monotonic_ns();
 	watcher_stop(recorder->watcher);
 	for (uint64_t complete_ns = 0;; usleep(FINISH_STEP_US)) {
@@ -370,6 +433,7 @@ struct symv_error *recorder_finish(struct recorder *recorder)
 		if (complete_ns == UINT64_MAX)
 			break;
 	}
+	TRY(throttling_emit(&recorder->throttling, recorder->end_ns, outbox_sink(recorder->outbox)));
 	TRY(watcher_finish(recorder->watcher));
 	if (recorder->kernel)
 		TRY(kernel_watcher_stop(recorder->kernel));
@@ -384,6 +448,7 @@ struct recorder_summary recorder_summary(const struct recorder *recorder)
 		.destination = recorder->destination.name,
 		.size = recorder->destination.size,
 		.duration_ns = recorder->options.is_snapshot ? 0 : recorder->end_ns - recorder->start_ns,
-		.event = recorder->sampling.type.name,
+		.types = recorder->sampling.types,
+		.type_count = recorder->sampling.type_count,
 	};
 }

@@ -1,11 +1,10 @@
 /* One recording or snapshot, from opening its events to the capture's end marker. */
 #pragma once
 
-#include "perf/ring_set.h"
 #include "record/output/outbox.h"
+#include "record/sources/plan.h"
 
 #define DEFAULT_CAPTURE_PATH "capture.symv"
-#define DEFAULT_FREQUENCY 999
 #define DEFAULT_STACK_BYTES 16384
 /* The kernel's limits: a multiple of eight that fits in a record. */
 #define STACK_BYTES_LIMIT 65528
@@ -15,7 +14,8 @@ struct recorder_options {
 	struct record_target target;
 	const char *command; /* for people; may be NULL */
 	bool is_snapshot;
-	uint32_t frequency;   /* zero for no samples */
+	bool has_samples;
+	struct sampling_request sampling;
 	uint32_t stack_bytes; /* zero to follow frame pointers, as on a machine that cannot be unwound */
 	bool thin;
 	bool copy_kernel_code;
@@ -40,6 +40,8 @@ DEFINE_SCOPED(struct recorder, recorder_destroy)
 must_check struct symv_error *recorder_step(struct recorder *recorder, int wake, uint64_t until_ns);
 /* Whether all the processes that were named have exited. */
 bool recorder_has_lost_its_targets(const struct recorder *recorder);
+/* Says how much CPU time the command and the descendants that it waited for have used, now that it has ended. */
+void recorder_set_command_time(struct recorder *recorder, uint64_t cpu_ns);
 must_check struct symv_error *recorder_finish(struct recorder *recorder);
 
 /*
@@ -58,7 +60,8 @@ struct recorder_summary {
 	const char *destination;
 	uint64_t size;
 	uint64_t duration_ns; /* zero for a snapshot */
-	const char *event;    /* NULL without samples */
+	const struct sample_type *types;
+	size_t type_count;
 };
 
 /* After recorder_finish(). It lasts as long as the recorder. */

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "base/time.h"
 #include "kernel/watch/freeze.h"
 
 #define STATUS_NEVER_RAN 125
@@ -91,13 +92,21 @@ struct symv_error *workload_fork(const struct workload_options *options, struct 
 	return hear(ret->channel, &errnum) && errnum ? freeze_error(errnum) : NULL;
 }
 
+static uint64_t nanoseconds_of(struct timeval time)
+{
+	return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_usec * (NS_PER_MS / 1000);
+}
+
 static bool wait_for(struct workload *workload, int flags)
 {
 	int status = 0;
-	if (workload->pid && TEMP_FAILURE_RETRY(waitpid(workload->pid, &status, flags)) == 0)
+	struct rusage usage = { 0 };
+	if (!workload->pid)
+		return true;
+	if (TEMP_FAILURE_RETRY(wait4(workload->pid, &status, flags, &usage)) == 0)
 		return false;
-	if (workload->pid)
-		workload->status = WIFSIGNALED(status) ? STATUS_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
+	workload->status = WIFSIGNALED(status) ? STATUS_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
+	workload->cpu_ns = nanoseconds_of(usage.ru_utime) + nanoseconds_of(usage.ru_stime);
 	workload->pid = 0;
 	return true;
 }

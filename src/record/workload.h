@@ -22,7 +22,8 @@ struct workload {
 	pid_t pid; /* zero when there is none, or none any more */
 	int channel;
 	const char *name;
-	int status; /* as a shell would give it */
+	int status;      /* as a shell would give it */
+	uint64_t cpu_ns; /* once it has ended: its own, and that of the descendants that it waited for */
 };
 
 #define WORKLOAD_NONE ((struct workload){ .channel = -1 })

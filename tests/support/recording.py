@@ -58,7 +58,9 @@ class RecordingCase(TestCase):
         return json.loads(stream.readline())
 
     def samples(self, *captures, status=0):
-        return self.symvault("report", *(captures or ["capture.symv"]), "--format", "jsonl", status=status).json
+        """Without the lines of unsampled time, which a busy machine can add to any recording."""
+        lines = self.symvault("report", *(captures or ["capture.symv"]), "--format", "jsonl", status=status).json
+        return [line for line in lines if not line.get("unsampled")]
 
     def assert_names(self, log, expected, *captures, right=0.99, status=0):
         """No name is wrong, enough are right, and each of the expected functions was sampled."""

@@ -7,6 +7,8 @@
 #include "capture/coding/wire.h"
 
 #define MANIFEST_MAGIC "symvault capture\n"
+/* A reader that took waits for plain events would count them, where it must add up their lengths. */
+#define FEATURE_WAITS "waits"
 
 /* The fields that are not in a layout below. */
 enum {
@@ -64,10 +66,11 @@ void manifest_encode(struct buffer *out, const struct recording *recording)
 		const struct sample_type type = type_as_stored(recording->sample_types[i]);
 		wire_put_struct(out, sample_type_layout, &type);
 		wire_end(out, mark);
+		if (type.unit == UNIT_WAIT_TIME)
+			wire_put_bytes(out, FIELD_REQUIRED_FEATURE, span_of_string(FEATURE_WAITS));
 	}
 }
 
-/* Version 1 defines no feature, so any that is required comes from a later one. */
 static struct symv_error *check_requirements(struct span fields, const char *file, size_t *ret_type_count)
 {
 	struct cursor c = cursor_over(fields);
@@ -76,7 +79,7 @@ static struct symv_error *check_requirements(struct span fields, const char *fil
 			return error_new(SYMV_ERROR_UNSUPPORTED,
 					 "%s: the capture has format version %" PRIu64 "; use a newer symvault", file,
 					 field.integer);
-		if (field.number == FIELD_REQUIRED_FEATURE)
+		if (field.number == FIELD_REQUIRED_FEATURE && !span_is(field.bytes, FEATURE_WAITS))
 			return error_new(SYMV_ERROR_UNSUPPORTED,
 					 "%s: the capture needs the feature \"%.*s\"; use a newer symvault", file,
 					 SPAN_ARGS(field.bytes));

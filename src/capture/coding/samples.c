@@ -41,10 +41,18 @@ static struct frame frame_from_stored(uint64_t value, uint64_t flags)
 /* What many samples share. */
 #define SAMPLE(field, type, member) WIRE_MEMBER(field, type, struct sample, member)
 static const struct wire_member context_layout[] = {
-	SAMPLE(1, WIRE_INTEGER, head.pid),   SAMPLE(2, WIRE_INTEGER, head.tid),
-	SAMPLE(3, WIRE_INTEGER, head.cpu),   SAMPLE(4, WIRE_INTEGER, head.type),
-	SAMPLE(5, WIRE_INTEGER, head.flags), SAMPLE(6, WIRE_INTEGER, head.truncation),
-	SAMPLE(7, WIRE_STRING, comm),        { 0 },
+	SAMPLE(1, WIRE_INTEGER, head.pid),
+	SAMPLE(2, WIRE_INTEGER, head.tid),
+	SAMPLE(3, WIRE_INTEGER, head.cpu),
+	SAMPLE(4, WIRE_INTEGER, head.type),
+	SAMPLE(5, WIRE_INTEGER, head.flags),
+	SAMPLE(6, WIRE_INTEGER, head.truncation),
+	SAMPLE(7, WIRE_STRING, comm),
+	SAMPLE(8, WIRE_INTEGER, wait.state),
+	SAMPLE(9, WIRE_INTEGER, wait.waker_pid),
+	SAMPLE(10, WIRE_INTEGER, wait.waker_tid),
+	SAMPLE(11, WIRE_STRING, wait.waker_comm),
+	{ 0 },
 };
 
 /* What few samples have. */
@@ -207,6 +215,8 @@ static struct symv_error *read_context(struct sample_decoder *decoder, struct sp
 		!wire_get_struct(payload, context_layout, &context) || context.head.type >= decoder->type_count;
 	if (context.head.truncation >= TRUNCATION_COUNT)
 		context.head.truncation = TRUNCATION_UNKNOWN;
+	if (context.wait.state >= WAIT_STATE_COUNT)
+		context.wait.state = WAIT_UNKNOWN;
 	return array_append(&decoder->contexts, context) ? NULL : error_no_memory();
 }
 

@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "input/machine.h"
+#include "perf/event_names.h"
 
 static struct span take_string(struct cursor *c)
 {
@@ -92,18 +93,9 @@ static bool read_event_names(struct perf_file *file, struct input *input)
 /* For a file that has lost its names. NULL without memory. */
 static const char *make_up_name(const struct perf_attr *attr, const struct trace_formats *formats, struct arena *arena)
 {
-	static const char *const hardware[] = {
-		"cycles",        "instructions", "cache-references",        "cache-misses",           "branches",
-		"branch-misses", "bus-cycles",   "stalled-cycles-frontend", "stalled-cycles-backend", "ref-cycles"
-	};
-	static const char *const software[] = { "cpu-clock",        "task-clock",   "page-faults",  "context-switches",
-						"cpu-migrations",   "minor-faults", "major-faults", "alignment-faults",
-						"emulation-faults", "dummy" };
-	/* On a hybrid machine the upper half names the kind of core. */
-	if (attr->type == PERF_TYPE_HARDWARE && (uint32_t)attr->config < ARRAY_SIZE(hardware))
-		return hardware[(uint32_t)attr->config];
-	if (attr->type == PERF_TYPE_SOFTWARE && attr->config < ARRAY_SIZE(software))
-		return software[attr->config];
+	const char *name = event_name_of(attr->type, attr->config);
+	if (name)
+		return name;
 	const struct trace_format *format = trace_format_by_id(formats, attr->config);
 	if (attr->type == PERF_TYPE_TRACEPOINT && format)
 		return arena_printf(arena, "%s:%s", format->system, format->name);

@@ -1,5 +1,7 @@
 #include "input/perf/file.h"
 
+#include "perf/throttling.h"
+
 #define MAGIC "PERFILE2"
 #define SWAPPED_MAGIC "2ELIFREP"
 
@@ -51,6 +53,7 @@ static struct perf_attr decode_attr(struct span bytes, bool big_endian)
 	attr.layout.read_format = cursor_u64(&c);
 	attr.flags = take_flags(&c, big_endian);
 	attr.layout.fixed_period = attr.flags & ATTR_FREQUENCY ? 1 : period;
+	attr.interval_ns = throttling_interval_ns(attr.type, attr.config, attr.flags & ATTR_FREQUENCY, period);
 	attr.layout.sample_id_all = attr.flags & ATTR_SAMPLE_ID_ALL;
 	cursor_seek(&c, offsetof(struct perf_event_attr, branch_sample_type));
 	attr.layout.branch_sample_type = cursor_u64(&c);

@@ -55,6 +55,7 @@ struct perf_attr {
 	uint32_t type;
 	uint64_t config;
 	uint64_t flags;
+	uint64_t interval_ns; /* between samples; zero if it does not sample by time */
 	uint32_t clock_id;
 	uint16_t stack_limit;
 	size_t id_count;

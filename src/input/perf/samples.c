@@ -12,7 +12,7 @@ struct sample_pass {
 	struct sample_sink *sink;
 	struct trace_printer *printer; /* NULL if nobody wants the text */
 	struct trace_text text;
-	struct map counter_values; /* the last, by sample ID */
+	struct map counter_values; /* the last, by counter_key() */
 	struct perf_stack *stack;
 };
 
@@ -55,6 +55,18 @@ static void add_deferred_frames(const struct perf_scan *scan, const struct perf_
 		perf_stack_add_deferred(stack, &attr->layout, scan->deferred_chains.keys.items[number]);
 }
 
+/*
+ * An ID stands for one CPU's event. Where threads inherit it, each has a count of its own. Older perf also asks to
+ * inherit events that count a whole CPU, for which that means nothing.
+ */
+static uint64_t counter_key(const struct perf_samples *samples, const struct perf_attr *leader, uint64_t id,
+			    uint32_t tid)
+{
+	bool is_cpu_wide =
+		samples->file->has_id_index ? leader->cpu_wide_id_count > 0 : samples->input->recording.all_processes;
+	return (leader->flags & ATTR_INHERIT) && !is_cpu_wide ? hash_pair(id, tid) : id;
+}
+
 /* Under `perf record -e '{a,b}:S'` one sample reads a whole group. As in perf, each event that moved gets a sample. */
 static struct symv_error *emit_for_each_counter(struct sample_pass *pass, const struct perf_attr *leader,
 						struct span values)
@@ -72,12 +84,13 @@ static struct symv_error *emit_for_each_counter(struct sample_pass *pass, const 
 		uint64_t id = cursor_u64(&c);
 		cursor_skip(&c, format & PERF_FORMAT_LOST ? sizeof(uint64_t) : 0);
 		const struct perf_attr *attr = perf_file_attr_by_id(file, id);
-		uint64_t before = map_get(&pass->counter_values, id);
 		struct sample *sample = &pass->stack->sample;
+		uint64_t key = counter_key(pass->samples, leader, id, sample->head.tid);
+		uint64_t before = map_get(&pass->counter_values, key);
 		sample->head.period = value - (before == MAP_ABSENT || before > value ? 0 : before);
 		if (!attr || sample->head.period == 0 || value == MAP_ABSENT)
 			continue;
-		if (!map_put(&pass->counter_values, id, value))
+		if (!map_put(&pass->counter_values, key, value))
 			return error_no_memory();
 		sample->head.type = (uint16_t)(attr - file->attrs.items);
 		TRY(pass->sink->accept(pass->sink, sample));

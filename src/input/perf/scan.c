@@ -21,6 +21,7 @@ void perf_scan_release(struct perf_scan *scan)
 	map_release(&scan->cgroup_of_pid);
 	intern_release(&scan->deferred_chains);
 	map_release(&scan->deferred_chain_numbers);
+	throttling_release(&scan->throttling);
 	arena_release(&scan->arena);
 }
 
@@ -129,6 +130,16 @@ static struct symv_error *scan_deferred_chain(struct scanner *scanner)
 	return number != INTERN_NONE && map_put(&scan->deferred_chain_numbers, key, number) ? NULL : error_no_memory();
 }
 
+static struct symv_error *scan_throttling(struct scanner *scanner)
+{
+	const struct perf_attr *attr =
+		perf_file_attr_of(scanner->file, scanner->stream.header.type, scanner->stream.record);
+	struct perf_record record;
+	if (!attr || !perf_record_decode(&attr->layout, scanner->stream.record, &record))
+		return NULL;
+	return throttling_add(&scanner->scan->throttling, &record, attr->interval_ns) ? NULL : error_no_memory();
+}
+
 static struct symv_error *scan_record(struct scanner *scanner)
 {
 	const struct perf_header *header = &scanner->stream.header;
@@ -138,6 +149,8 @@ static struct symv_error *scan_record(struct scanner *scanner)
 		return is_of_guest(header) ? NULL : scan_change(scanner);
 	if (header->type == PERF_TYPE_CALLCHAIN_DEFERRED)
 		return scan_deferred_chain(scanner);
+	if (header->type == PERF_RECORD_THROTTLE || header->type == PERF_RECORD_UNTHROTTLE)
+		return scan_throttling(scanner);
 	if (header->type == TOOL_RECORD_FINISHED_ROUND) {
 		/* A round vouches only for the times that the round before it had reached. */
 		scanner->scan->settled_ns = scanner->round_end_ns;

@@ -4,6 +4,7 @@
 #include "base/containers/intern.h"
 #include "input/input.h"
 #include "input/perf/order.h"
+#include "perf/throttling.h"
 
 /* One of the kernel's records that change what an address means. */
 struct perf_change {
@@ -37,6 +38,7 @@ struct perf_scan {
 	struct map cgroup_of_pid;
 	struct intern_table deferred_chains;
 	struct map deferred_chain_numbers; /* by perf_deferred_key() */
+	struct throttling throttling;
 	uint64_t first_ns;
 	uint64_t last_ns;
 	uint64_t settled_ns; /* every record up to this time is in the file, even if that is cut */

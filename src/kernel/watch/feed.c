@@ -2,11 +2,10 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <stdio.h>
 
 #include "base/time.h"
-#include "kernel/live/files.h"
 #include "perf/ring_set.h"
+#include "perf/tracepoint.h"
 
 #define RING_SIZE ((size_t)128 << 10)
 /* With less room than this a record may not have fitted. The kernel itself says so only with the next one that does. */
@@ -48,15 +47,17 @@ struct symv_error *kernel_feed_create(struct kernel_feed **ret)
 	auto_kernel_feed struct kernel_feed *feed = calloc(1, sizeof(*feed));
 	if (!feed)
 		return error_no_memory();
+	struct ring_source source = { common_attr() };
+	source.attr.ksymbol = source.attr.bpf_event = 1;
 	struct ring_request request = {
-		.attr = common_attr(),
+		.sources = &source,
+		.source_count = 1,
 		.target = &(struct record_target){ TARGET_MACHINE },
 		.purpose = "watch the whole machine",
 		.ring_size = RING_SIZE,
 		.keeps_size = true,
 		.wakes_at_once = true,
 	};
-	request.attr.ksymbol = request.attr.bpf_event = 1;
 	auto_error struct symv_error *err = ring_set_open(&request, &feed->set);
 	if (err && symv_error_errno(err) == EINVAL)
 		return error_new(SYMV_ERROR_UNSUPPORTED, "this kernel does not report them; Linux 5.1 and later do");
@@ -77,21 +78,13 @@ void kernel_feed_destroy(struct kernel_feed *feed)
 	free(feed);
 }
 
-static bool number_after(const char *text, const char *label, unsigned int *ret)
-{
-	const char *found = strstr(text, label);
-	*ret = found ? (unsigned int)strtoul(found + strlen(label), NULL, 10) : 0;
-	return *ret != 0;
-}
-
 static struct symv_error *follow_tracepoint(struct kernel_feed *feed, int tracefs, const char *name,
 					    struct tracepoint *ret)
 {
-	char path[64];
-	char format[2048] = { 0 };
-	snprintf(path, sizeof(path), "events/module/%s/format", name);
-	live_read_short_file(tracefs, path, format, sizeof(format) - 1);
-	if (!number_after(format, "\nID: ", &ret->id) || !number_after(format, " name;\toffset:", &ret->name_field))
+	struct tracepoint_format format;
+	tracepoint_read(tracefs, span_of_string(name), &format);
+	*ret = (struct tracepoint){ format.id, tracepoint_field_offset(&format, "name") };
+	if (!ret->id || !ret->name_field)
 		return error_new(SYMV_ERROR_UNSUPPORTED, "cannot read the %s tracepoint in tracefs; run as root", name);
 
 	struct perf_event_attr attr = common_attr();
@@ -105,8 +98,8 @@ static struct symv_error *follow_tracepoint(struct kernel_feed *feed, int tracef
 struct symv_error *kernel_feed_follow_modules(struct kernel_feed *feed, int tracefs)
 {
 	/* In this order, so that no module is seen to come whose going could be missed. */
-	TRY(follow_tracepoint(feed, tracefs, "module_free", &feed->free));
-	return follow_tracepoint(feed, tracefs, "module_load", &feed->load);
+	TRY(follow_tracepoint(feed, tracefs, "module:module_free", &feed->free));
+	return follow_tracepoint(feed, tracefs, "module:module_load", &feed->load);
 }
 
 bool kernel_feed_follows_stubs(const struct kernel_feed *feed)

@@ -116,17 +116,11 @@ static struct symv_error *scan_target(struct watcher *watcher, struct watcher *p
 {
 	const struct record_target *target = &watcher->options.target;
 	auto_array struct id_list pids = { 0 };
-	if (target->kind == TARGET_MACHINE)
-		TRY(live_list_processes(&watcher->fetcher.procfs, &pids));
-	else if (target->kind == TARGET_CGROUP)
-		TRY(live_list_cgroup(target->cgroup, &pids));
+	/* Later on, the numbers that were named may be those of other processes. */
+	if (!target_is_tasks(target) || (!watcher->reached_ns && !predecessor))
+		TRY(target_list_processes(target, &watcher->fetcher.procfs, &pids));
 	else if (predecessor)
 		TRY(list_inherited(predecessor, &pids));
-	/* Later on, the numbers that were named may be those of other processes. */
-	bool is_first = !watcher->reached_ns && !predecessor;
-	for (size_t i = 0; target->kind == TARGET_PIDS && is_first && i < target->pid_count; i++)
-		if (!array_append(&pids, target->pids[i]))
-			return error_no_memory();
 	TRY(list_living(watcher, &pids));
 	return scan_all(watcher, &pids, watcher->trusted_from_ns);
 }
@@ -326,7 +320,7 @@ struct symv_error *watcher_process(struct watcher *watcher, const struct sample_
 	if (!process)
 		return scan_newcomer(watcher, sample->pid, sample->time_ns);
 	/* Threads can be in cgroups of their own, and /proc shows the leader's. */
-	if (sample->tid != sample->pid || process->cgroup_id == cgroup_id || process->exited_ns)
+	if (sample->tid != sample->pid || !cgroup_id || process->cgroup_id == cgroup_id || process->exited_ns)
 		return NULL;
 	process->cgroup_id = cgroup_id;
 	return read_cgroup_again(watcher, sample->pid, sample->time_ns);

@@ -1,4 +1,5 @@
 sources += files(
+  'plan.c',
   'sample_queue.c',
   'sampler.c',
   'side_band.c',

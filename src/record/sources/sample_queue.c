@@ -1,5 +1,7 @@
 #include "record/sources/sample_queue.h"
 
+#include "base/scope.h"
+
 #define CHUNK_SIZE ((size_t)136 << 10) /* holds the largest record, whose frames each take two words */
 #define CHUNKS_WITH_STACKS 160
 #define CHUNK_LIMIT 224
@@ -80,25 +82,55 @@ static const void *place(uint8_t **next, const void *data, size_t size)
 	return start;
 }
 
-bool sample_queue_push(struct sample_queue *queue, const struct sample *sample, uint64_t cgroup_id)
+static size_t register_bytes(const struct user_state *user)
 {
-	struct user_state user = sample->user ? *sample->user : (struct user_state){ 0 };
-	bool loses_stack = user.stack.size && queue->chunks_in_use >= CHUNKS_WITH_STACKS;
-	if (loses_stack)
-		user.stack.size = 0;
-	size_t frame_bytes = sample->depth * sizeof(*sample->frames);
-	size_t register_bytes = (size_t)__builtin_popcountll(user.register_mask) * sizeof(uint64_t);
-	size_t size = sizeof(struct entry) + frame_bytes + register_bytes + aligned(user.stack.size);
-	struct entry *entry = room_for(queue, size);
+	return (size_t)__builtin_popcountll(user->register_mask) * sizeof(uint64_t);
+}
+
+/* Its arrays are still the sample's. */
+static struct entry entry_for(const struct queued_sample *queued, bool keeps_stack)
+{
+	const struct sample *sample = &queued->sample;
+	struct entry entry = { *queued, sample->user ? *sample->user : (struct user_state){ 0 } };
+	if (entry.user.stack.size && !keeps_stack) {
+		entry.queued.lost_its_stack = true;
+		entry.user.stack.size = 0;
+	}
+	entry.size = sizeof(entry) + sample->depth * sizeof(*sample->frames) + register_bytes(&entry.user) +
+		     aligned(entry.user.stack.size) + aligned(queued->kernel_stack_text.size);
+	return entry;
+}
+
+static struct queued_sample *store(struct entry *entry, const struct entry *given)
+{
 	if (!entry)
-		return false;
+		return NULL;
+	*entry = *given;
+	struct sample *sample = &entry->queued.sample;
+	struct user_state *user = &entry->user;
+	struct span *text = &entry->queued.kernel_stack_text;
 	uint8_t *next = (uint8_t *)(entry + 1);
-	*entry = (struct entry){ { *sample, cgroup_id, loses_stack }, user, size };
-	entry->queued.sample.frames = place(&next, sample->frames, frame_bytes);
-	entry->queued.sample.user = sample->user ? &entry->user : NULL;
-	entry->user.registers = place(&next, user.registers, register_bytes);
-	entry->user.stack.data = place(&next, user.stack.data, user.stack.size);
-	return true;
+	sample->frames = place(&next, sample->frames, sample->depth * sizeof(*sample->frames));
+	sample->user = sample->user ? user : NULL;
+	user->registers = place(&next, user->registers, register_bytes(user));
+	user->stack.data = place(&next, user->stack.data, user->stack.size);
+	text->data = place(&next, text->data, text->size);
+	return &entry->queued;
+}
+
+struct queued_sample *queued_sample_copy(const struct queued_sample *queued)
+{
+	struct entry entry = entry_for(queued, true);
+	return store(malloc(entry.size), &entry);
+}
+
+bool sample_queue_push(struct sample_queue *queue, const struct queued_sample *queued)
+{
+	struct entry entry = entry_for(queued, queue->chunks_in_use < CHUNKS_WITH_STACKS);
+	if (store(room_for(queue, entry.size), &entry))
+		return true;
+	queue->dropped++;
+	return false;
 }
 
 void sample_queue_publish(struct sample_queue *queue, uint64_t time_ns)

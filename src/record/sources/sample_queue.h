@@ -1,7 +1,21 @@
 /* Samples between the thread that drains the rings and the one that unwinds. Its memory is bounded, and reused. */
 #pragma once
 
-#include "record/sources/sampler.h"
+#include <pthread.h>
+
+#include "perf/record.h"
+
+struct queued_sample {
+	struct sample sample;
+	uint64_t due_ns; /* its place in the queue: its time, but for a wait its end */
+	uint64_t cgroup_id;
+	struct span kernel_stack_text;   /* of a blocked thread, from /proc, in place of its kernel frames */
+	char waker_comm[PERF_COMM_SIZE]; /* empty if the timeline knows it, or nobody does */
+	bool lost_its_stack;             /* the queue had no room for the bytes */
+};
+
+/* With all that it points to, in one block for free(). NULL without memory. */
+struct queued_sample *queued_sample_copy(const struct queued_sample *queued);
 
 struct chunk_list {
 	struct sample_chunk *first;
@@ -15,6 +29,7 @@ struct sample_queue {
 	size_t read_offset;
 	uint64_t collected_ns;
 	_Atomic size_t chunks_in_use;
+	_Atomic uint64_t dropped;
 
 	pthread_mutex_t lock; /* guards the rest */
 	struct chunk_list published;
@@ -25,8 +40,8 @@ struct sample_queue {
 
 void sample_queue_release(struct sample_queue *queue);
 
-/* When the queue is nearly full, keeps the sample without its stack bytes. False if it cannot keep it at all. */
-bool sample_queue_push(struct sample_queue *queue, const struct sample *sample, uint64_t cgroup_id);
+/* When the queue is nearly full, keeps the sample without its stack bytes. False if it drops it. */
+bool sample_queue_push(struct sample_queue *queue, const struct queued_sample *queued);
 /* Says that all up to that time have been pushed. */
 void sample_queue_publish(struct sample_queue *queue, uint64_t time_ns);
 

@@ -1,88 +1,41 @@
 #include "record/sources/sampler.h"
 
-#include <errno.h>
 #include <stdatomic.h>
 
 #include "base/threads/thread.h"
 #include "base/time.h"
-#include "kernel/live/files.h"
 #include "perf/stack.h"
-#include "record/sources/sample_queue.h"
+#include "record/threads/tracker.h"
 
-#define CHAIN_RING_SIZE ((size_t)512 << 10)
-#define STACK_RING_SIZE ((size_t)4 << 20)
 #define DRAIN_INTERVAL_MS 50
 /* A sample takes its time before it is written, so another CPU's may still be on its way for this long. */
 #define WRITE_DELAY_NS (2 * NS_PER_MS)
-#define DEFAULT_DEPTH_LIMIT 127
+/* With less room than this, a record of the rings that are apart may not have fitted. */
+#define RING_HEADROOM 256
 
 struct sampler {
 	struct record_target target;
-	struct sampler_facts facts;
-	struct ring_request request;
+	struct live_procfs procfs;
+	struct sample_plan plan;
 	struct ring_set set;
+	uint64_t *full_at; /* for each ring: its head when it was seen full, until that is reached */
 	struct sample_queue queue;
-	_Atomic uint64_t lost;
+	struct thread_tracker *tracker; /* NULL if neither CPU time nor waits are counted */
+	bool has_unread_losses;
+	uint64_t command_cpu_ns;
 	_Atomic bool stopping;
 	_Atomic bool rests;
+	_Atomic bool wants_split;
+	_Atomic uint64_t split_ns;
 	int wake;
 	pthread_t thread;
 	bool has_thread;
 	struct perf_stack stack;
+
+	pthread_mutex_t lock; /* guards the rest */
+	struct sampler_losses losses;
+	struct throttling throttling;
 };
-
-static struct perf_event_attr best_attr(const struct sampler_options *options, uint32_t frequency)
-{
-	struct perf_event_attr attr = {
-		.type = PERF_TYPE_HARDWARE,
-		.config = PERF_COUNT_HW_CPU_CYCLES,
-		.freq = 1,
-		.sample_freq = frequency,
-		.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU |
-			       PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_CGROUP,
-		.sample_id_all = 1,
-		.exclude_hv = 1,
-		.exclude_guest = 1,
-		.use_clockid = 1,
-		.clockid = CLOCK_MONOTONIC,
-	};
-	if (options->register_mask) {
-		attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-		attr.sample_regs_user = options->register_mask;
-		attr.sample_stack_user = options->stack_bytes;
-		attr.exclude_callchain_user = 1;
-	}
-	return attr;
-}
-
-/* Gives up the next thing that this error can be due to. False if there is none. */
-static bool ask_for_less(struct perf_event_attr *attr, int errnum)
-{
-	if ((errnum == EACCES || errnum == EPERM) && !attr->exclude_kernel) {
-		attr->exclude_kernel = 1;
-		attr->exclude_callchain_kernel = 1; /* some kernels refuse even to be asked for those frames */
-	} else if (errnum == EINVAL && (attr->sample_type & PERF_SAMPLE_CGROUP)) {
-		attr->sample_type &= ~(uint64_t)PERF_SAMPLE_CGROUP;
-	} else if (attr->type == PERF_TYPE_HARDWARE) {
-		attr->type = PERF_TYPE_SOFTWARE;
-		attr->config = PERF_COUNT_SW_CPU_CLOCK;
-	} else {
-		return false;
-	}
-	return true;
-}
-
-/* Trying on ourselves costs no rings. */
-static void settle_attr(struct perf_event_attr *attr)
-{
-	for (;;) {
-		struct perf_event_attr trial = *attr;
-		trial.disabled = 1;
-		auto_close int fd = perf_open(&trial, 0, -1, 0);
-		if (fd >= 0 || !ask_for_less(attr, -fd))
-			return;
-	}
-}
 
 /* A running process can fork at any time, and a child must not inherit samples without the records of its mappings. */
 static bool attaches_late(const struct sampler *sampler)
@@ -90,38 +43,31 @@ static bool attaches_late(const struct sampler *sampler)
 	return sampler->target.kind == TARGET_PIDS;
 }
 
-static struct symv_error *open_events(struct sampler *sampler, const struct sampler_options *options)
+static struct symv_error *open_rings(struct sampler *sampler)
 {
-	struct sampler_facts *facts = &sampler->facts;
-	int limit;
-	facts->frequency = options->frequency;
-	if (live_read_sysctl("kernel/perf_event_max_sample_rate", &limit) && limit > 0)
-		facts->frequency = MIN(facts->frequency, (uint32_t)limit);
-	facts->depth_limit =
-		live_read_sysctl("kernel/perf_event_max_stack", &limit) ? (uint32_t)limit : DEFAULT_DEPTH_LIMIT;
-
-	/* We stand in for a target that comes late, since any one CPU may refuse the event. */
-	const struct record_target ourselves = { TARGET_COMMAND, &(uint32_t){ 0 }, 1 };
+	const struct sample_plan *plan = &sampler->plan;
 	struct ring_request request = {
-		.attr = best_attr(options, facts->frequency),
-		.target = attaches_late(sampler) ? &ourselves : &sampler->target,
-		.procfs = options->procfs,
-		.ring_size = options->register_mask ? STACK_RING_SIZE : CHAIN_RING_SIZE,
+		.sources = plan->sources.items,
+		.source_count = plan->sources.count,
+		.target = &sampler->target,
+		.procfs = &sampler->procfs,
+		.ring_size = plan->ring_size,
+		.apart_ring_size = plan->apart_ring_size,
 	};
-	settle_attr(&request.attr);
-	for (struct symv_error *err; (err = ring_set_open(&request, &sampler->set)); symv_error_destroy(err))
-		if (!ask_for_less(&request.attr, symv_error_errno(err)))
-			return err;
-	sampler->request = request;
-	sampler->request.target = &sampler->target;
+	TRY(ring_set_open(&request, &sampler->set));
+	sampler->full_at = calloc(sampler->set.ring_count, sizeof(*sampler->full_at));
+	return sampler->full_at ? NULL : error_no_memory();
+}
 
-	bool is_clock = request.attr.type == PERF_TYPE_SOFTWARE;
-	facts->type =
-		(struct sample_type){ .name = is_clock ? "cpu-clock" : "cycles",
-				      .flags = SAMPLE_TYPE_HAS_TIME | SAMPLE_TYPE_HAS_CPU | SAMPLE_TYPE_HAS_CALL_CHAIN,
-				      .unit = is_clock ? UNIT_CPU_TIME : UNIT_EVENTS };
-	facts->lacks_kernel = request.attr.exclude_kernel;
-	return NULL;
+static struct symv_error *set_up(struct sampler *sampler, const struct sampler_options *options)
+{
+	TRY(bell_create(&sampler->wake));
+	TRY(sample_plan_make(options, &sampler->plan));
+	if (attaches_late(sampler))
+		return NULL;
+	/* Any one CPU may refuse a counter. */
+	auto_error struct symv_error *err = open_rings(sampler);
+	return err && sample_plan_give_up_cycles(&sampler->plan, options) ? open_rings(sampler) : take_ptr(err);
 }
 
 struct symv_error *sampler_create(const struct sampler_options *options, struct sampler **ret)
@@ -130,7 +76,8 @@ struct symv_error *sampler_create(const struct sampler_options *options, struct 
 	if (!sampler)
 		return error_no_memory();
 	sampler->target = *options->target;
-	struct symv_error *err = bell_create(&sampler->wake) ?: open_events(sampler, options);
+	sampler->procfs = *options->procfs;
+	struct symv_error *err = set_up(sampler, options);
 	if (err)
 		sampler_destroy(sampler);
 	else
@@ -142,71 +89,203 @@ void sampler_destroy(struct sampler *sampler)
 {
 	if (!sampler)
 		return;
-	sampler_stop(sampler);
+	sampler_stop(sampler, 0);
+	thread_tracker_destroy(sampler->tracker);
 	ring_set_release(&sampler->set);
+	sample_plan_release(&sampler->plan);
 	sample_queue_release(&sampler->queue);
+	throttling_release(&sampler->throttling);
 	close_scoped(&sampler->wake);
+	free(sampler->full_at);
 	free(sampler);
 }
 
 const struct sampler_facts *sampler_facts(const struct sampler *sampler)
 {
-	return &sampler->facts;
+	return &sampler->plan.facts;
 }
 
-static void take_record(struct sampler *sampler, struct span bytes)
+static void count_lost(struct sampler *sampler, uint64_t count)
 {
-	struct perf_record record;
-	if (!perf_record_decode(&sampler->set.layout, bytes, &record))
-		return;
-	if (record.header.type == PERF_RECORD_LOST || record.header.type == PERF_RECORD_LOST_SAMPLES) {
-		sampler->lost += record.lost_count;
-	} else if (record.header.type == PERF_RECORD_SAMPLE) {
-		perf_stack_fill(&sampler->stack, &sampler->set.layout, &record);
-		if (!sample_queue_push(&sampler->queue, &sampler->stack.sample, record.sample.cgroup_id))
-			sampler->lost++;
+	hold_lock(&sampler->lock);
+	sampler->losses.samples += count;
+}
+
+static bool events_count_their_losses(const struct sampler *sampler)
+{
+	return sampler->plan.sources.items[0].attr.read_format & PERF_FORMAT_LOST;
+}
+
+/* A ring reports a loss only with its next record, and does not say whose records it lost. The events know. */
+static void read_losses(struct sampler *sampler)
+{
+	sampler->has_unread_losses = false;
+	for (size_t i = 0; i < sampler->plan.uses.count && events_count_their_losses(sampler); i++) {
+		enum source_role role = sampler->plan.uses.items[i].role;
+		if (role == SOURCE_SAMPLES || role == SOURCE_QUICK_SAMPLES)
+			count_lost(sampler, ring_set_take_lost(&sampler->set, i));
+		else if (role == SOURCE_SWITCHES && sampler->plan.has_waits) /* two records make a wait */
+			count_lost(sampler, ring_set_take_lost(&sampler->set, i) / 2);
 	}
+}
+
+static void lose_switches(struct sampler *sampler, uint64_t from_ns)
+{
+	if (!sampler->tracker)
+		return;
+	uint64_t until_ns = thread_tracker_lose(sampler->tracker, from_ns);
+	sampler->has_unread_losses = true;
+	hold_lock(&sampler->lock);
+	if (sampler->plan.has_waits) {
+		sampler->losses.waits_from_ns = sampler->losses.waits_from_ns ?: from_ns;
+		sampler->losses.waits_until_ns = until_ns;
+	}
+}
+
+static void take_sample(struct sampler *sampler, const struct source_use *use, const struct perf_record *record)
+{
+	perf_stack_fill(&sampler->stack, &use->layout, record);
+	struct queued_sample queued = {
+		.sample = sampler->stack.sample,
+		.due_ns = record->origin.time_ns,
+		.cgroup_id = record->sample.cgroup_id,
+	};
+	queued.sample.head.type = use->type;
+	if (use->role == SOURCE_WAIT_STACKS)
+		thread_tracker_take_stack(sampler->tracker, &queued, record->sample.raw);
+	else if (!sampler->tracker || thread_tracker_count_sample(sampler->tracker, use, &queued.sample.head))
+		sample_queue_push(&sampler->queue, &queued);
+}
+
+static void take_throttling(struct sampler *sampler, const struct source_use *use, const struct perf_record *record)
+{
+	hold_lock(&sampler->lock);
+	sampler->losses.samples += !throttling_add(&sampler->throttling, record, use->interval_ns);
+}
+
+static void take_record(struct sampler *sampler, struct span bytes, const struct perf_origin *origin, bool is_apart)
+{
+	size_t source = 0;
+	bool is_first_copy = ring_set_source_of(&sampler->set, origin, &source);
+	const struct source_use *use = &sampler->plan.uses.items[source < sampler->plan.uses.count ? source : 0];
+	struct perf_record record;
+	if (!perf_record_decode(&use->layout, bytes, &record))
+		return;
+	uint32_t type = record.header.type;
+	if (type == PERF_RECORD_LOST && (is_apart || events_count_their_losses(sampler)))
+		sampler->has_unread_losses = true;
+	else if (type == PERF_RECORD_LOST || type == PERF_RECORD_LOST_SAMPLES)
+		count_lost(sampler, record.lost_count);
+	else if (type == PERF_RECORD_THROTTLE || type == PERF_RECORD_UNTHROTTLE)
+		take_throttling(sampler, use, &record);
+	else if (!is_first_copy)
+		return;
+	else if (is_apart)
+		thread_tracker_take_record(sampler->tracker, &record);
+	else if (type == PERF_RECORD_SAMPLE && !target_leaves_out(&sampler->target, origin->pid))
+		take_sample(sampler, use, &record);
+}
+
+/* Meanwhile the other rings go on, so a loss of switches must be known from the time at which it began. */
+static void watch_for_overflow(struct sampler *sampler, const struct perf_ring *ring, size_t consumed, uint64_t time_ns)
+{
+	uint64_t *full_at = &sampler->full_at[ring - sampler->set.rings];
+	size_t backlog = perf_ring_backlog(ring);
+	if (!*full_at && backlog + consumed + RING_HEADROOM > ring->size)
+		*full_at = ring->tail + backlog;
+	if (*full_at && ring->tail >= *full_at) {
+		*full_at = 0;
+		lose_switches(sampler, time_ns);
+	}
+}
+
+static void drain(struct sampler *sampler, uint64_t until_ns)
+{
+	struct ring_set *set = &sampler->set;
+	struct span bytes;
+	for (struct perf_ring *ring; (ring = ring_set_earliest(set, until_ns, &bytes));) {
+		bool is_apart = ring >= set->rings + set->cpus.count;
+		struct perf_header header;
+		struct perf_origin origin = { 0 };
+		if (perf_origin_decode(&set->layout, bytes, &header, &origin))
+			take_record(sampler, bytes, &origin, is_apart);
+		perf_ring_consume(ring, bytes);
+		if (is_apart)
+			watch_for_overflow(sampler, ring, bytes.size, origin.time_ns);
+	}
+}
+
+static int patience_ms(const struct sampler *sampler)
+{
+	int patience = sampler->rests ? RESTING_STEP_MS : DRAIN_INTERVAL_MS;
+	return sampler->tracker ? MIN(patience, thread_tracker_patience_ms(sampler->tracker)) : patience;
+}
+
+/*
+ * Waits need every record up to a known moment, and one that another caused is always written after it. Their samples
+ * are not in the order of their times in any case.
+ */
+static void step(struct sampler *sampler, enum tracker_step kind)
+{
+	uint64_t now_ns = sampler->tracker ? thread_tracker_begin_step(sampler->tracker, kind) : monotonic_ns();
+	if (kind == TRACKER_FINISH)
+		ring_set_disable(&sampler->set);
+	uint64_t complete_ns = now_ns - WRITE_DELAY_NS;
+	uint64_t until_ns = kind != TRACKER_STEP || sampler->plan.has_waits ? now_ns : complete_ns;
+	drain(sampler, sampler->tracker || kind != TRACKER_FINISH ? until_ns : UINT64_MAX);
+	if (sampler->tracker)
+		thread_tracker_end_step(sampler->tracker, kind, until_ns);
+	if (kind == TRACKER_FINISH && sampler->tracker)
+		thread_tracker_add_remainder(sampler->tracker, sampler->command_cpu_ns, until_ns);
+	if (kind == TRACKER_FINISH || sampler->has_unread_losses)
+		read_losses(sampler);
+	if (kind == TRACKER_SPLIT)
+		sampler->split_ns = until_ns;
+	sample_queue_publish(&sampler->queue, kind == TRACKER_FINISH ? UINT64_MAX : complete_ns);
 }
 
 static void *run(void *context)
 {
 	struct sampler *sampler = context;
 	thread_hurry();
-	for (bool last = false; !last;) {
-		ring_set_wait(&sampler->set, sampler->wake, sampler->rests ? RESTING_STEP_MS : DRAIN_INTERVAL_MS);
+	for (;;) {
+		ring_set_wait(&sampler->set, sampler->wake, patience_ms(sampler));
 		bell_silence(sampler->wake);
-		last = sampler->stopping;
-		if (last)
-			ring_set_disable(&sampler->set);
-		else
-			ring_set_follow_cpus(&sampler->set, false);
-		uint64_t until_ns = last ? UINT64_MAX : monotonic_ns() - WRITE_DELAY_NS;
-		struct span bytes;
-		for (struct perf_ring *ring; (ring = ring_set_earliest(&sampler->set, until_ns, &bytes));) {
-			take_record(sampler, bytes);
-			perf_ring_consume(ring, bytes);
-		}
-		sample_queue_publish(&sampler->queue, until_ns);
+		if (sampler->stopping)
+			break;
+		uint64_t unwatched_ns = ring_set_follow_cpus(&sampler->set, false);
+		if (unwatched_ns)
+			lose_switches(sampler, unwatched_ns);
+		step(sampler, atomic_exchange(&sampler->wants_split, false) ? TRACKER_SPLIT : TRACKER_STEP);
 	}
+	step(sampler, TRACKER_FINISH);
 	return NULL;
 }
 
 struct symv_error *sampler_start(struct sampler *sampler)
 {
-	if (attaches_late(sampler)) {
-		ring_set_release(&sampler->set);
-		TRY(ring_set_open(&sampler->request, &sampler->set));
-	}
+	if (attaches_late(sampler))
+		TRY(open_rings(sampler));
 	ring_set_enable(&sampler->set, &sampler->target);
+	struct tracker_options tracking = {
+		.target = &sampler->target,
+		.procfs = &sampler->procfs,
+		.plan = &sampler->plan,
+		.set = &sampler->set,
+		.queue = &sampler->queue,
+	};
+	if (sampler->plan.source_of_role[SOURCE_SWITCHES] != NO_SOURCE)
+		TRY(thread_tracker_create(&tracking, &sampler->tracker));
 	TRY(thread_start("symv-sample", run, sampler, &sampler->thread));
 	sampler->has_thread = true;
 	return NULL;
 }
 
-void sampler_stop(struct sampler *sampler)
+void sampler_stop(struct sampler *sampler, uint64_t command_cpu_ns)
 {
 	if (!sampler->has_thread)
 		return;
+	sampler->command_cpu_ns = command_cpu_ns;
 	sampler->stopping = true;
 	bell_ring(sampler->wake);
 	pthread_join(sampler->thread, NULL);
@@ -234,7 +313,25 @@ void sampler_pop(struct sampler *sampler)
 	sample_queue_pop(&sampler->queue);
 }
 
-uint64_t sampler_take_lost(struct sampler *sampler)
+void sampler_request_split(struct sampler *sampler)
 {
-	return atomic_exchange(&sampler->lost, 0);
+	sampler->wants_split = true;
+	bell_ring(sampler->wake);
+}
+
+uint64_t sampler_split_ns(const struct sampler *sampler)
+{
+	return sampler->split_ns;
+}
+
+struct sampler_losses sampler_take_losses(struct sampler *sampler)
+{
+	hold_lock(&sampler->lock);
+	struct sampler_losses losses = sampler->losses;
+	losses.samples += atomic_exchange(&sampler->queue.dropped, 0);
+	losses.was_refused_stacks = sampler->tracker && thread_tracker_was_refused_stacks(sampler->tracker);
+	losses.throttling = sampler->throttling.totals;
+	sampler->losses = (struct sampler_losses){ 0 };
+	sampler->throttling.totals = (struct throttling_totals){ 0 };
+	return losses;
 }

@@ -120,6 +120,8 @@ static bool add_record(struct feed *feed, struct ring_state *state, const struct
 	/* A task of another pid namespace has no number here, and one that has been reaped has none at all. */
 	if (record->origin.pid == 0 || record->origin.pid == UINT32_MAX)
 		return true;
+	if (target_leaves_out(feed->listeners[0]->options.target, record->origin.pid))
+		return true;
 	if (record->header.type == PERF_RECORD_MMAP2)
 		return add_mapping(feed, record);
 	struct event event;
@@ -228,16 +230,17 @@ static struct symv_error *open_feed(struct side_band *side_band)
 	if (!feed)
 		return error_no_memory();
 	*feed = (struct feed){ .wake = -1, .listeners = { side_band }, .listener_count = 1 };
+	struct ring_source source = { perf_side_band_attr() };
+	/* The kernel's own build IDs are not asked for: they need the file's first page, and replace its key. */
+	source.attr.mmap = source.attr.mmap2 = source.attr.comm = source.attr.comm_exec = source.attr.task = 1;
 	struct ring_request request = {
-		.attr = perf_side_band_attr(),
+		.sources = &source,
+		.source_count = 1,
 		.target = options->target,
 		.procfs = &options->fetcher->procfs,
 		.ring_size = geteuid() == 0 ? PRIVILEGED_RING_SIZE : PLAIN_RING_SIZE,
 		.wakes_at_once = true,
-		.misses_no_thread = true,
 	};
-	/* The kernel's own build IDs are not asked for: they need the file's first page, and replace its key. */
-	request.attr.mmap = request.attr.mmap2 = request.attr.comm = request.attr.comm_exec = request.attr.task = 1;
 	TRY(bell_create(&feed->wake));
 	TRY(ring_set_open(&request, &feed->set));
 	feed->set.layout.has_only_file_keys = true;

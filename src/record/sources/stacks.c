@@ -20,10 +20,10 @@ static struct code_place find_code(struct process_view *view, uint64_t address)
 }
 
 /* Until an exec returns, the user registers are the old program's, and the new one's mappings must not name them. */
-static bool is_inside_exec(struct process *process, const struct sample *sample)
+static bool is_inside_exec(struct process *process, const struct sample *sample, bool is_wait)
 {
 	uint32_t depth = sample_kernel_depth(sample);
-	if (process && depth == 0)
+	if (process && depth == 0 && sample->depth && !is_wait)
 		process->exec_phase = EXEC_DONE;
 	if (!process || process->exec_phase == EXEC_DONE || depth == sample->depth)
 		return false;
@@ -36,6 +36,14 @@ struct sample queued_sample_complete(struct unwinder *unwinder, struct process *
 				     const struct queued_sample *queued, uint32_t depth_limit)
 {
 	struct sample sample = queued->sample;
+	/* A wait that was not seen to end can be due when its process runs another program. */
+	if (process && sample.head.time_ns < process->started_ns && queued->due_ns > sample.head.time_ns &&
+	    stack_is_raw(&sample)) {
+		sample.user = NULL;
+		sample.has_raw_chain = false;
+		sample.depth = sample_kernel_depth(&sample);
+		sample_mark_truncated(&sample, TRUNCATION_EXEC);
+	}
 	struct recorded_process recorded = { { find_code }, process };
 	stack_complete(unwinder, &recorded.view, &sample);
 	/* Unless the check of the chain has found a better reason, and cut it there. */
@@ -43,7 +51,7 @@ struct sample queued_sample_complete(struct unwinder *unwinder, struct process *
 		sample_mark_truncated(&sample, TRUNCATION_DEPTH_LIMIT);
 	if (queued->lost_its_stack && (sample.head.flags & SAMPLE_TRUNCATED))
 		sample_mark_truncated(&sample, TRUNCATION_FELL_BEHIND);
-	if (is_inside_exec(process, &sample)) {
+	if (is_inside_exec(process, &sample, queued->due_ns > sample.head.time_ns)) {
 		sample.depth = sample_kernel_depth(&sample);
 		sample_mark_truncated(&sample, TRUNCATION_EXEC);
 	}

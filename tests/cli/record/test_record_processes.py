@@ -29,8 +29,7 @@ class Processes(RecordingCase):
         self.await_sampling(recorder)
         log = self.finish(parent).json
         self.finish(recorder)
-        # Its mappings are not watched, so any sample of it could get a stale name.
-        self.assertEqual(spinner.Names(log, self.samples()).samples_of, {"work_alpha": 0, "work_bravo": 0})
+        self.assert_names(log, "alpha bravo")
 
     def test_a_running_process_on_cpus_without_counters(self):
         child = self.start(spinner.program("alpha"), "spin", 0, "wait", "spin", MS, bufsize=0)

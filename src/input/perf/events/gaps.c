@@ -121,6 +121,7 @@ struct symv_error *perf_emit_gaps(const struct perf_source *source, bool kernel_
 {
 	const struct perf_scan *scan = source->scan;
 	TRY(emit_losses(scan, source->sink, kernel_changed));
+	TRY(throttling_emit(&scan->throttling.totals, scan->last_ns, source->sink));
 	TRY(emit_unwatched(source));
 	if (!scan->is_cut && !scan->has_unreadable_changes)
 		return NULL;
