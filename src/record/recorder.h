@@ -1,4 +1,9 @@
-/* One recording or snapshot, from opening its events to the capture's end marker. */
+/*
+ * One recording or snapshot, from opening its events to the capture's end marker.
+ *
+ * sources/ drains the kernel's rings. processes/ turns their records into mappings, whose files files/ identifies and
+ * copies. recorder.c merges those with the samples by time, and output/ writes the result. workload.h runs the command.
+ */
 #pragma once
 
 #include "record/output/outbox.h"

@@ -55,7 +55,7 @@ static void tell(int channel, int value)
 }
 
 /* False if the other side has closed the channel. */
-static bool hear(int channel, int *ret)
+static bool receive_number(int channel, int *ret)
 {
 	return TEMP_FAILURE_RETRY(recv(channel, ret, sizeof(*ret), MSG_WAITALL)) == sizeof(*ret);
 }
@@ -64,7 +64,7 @@ static _Noreturn void be_child(const struct workload_options *options, int chann
 {
 	int go;
 	tell(channel, options->frozen_kallsyms ? freeze_enter(options->frozen_kallsyms) : 0);
-	if (!hear(channel, &go))
+	if (!receive_number(channel, &go))
 		_exit(STATUS_NEVER_RAN);
 	setrlimit(RLIMIT_NOFILE, &options->inheritance->open_files);
 	sigprocmask(SIG_SETMASK, &options->inheritance->signal_mask, NULL);
@@ -89,7 +89,7 @@ struct symv_error *workload_fork(const struct workload_options *options, struct 
 		ret->pid = 0;
 		return error_os(errnum, "cannot start %s", ret->name);
 	}
-	return hear(ret->channel, &errnum) && errnum ? freeze_error(errnum) : NULL;
+	return receive_number(ret->channel, &errnum) && errnum ? freeze_error(errnum) : NULL;
 }
 
 static uint64_t nanoseconds_of(struct timeval time)
@@ -116,7 +116,7 @@ struct symv_error *workload_run(struct workload *workload)
 	auto_close int channel = take_fd(&workload->channel);
 	int errnum;
 	tell(channel, 0);
-	if (!hear(channel, &errnum))
+	if (!receive_number(channel, &errnum))
 		return NULL;
 	wait_for(workload, 0);
 	return error_cannot_run(workload->name, errnum, &workload->status);
