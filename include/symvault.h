@@ -77,6 +77,7 @@ enum symv_reason {
 	SYMV_REASON_CLOCK_MISMATCH,
 	SYMV_REASON_CORRUPT,
 	SYMV_REASON_UNSUPPORTED,
+	SYMV_REASON_CODE_CHANGED, /* it no longer had the bytes of its file, or those that a JIT had listed */
 };
 
 /* The spellings of the JSON output, such as "build-id" and "no-symbol". NULL for NONE and for unknown values. */

@@ -22,7 +22,7 @@ MAY_INCLUDE = {
     "bpf": "proc",
     "timeline": "model",
     "stack": "model elf",
-    "record": "model identity capture proc perf kernel kernel/live kernel/watch stack",
+    "record": "model elf identity capture proc perf kernel kernel/live kernel/watch stack",
     "dwarf": "elf",
     "symbols": "model elf dwarf",
     "store": "model identity elf symbols",

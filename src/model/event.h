@@ -34,6 +34,26 @@ enum event_kind {
 	EVENT_GAP = 14,   /* gap: from this event's time */
 	EVENT_CLOCK = 15, /* clock: its reading at this event's time */
 	EVENT_NOTE = 16,  /* note: something that the recording left out, and the remedy, for people */
+
+	/* A perf map that was followed has these in place of contents. They happened after `since_ns`, up to their
+	 * time. */
+	EVENT_JIT_LINE = 17,   /* jit: the line was written to the object */
+	EVENT_JIT_CHANGE = 18, /* jit: the process replaced these bytes, which lie in one page of 4096 */
+};
+
+enum jit_line_flags {
+	JIT_LINE_UNORDERED = 1 << 0,   /* it does not replace the lines that have the same `since_ns` */
+	JIT_LINE_UNWITNESSED = 1 << 1, /* the code was not watched, so the line says nothing of earlier times */
+};
+
+struct event_jit {
+	uint64_t start;
+	uint64_t size;
+	uint64_t since_ns;
+	/* The rest is a line's. */
+	const char *name;
+	object_id object;
+	uint32_t flags; /* enum jit_line_flags */
 };
 
 enum mapping_flags {
@@ -114,6 +134,7 @@ struct event {
 			uint32_t inner_pid; /* in its own pid namespace; zero if that is ours */
 		} container;
 		struct event_mapping mapping;
+		struct event_jit jit;
 		struct {
 			uint64_t start;
 			uint64_t size;

@@ -33,6 +33,7 @@ const char *symv_reason_name(enum symv_reason reason)
 		[SYMV_REASON_CLOCK_MISMATCH] = "clock-mismatch",
 		[SYMV_REASON_CORRUPT] = "corrupt",
 		[SYMV_REASON_UNSUPPORTED] = "unsupported",
+		[SYMV_REASON_CODE_CHANGED] = "code-changed",
 	};
 	return (size_t)reason < ARRAY_SIZE(names) ? names[reason] : NULL;
 }

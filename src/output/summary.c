@@ -106,6 +106,8 @@ static const char *remedy_for_unnamed(const struct summary *summary, const struc
 		return "kernel addresses were hidden, so record as root with kernel.kptr_restrict below 2";
 	case SYMV_REASON_CLOCK_MISMATCH:
 		return "record on CLOCK_MONOTONIC, with `perf record -k mono` or `trace-cmd record -C mono`";
+	case SYMV_REASON_CODE_CHANGED:
+		return "the code was rewritten or replaced where it ran, so no file or perf map can name it";
 	case SYMV_REASON_CORRUPT:
 		return "add an intact copy with `symvault store add`";
 	default:

@@ -231,6 +231,8 @@ struct digest_pass {
 	struct digester *code;
 	struct digester *content;
 	uint64_t content_end; /* of what that has been given */
+	size_t segment;
+	uint64_t position;
 	bool is_in_code;
 	bool extends_content;
 };
@@ -246,6 +248,9 @@ static struct symv_error *digest_piece(void *context, struct span piece)
 	struct digest_pass *pass = context;
 	if (pass->is_in_code)
 		digester_add(pass->code, piece);
+	if (pass->is_in_code && pass->request->on_code)
+		pass->request->on_code(pass->request->code_context, pass->segment, pass->position, piece);
+	pass->position += piece.size;
 	if (pass->extends_content) {
 		digester_add(pass->content, piece);
 		pass->content_end += piece.size;
@@ -257,6 +262,7 @@ static struct symv_error *digest_range(struct digest_pass *pass, uint64_t start,
 {
 	const struct live_digest_request *request = pass->request;
 	uint64_t offset = pass->image->info.embedded_at.value + start;
+	pass->position = start;
 	pass->is_in_code = is_code;
 	pass->extends_content = request->whole_file && start == pass->content_end;
 	if (request->bytes)
@@ -287,6 +293,7 @@ struct symv_error *live_image_digest(struct live_image *image, const struct live
 		uint64_t size = MIN(end - start, budget);
 		budget -= size;
 		TRY(digest_content_up_to(&pass, start));
+		pass.segment = i;
 		TRY(digest_range(&pass, start, size, true));
 	}
 	TRY(digest_content_up_to(&pass, info->size));

@@ -43,6 +43,9 @@ struct live_digest_request {
 	struct blob *bytes;           /* the file's, if they have been read already */
 	live_piece_visitor *progress; /* may be NULL */
 	void *context;
+	/* Shown the bytes of each executable segment in order, with their offset in the ELF file. May be NULL. */
+	void (*on_code)(void *code_context, size_t segment, uint64_t offset, struct span piece);
+	void *code_context;
 };
 
 /* Fills the digests of its info. */

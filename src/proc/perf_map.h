@@ -17,6 +17,20 @@ struct perf_map_place perf_map_locate(const struct live_procfs *procfs, int proc
 /* False if there is none, or none that this process can have written. */
 bool perf_map_find(const struct perf_map_place *place, struct live_file *ret);
 
+/* The first `size` bytes of a perf map, as they were at some time. */
+struct perf_map_mark {
+	uint64_t inode; /* zero if there was none */
+	uint64_t size;
+	uint64_t hash; /* of some of those bytes; zero if there are none */
+	uint64_t taken_ns;
+};
+
+struct perf_map_mark perf_map_mark_at(int fd, uint64_t size);
+/* Of all that is in the map of a process now. `pid` is its own number. It asks no file's server. */
+struct perf_map_mark perf_map_mark_now(int process, uint32_t pid);
+/* When the file was made, in nanoseconds since 1970; zero if that is not known. */
+uint64_t perf_map_birth(int handle);
+
 struct perf_map_path {
 	char text[32];
 };

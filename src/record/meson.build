@@ -3,6 +3,7 @@ sources += files(
   'signals.c',
   'workload.c',
 )
+subdir('checks')
 subdir('files')
 subdir('output')
 subdir('processes')

@@ -374,7 +374,8 @@ struct symv_error *recorder_step(struct recorder *recorder, int wake, uint64_t u
 	uint64_t complete_ns;
 	TRY(pump(recorder, &complete_ns));
 	recorder->sent_ns = complete_ns;
-	return promise_complete(recorder, complete_ns);
+	uint64_t checked_ns = watcher_check(recorder->watcher);
+	return promise_complete(recorder, MIN(complete_ns, checked_ns));
 }
 
 struct symv_error *recorder_follow(struct recorder *next, const struct recorder *recorder)

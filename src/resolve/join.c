@@ -351,6 +351,11 @@ static struct placement choose_user(const struct join *join, struct placement ow
 {
 	if (!own.hit.mapping)
 		return beside.hit.mapping ? beside : own;
+	/* The capture looked at the code itself, and saw when each line of a perf map was written. */
+	if (beside.hit.reason == SYMV_REASON_CODE_CHANGED ||
+	    (timeline_object(join->with->timeline, beside.hit.object)->is_followed &&
+	     own.capture->objects[own.hit.object].info->kind != OBJECT_JITDUMP && beside.hit.reason))
+		return beside;
 	return beside.hit.mapping && confirms(join, own, beside) ? beside : borrow_file(join, own);
 }
 

@@ -59,6 +59,8 @@ static bool take_over(struct timeline *timeline, struct event *event)
 	case EVENT_JIT_MAP:
 	case EVENT_KERNEL_MAP:
 		return renumber(timeline, &event->mapping.object);
+	case EVENT_JIT_LINE:
+		return renumber(timeline, &event->jit.object) && arena_own_string(&timeline->arena, &event->jit.name);
 	default:
 		return true;
 	}
@@ -117,14 +119,15 @@ void timeline_destroy(struct timeline *timeline)
 			blob_unref(timeline->objects.items[i].contents[kind].blob);
 	for (size_t i = 0; i < timeline->spaces.count; i++)
 		mapping_set_release(&timeline->spaces.items[i]->mappings);
-	for (size_t i = 0; i < timeline->jit_sets.count; i++)
-		mapping_set_release(timeline->jit_sets.items[i]);
+	for (size_t i = 0; i < timeline->jit_histories.count; i++)
+		jit_history_release(timeline->jit_histories.items[i]);
 	for (size_t i = 0; i < CLOCK_KIND_COUNT; i++)
 		free(timeline->clocks[i].items);
 	free(timeline->objects.items);
 	free(timeline->notes.items);
 	free(timeline->spaces.items);
-	free(timeline->jit_sets.items);
+	free(timeline->jit_histories.items);
+	intern_release(&timeline->jit_symbols);
 	history_release(&timeline->space_of_pid);
 	history_release(&timeline->comm_of_tid);
 	history_release(&timeline->container_of_pid);

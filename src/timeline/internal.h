@@ -1,8 +1,9 @@
 /* The timeline's state, shared by the files that collect, replay, locate and list. */
 #pragma once
 
+#include "base/containers/intern.h"
 #include "timeline/history.h"
-#include "timeline/mapping_set.h"
+#include "timeline/jit.h"
 
 struct address_space {
 	uint32_t pid;
@@ -17,7 +18,9 @@ struct address_space {
 	uint32_t untimed_parent; /* the pid of a parent whose every mapping may have been inherited, or zero */
 	bool from_exec;
 	struct address_space *before_scan; /* the same process, which shares its JIT code */
-	struct mapping_set *jit;
+	struct jit_history *jit;
+	const struct address_space *jit_parent; /* the nearest ancestor that can have had JIT code to pass on */
+	uint64_t jit_forked_ns;
 };
 
 struct container {
@@ -57,7 +60,8 @@ struct timeline {
 	ARRAY(struct timeline_mapping) jit_code;
 
 	ARRAY(struct address_space *) spaces; /* in time order */
-	ARRAY(struct mapping_set *) jit_sets;
+	ARRAY(struct jit_history *) jit_histories;
+	struct intern_table jit_symbols;
 	struct history space_of_pid;
 	struct history comm_of_tid;
 	struct history container_of_pid;
@@ -70,6 +74,9 @@ struct timeline {
 
 /* Applies the pending events in time order, and seals what they built. False without memory. */
 must_check bool timeline_replay(struct timeline *timeline);
+
+void hit_enter_mapping(const struct timeline *timeline, const struct timeline_mapping *mapping, uint64_t address,
+		       struct timeline_hit *hit);
 
 /* The space's own mapping, or else an inherited one. */
 const struct timeline_mapping *space_find(const struct address_space *space, uint64_t address, uint64_t time_ns,

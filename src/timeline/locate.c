@@ -17,8 +17,8 @@ static const struct interval *gap_between(const interval_list *gaps, uint64_t fr
 	return NULL;
 }
 
-static void enter_mapping(const struct timeline *timeline, const struct timeline_mapping *mapping, uint64_t address,
-			  struct timeline_hit *hit)
+void hit_enter_mapping(const struct timeline *timeline, const struct timeline_mapping *mapping, uint64_t address,
+		       struct timeline_hit *hit)
 {
 	const struct object_info *info = &timeline->objects.items[mapping->range.object].info;
 	hit->mapping = mapping;
@@ -57,7 +57,7 @@ static struct timeline_hit judge(const struct timeline *timeline, const struct t
 		}
 		return hit;
 	}
-	enter_mapping(timeline, mapping, lookup->address, &hit);
+	hit_enter_mapping(timeline, mapping, lookup->address, &hit);
 	if (!permanent && gap_between(&lookup->gaps->weakening, from_ns, lookup->time_ns, &hit.until_ns))
 		hit.evidence = evidence_weaker(hit.evidence, SYMV_EVIDENCE_SNAPSHOT);
 	return hit;
@@ -91,6 +91,15 @@ uint64_t timeline_space_end(const struct address_space *space)
 	return MIN(space->exit_ns + (space->exit_ns != TIME_FOREVER), space->until_ns);
 }
 
+/* JIT code is in anonymous memory, or in a memfd that holds no ELF file. */
+static bool may_be_jit_code(const struct timeline *timeline, const struct timeline_hit *hit)
+{
+	const struct object_info *info = &timeline->objects.items[hit->object].info;
+	if (hit->reason)
+		return hit->reason == SYMV_REASON_UNSUPPORTED || hit->reason == SYMV_REASON_NO_OBJECT;
+	return !info->build_id.size && !info->segment_count && span_starts_with(span_of_string(info->name), "/memfd:");
+}
+
 struct timeline_hit timeline_locate_in(const struct timeline *timeline, const struct address_space *space,
 				       uint64_t time_ns, uint64_t address)
 {
@@ -100,16 +109,8 @@ struct timeline_hit timeline_locate_in(const struct timeline *timeline, const st
 	if (!space && hit.reason == SYMV_REASON_UNMAPPED)
 		hit.reason = SYMV_REASON_NO_PROCESS;
 
-	/* JIT code is in anonymous memory, or in a memfd that holds no ELF file. */
-	bool may_be_jit = hit.mapping && hit.reason && space && space->jit;
-	const struct timeline_mapping *code =
-		may_be_jit ? mapping_set_find(space->jit, address, time_ns, &hit.until_ns) : NULL;
-	if (code && (hit.object == OBJECT_NONE || hit.reason == SYMV_REASON_UNSUPPORTED ||
-		     hit.reason == SYMV_REASON_NO_OBJECT)) {
-		enum symv_evidence outer = hit.evidence;
-		enter_mapping(timeline, code, address, &hit);
-		hit.evidence = evidence_weaker(hit.evidence, outer);
-	}
+	if (hit.mapping && space && (space->jit || space->jit_parent) && may_be_jit_code(timeline, &hit))
+		jit_locate(timeline, space, time_ns, address, &hit);
 	return hit;
 }
 

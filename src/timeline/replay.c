@@ -5,7 +5,7 @@
 struct replay {
 	struct timeline *timeline;
 	struct map space_of_live_tid; /* to the space whose live_threads counts it */
-	struct map jit_set_of_object;
+	struct map jit_history_of_object;
 	struct map alias_starts;
 };
 
@@ -84,8 +84,11 @@ static bool fork_process(struct replay *replay, const struct event *event)
 	struct address_space *space = start_space(replay, event);
 	if (!space)
 		return false;
-	if (parent && parent->exit_ns >= event->time_ns)
+	if (parent && parent->exit_ns >= event->time_ns) {
 		inherit_mappings(space, parent);
+		space->jit_parent = parent;
+		space->jit_forked_ns = event->time_ns;
+	}
 	if (event->parent.at_unknown_time)
 		space->untimed_parent = event->parent.pid;
 	if (!container && !history_latest(&timeline->container_of_pid, event->pid))
@@ -130,22 +133,56 @@ static bool map(struct replay *replay, const struct event *event)
 	return mapping_set_add(&space->mappings, &(struct timeline_mapping){ event->mapping, event->time_ns });
 }
 
-static bool map_jit(struct replay *replay, const struct event *event)
+/* NULL without memory. */
+static struct jit_history *jit_history_for(struct replay *replay, const struct event *event)
 {
 	struct timeline *timeline = replay->timeline;
 	struct address_space *space = space_for(replay, event);
-	if (!space)
-		return false;
-	while (space->before_scan)
+	while (space && space->before_scan)
 		space = space->before_scan;
-	if (!space->jit) {
-		space->jit = arena_array(&timeline->arena, 1, sizeof(*space->jit));
-		if (!space->jit || !array_append(&timeline->jit_sets, space->jit))
-			return false;
-	}
-	if (timeline->objects.items[event->mapping.object].info.kind == OBJECT_JITDUMP)
-		return map_put(&replay->jit_set_of_object, event->mapping.object, (uintptr_t)space->jit);
-	return mapping_set_add(space->jit, &(struct timeline_mapping){ event->mapping });
+	if (!space || space->jit)
+		return space ? space->jit : NULL;
+	space->jit = arena_array(&timeline->arena, 1, sizeof(*space->jit));
+	return space->jit && array_append(&timeline->jit_histories, space->jit) ? space->jit : NULL;
+}
+
+static bool map_jit(struct replay *replay, const struct event *event)
+{
+	struct jit_history *history = jit_history_for(replay, event);
+	if (!history || !map_put(&replay->jit_history_of_object, event->mapping.object, (uintptr_t)history))
+		return false;
+	return replay->timeline->objects.items[event->mapping.object].info.kind == OBJECT_JITDUMP ||
+	       mapping_set_add(&history->files, &(struct timeline_mapping){ event->mapping });
+}
+
+static struct jit_history *jit_history_of(const struct replay *replay, object_id object)
+{
+	uint64_t history = map_get(&replay->jit_history_of_object, object);
+	return history == MAP_ABSENT ? NULL : (struct jit_history *)(uintptr_t)history;
+}
+
+/* It goes by its object, since the last lines are read when the pid may be another program's. */
+static bool add_jit_line(struct replay *replay, const struct event *event)
+{
+	struct jit_history *history = jit_history_of(replay, event->jit.object);
+	return !history || jit_history_add_line(history, replay->timeline, event);
+}
+
+static bool add_jit_change(struct replay *replay, const struct event *event)
+{
+	struct jit_history *history = jit_history_for(replay, event);
+	return history && jit_history_add_change(history, event);
+}
+
+/* Ancestors come first, so theirs are settled. */
+static void link_jit_history(struct address_space *space)
+{
+	const struct address_space *before = space->before_scan, *parent = space->jit_parent;
+	if (before)
+		space->jit = before->jit;
+	const struct address_space *model = before ?: parent && !parent->jit ? parent : space;
+	space->jit_parent = model->jit_parent;
+	space->jit_forked_ns = model->jit_forked_ns;
 }
 
 static bool add_jit_code(const struct replay *replay)
@@ -153,15 +190,12 @@ static bool add_jit_code(const struct replay *replay)
 	const struct timeline *timeline = replay->timeline;
 	for (size_t i = 0; i < timeline->jit_code.count; i++) {
 		const struct timeline_mapping *code = &timeline->jit_code.items[i];
-		uint64_t set = map_get(&replay->jit_set_of_object, code->range.object);
-		if (set != MAP_ABSENT && !mapping_set_add((struct mapping_set *)(uintptr_t)set, code))
+		struct jit_history *history = jit_history_of(replay, code->range.object);
+		if (history && !mapping_set_add(&history->files, code))
 			return false;
 	}
-	for (size_t i = 0; i < timeline->spaces.count; i++) {
-		struct address_space *space = timeline->spaces.items[i];
-		if (space->before_scan)
-			space->jit = space->before_scan->jit;
-	}
+	for (size_t i = 0; i < timeline->spaces.count; i++)
+		link_jit_history(timeline->spaces.items[i]);
 	return true;
 }
 
@@ -221,6 +255,10 @@ static bool apply(struct replay *replay, const struct event *event)
 		return map(replay, event);
 	case EVENT_JIT_MAP:
 		return map_jit(replay, event);
+	case EVENT_JIT_LINE:
+		return add_jit_line(replay, event);
+	case EVENT_JIT_CHANGE:
+		return add_jit_change(replay, event);
 	case EVENT_KERNEL_MAP:
 	case EVENT_KERNEL_UNMAP:
 		return mapping_set_add(&timeline->kernel,
@@ -262,8 +300,8 @@ static bool seal(struct timeline *timeline)
 	for (size_t i = 0; i < timeline->spaces.count; i++)
 		if (!mapping_set_seal(&timeline->spaces.items[i]->mappings, arena))
 			return false;
-	for (size_t i = 0; i < timeline->jit_sets.count; i++)
-		if (!mapping_set_seal(timeline->jit_sets.items[i], arena))
+	for (size_t i = 0; i < timeline->jit_histories.count; i++)
+		if (!jit_history_seal(timeline->jit_histories.items[i], arena))
 			return false;
 	return mapping_set_seal(&timeline->kernel, arena) && mapping_set_seal(&timeline->aliases, arena) &&
 	       history_seal(&timeline->space_of_pid) && history_seal(&timeline->comm_of_tid) &&
@@ -275,7 +313,7 @@ bool timeline_replay(struct timeline *timeline)
 	struct replay replay = { .timeline = timeline };
 	bool done = apply_in_order(&replay) && add_jit_code(&replay) && seal(timeline);
 	map_release(&replay.space_of_live_tid);
-	map_release(&replay.jit_set_of_object);
+	map_release(&replay.jit_history_of_object);
 	map_release(&replay.alias_starts);
 	return done;
 }

@@ -22,6 +22,7 @@ must_check struct symv_error *timeline_finish(struct timeline *timeline);
 struct timeline_object {
 	struct object_info info;
 	struct content contents[CONTENT_KIND_COUNT];
+	bool is_followed; /* a perf map whose lines came as events; known once the building has ended */
 };
 
 /* The timeline numbers objects from 1 to the count. */
@@ -31,6 +32,15 @@ const struct timeline_object *timeline_object(const struct timeline *timeline, o
 /* One piece of a JIT object's code, loaded at a time. It replaces that object's mapping over all addresses. */
 must_check struct symv_error *timeline_add_jit_code(struct timeline *timeline, uint64_t time_ns,
 						    const struct event_mapping *code);
+
+struct timeline_jit_symbol {
+	const char *name; /* NULL if there is none */
+	uint64_t offset;
+	uint64_t size;
+};
+
+/* What an offset in a followed perf map stands for. */
+struct timeline_jit_symbol timeline_jit_symbol(const struct timeline *timeline, object_offset offset);
 
 struct timeline_mapping {
 	struct event_mapping range;

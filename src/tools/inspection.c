@@ -147,7 +147,9 @@ void inspection_release(struct inspection *inspection)
 
 bool inspected_object_is_missed(const struct inspected_object *object)
 {
-	return object->info.missed || object->info.missed_detail || object->info.kind == OBJECT_UNDESCRIBED;
+	/* What merely stands for changed code is no file that the recording could have got. */
+	bool is_missed = object->info.missed && object->info.missed != SYMV_REASON_CODE_CHANGED;
+	return is_missed || object->info.missed_detail || object->info.kind == OBJECT_UNDESCRIBED;
 }
 
 bool inspection_has_problems(const struct inspection *inspection)

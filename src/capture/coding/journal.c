@@ -42,6 +42,17 @@ static const struct wire_member mapping_layout[] = {
 	{ 0 },
 };
 
+static const struct wire_member jit_layout[] = {
+	WHO_AND_WHEN,
+	EVENT(4, WIRE_INTEGER, jit.start),
+	EVENT(5, WIRE_INTEGER, jit.size),
+	EVENT(6, WIRE_INTEGER, jit.since_ns),
+	EVENT(7, WIRE_INTEGER, jit.object),
+	EVENT(8, WIRE_INTEGER, jit.flags),
+	EVENT(9, WIRE_STRING, jit.name),
+	{ 0 },
+};
+
 static const struct wire_member alias_layout[] = {
 	WHO_AND_WHEN,
 	EVENT(4, WIRE_INTEGER, alias.start),
@@ -82,6 +93,8 @@ static const struct wire_member *const event_layouts[] = {
 	[EVENT_GAP] = gap_layout,
 	[EVENT_CLOCK] = clock_layout,
 	[EVENT_NOTE] = note_layout,
+	[EVENT_JIT_LINE] = jit_layout,
+	[EVENT_JIT_CHANGE] = jit_layout,
 };
 
 /* These share the record with object_layout's. */

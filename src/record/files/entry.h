@@ -8,8 +8,6 @@
 struct file_entry {
 	struct tracked_file file;
 	enum object_kind kind;
-	const char *name;
-	struct file_key key;
 	uint64_t mapped_offset;
 	bool is_provisional; /* its file was too fresh for its times to vouch for a later mapping */
 	bool is_whole_file;  /* an ELF file itself, and no archive that holds some */
@@ -20,7 +18,7 @@ struct file_entry {
 
 static inline void file_entry_end(struct file_entry *entry)
 {
-	entry->file.settled = true;
+	entry->file.settled = entry->file.is_hashed = true;
 	entry->is_done = true;
 }
 
@@ -36,7 +34,6 @@ struct file_table {
 	struct pool copiers;
 	struct first_error failure;
 	_Atomic uint64_t progress_ns;
-	_Atomic bool lacks_watches;
 
 	pthread_mutex_t lock; /* guards the rest */
 	struct arena arena;

@@ -1,8 +1,8 @@
 /* Reading one file into a capture: first what a mapping needs, then its digests, then its bytes. */
 #include <fcntl.h>
-#include <stdatomic.h>
 
 #include "base/time.h"
+#include "record/checks/page_hashes.h"
 #include "record/files/entry.h"
 #include "stack/unwind.h"
 
@@ -121,7 +121,7 @@ static const struct file_entry *describe(struct file_table *table, struct file_e
 {
 	const struct file_entry *owner =
 		keep_bytes ? file_table_claim(table, entry, &info->content_digest, CONTENT_FILE) : NULL;
-	info->name = entry->name;
+	info->name = entry->file.name;
 	info->same_contents_as = owner && owner != entry ? owner->file.id : OBJECT_NONE;
 	first_error_keep(&table->failure, event_emit_object(table->options.sink, entry->file.id, info));
 	return owner;
@@ -153,18 +153,12 @@ static void watch_for_writes(struct intake *intake)
 	struct file_table *table = intake->table;
 	int watch = table->options.overwrites ? overwrites_watch(table->options.overwrites, intake->copy.fd) : 0;
 	intake->entry->file.watch = MAX(watch, 0);
-	if (watch >= 0)
-		return;
-	struct event note = { EVENT_NOTE, .note = "a library that is overwritten while it is mapped may keep its old "
-						  "names; raise fs.inotify.max_user_instances and max_user_watches" };
-	if (!atomic_exchange(&table->lacks_watches, true))
-		first_error_keep(&table->failure, event_emit(table->options.sink, &note));
 }
 
 static struct symv_error *read_headers(struct intake *intake)
 {
 	struct file_entry *entry = intake->entry;
-	struct file_key key = entry->key;
+	struct file_key key = entry->file.key;
 	TRY(live_file_open(&intake->file, intake->process, &intake->copy.fd));
 	TRY(live_file_check_generation(intake->copy.fd, &key));
 	struct live_image_request request = { intake->copy.fd, intake->file.version.size, &intake->mapping };
@@ -173,7 +167,7 @@ static struct symv_error *read_headers(struct intake *intake)
 	TRY(live_image_read(&request, &intake->image));
 	if (!intake->image.elf) {
 		entry->file.is_anonymous =
-			intake->mapping.shared || span_starts_with(span_of_string(entry->name), "/memfd:");
+			intake->mapping.shared || span_starts_with(span_of_string(entry->file.name), "/memfd:");
 		return entry->file.is_anonymous ? NULL : error_new(SYMV_ERROR_UNSUPPORTED, "it is not an ELF file");
 	}
 	watch_for_writes(intake);
@@ -187,6 +181,11 @@ static struct symv_error *read_headers(struct intake *intake)
 	entry->file.embedded_at = info->embedded_at;
 	entry->file.tables = file_table_unwind_tables(intake->table, &intake->image);
 	return NULL;
+}
+
+static void hash_pages(void *hashes, size_t segment, uint64_t offset, struct span piece)
+{
+	page_hashes_add(hashes, segment, offset, piece);
 }
 
 static struct symv_error *identify(struct intake *intake, bool *ret_needs_copy)
@@ -204,16 +203,22 @@ static struct symv_error *identify(struct intake *intake, bool *ret_needs_copy)
 	auto_blob struct blob *bytes = NULL;
 	scoped(live_file_release) struct live_file debug_file = LIVE_FILE_NONE;
 	if (keep_bytes) {
-		live_image_find_debug_file(&intake->image, intake->root, span_of_string(entry->name),
+		live_image_find_debug_file(&intake->image, intake->root, span_of_string(entry->file.name),
 					   !intake->has_our_root, &debug_file);
 		TRY(read_small_file(intake, &bytes));
 	}
 	let_go_of_process(intake);
 	struct live_digest_request digests = { intake->copy.fd, keep_bytes || info->build_id.size == 0, bytes,
 					       note_progress, table };
+	scoped(page_hashes_destroy_scoped) struct page_hashes *hashes =
+		table->options.overwrites ? page_hashes_create(info) : NULL;
+	digests.on_code = hashes ? hash_pages : NULL;
+	digests.code_context = hashes;
 	if (table->options.outbox || info->build_id.size == 0)
 		TRY(live_image_digest(&intake->image, &digests));
 	TRY(live_file_check_unchanged(&intake->file));
+	entry->file.hashes = take_ptr(hashes);
+	entry->file.is_hashed = true;
 
 	if (table->options.on_file)
 		table->options.on_file(table->options.context, intake->copy.fd);
@@ -243,7 +248,7 @@ void file_intake_start(struct file_table *table, struct file_entry *entry, const
 	if (!intake)
 		return;
 	intake->mapping = *search->mapping;
-	intake->mapping.path = entry->name;
+	intake->mapping.path = entry->file.name;
 	/* Among the filesystems without a device of their own, the process's mount table tells FUSE from NFS. */
 	if (search->mapping->key.major == 0)
 		intake->process = fcntl(search->process, F_DUPFD_CLOEXEC, 0);

@@ -1,4 +1,5 @@
 #include "base/time.h"
+#include "record/checks/page_hashes.h"
 #include "record/files/entry.h"
 #include "stack/unwind.h"
 
@@ -61,6 +62,8 @@ void file_table_destroy(struct file_table *table)
 	for (size_t i = 0; i < table->tables_of_image.values.count; i++)
 		if (table->tables_of_image.values.items[i])
 			unwind_tables_destroy(table->tables_of_image.values.items[i]);
+	for (size_t i = 0; i < table->entries.count; i++)
+		page_hashes_destroy(table->entries.items[i]->file.hashes);
 	pointer_table_release(&table->entry_of_version);
 	pointer_table_release(&table->entry_of_contents);
 	pointer_table_release(&table->tables_of_image);
@@ -79,8 +82,8 @@ static struct file_entry *add_entry(struct file_table *table, enum object_kind k
 	entry->file.found_ns = monotonic_ns();
 	table->progress_ns = entry->file.found_ns;
 	entry->kind = kind;
-	entry->name = arena_string(&table->arena, name);
-	return entry->name && array_append(&table->entries, entry) ? entry : NULL;
+	entry->file.name = arena_string(&table->arena, name);
+	return entry->file.name && array_append(&table->entries, entry) ? entry : NULL;
 }
 
 struct file_entry *file_entry_create(struct file_table *table, enum object_kind kind, object_id id, struct span name)
@@ -91,7 +94,7 @@ struct file_entry *file_entry_create(struct file_table *table, enum object_kind 
 
 void file_entry_miss(struct file_table *table, struct file_entry *entry, enum symv_reason reason, const char *why)
 {
-	struct object_info info = { entry->kind, entry->name, .key = entry->key, .missed = reason,
+	struct object_info info = { entry->kind, entry->file.name, .key = entry->file.key, .missed = reason,
 				    .missed_detail = why };
 	first_error_keep(&table->failure, event_emit_object(table->options.sink, entry->file.id, &info));
 }
@@ -126,7 +129,7 @@ static struct file_entry *enter(struct file_table *table, enum object_kind kind,
 		return entry;
 	entry = *slot = add_entry(table, kind, OBJECT_NONE, live_mapping_name(mapping));
 	if (entry) {
-		entry->key = mapping->key;
+		entry->file.key = mapping->key;
 		entry->mapped_offset = mapped_offset;
 		entry->is_provisional = file->handle >= 0 && !mapping->shared && live_file_is_fresh(file);
 	}
@@ -196,14 +199,16 @@ const struct tracked_file *file_table_successor(struct file_table *table, const 
 	struct file_entry *entry = container_of(file, struct file_entry, file);
 	hold_lock(&table->lock);
 	if (!entry->successor) {
-		entry->successor = add_entry(table, entry->kind, OBJECT_NONE, span_of_string(entry->name));
+		entry->successor = add_entry(table, entry->kind, OBJECT_NONE, span_of_string(entry->file.name));
 		if (!entry->successor)
 			return NULL;
 		entry->successor->file.is_overwritten = true;
 		file_entry_end(entry->successor);
-		struct object_info unidentified = { OBJECT_ELF, entry->name };
+		struct object_info changed = { .kind = OBJECT_ELF,
+					       .name = entry->file.name,
+					       .missed = SYMV_REASON_CODE_CHANGED };
 		first_error_keep(&table->failure,
-				 event_emit_object(table->options.sink, entry->successor->file.id, &unidentified));
+				 event_emit_object(table->options.sink, entry->successor->file.id, &changed));
 	}
 	return &entry->successor->file;
 }
@@ -212,7 +217,7 @@ void file_table_note_use(struct file_table *table, const struct tracked_file *su
 {
 	struct file_entry *entry = container_of(successor, struct file_entry, file);
 	if (!entry->is_used)
-		file_entry_miss(table, entry, SYMV_REASON_NO_OBJECT,
+		file_entry_miss(table, entry, SYMV_REASON_CODE_CHANGED,
 				"it was overwritten while it was mapped; replace files by renaming");
 	entry->is_used = true;
 }

@@ -20,17 +20,21 @@ struct file_table_options {
 	/* Shown each new state of a file, from any thread, before its object is described. May be NULL. */
 	void (*on_file)(void *context, int fd);
 	void *context;
-	struct overwrites *overwrites; /* is given each file; may be NULL */
+	struct overwrites *overwrites; /* is given each file; may be NULL, and then no file is hashed */
 };
 
 /* Lives as long as the table. */
 struct tracked_file {
 	object_id id;
+	const char *name;
+	struct file_key key;
 	uint64_t found_ns;
-	_Atomic int watch;    /* for overwrites; zero if it has none */
-	bool is_overwritten;  /* it stands for whatever another one holds by now */
-	_Atomic bool settled; /* the rest may be read */
-	bool is_anonymous;    /* a JIT's shared memory, not an object */
+	_Atomic(struct page_hashes *) hashes; /* may be NULL */
+	_Atomic bool is_hashed;               /* they have come, if they ever will */
+	_Atomic int watch;                    /* for overwrites; zero if it has none */
+	bool is_overwritten;                  /* it stands for whatever another one holds by now */
+	_Atomic bool settled;                 /* the rest may be read */
+	bool is_anonymous;                    /* a JIT's shared memory, not an object */
 	file_offset embedded_at;
 	struct unwind_tables *tables; /* may be NULL */
 };
@@ -51,8 +55,8 @@ const struct tracked_file *file_table_miss(struct file_table *table, const struc
 					   const char *why);
 
 /*
- * What takes a file's place once it has been written to: an object with its path and no identity. Unmapping has no
- * event, so mostly it is mapped no more, and only file_table_note_use() makes it a miss. NULL without memory.
+ * What takes the place of a file's code that has changed: an object with its path and no names. A file that is written
+ * to is mostly mapped no more, so only file_table_note_use() makes it a miss. NULL without memory.
  */
 const struct tracked_file *file_table_successor(struct file_table *table, const struct tracked_file *file);
 void file_table_note_use(struct file_table *table, const struct tracked_file *successor);

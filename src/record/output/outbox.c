@@ -63,9 +63,8 @@ static const char *new_remark(struct outbox *outbox, struct span text)
 static bool count_object(struct outbox *outbox, const struct object_info *info)
 {
 	struct capture_tally *tally = &outbox->tally;
-	if (!info->missed && !info->missed_detail) {
-		bool is_only_a_path = info->kind == OBJECT_ELF && info->size == 0;
-		tally->files += !object_is_kernel_code(info->kind) && !info->same_contents_as && !is_only_a_path;
+	if ((!info->missed || info->missed == SYMV_REASON_CODE_CHANGED) && !info->missed_detail) {
+		tally->files += !object_is_kernel_code(info->kind) && !info->same_contents_as && !info->missed;
 		return true;
 	}
 	tally->missed_count++;

@@ -133,6 +133,8 @@ static void fetch_surroundings(struct change *change)
 	if (process < 0 || !live_read_status(procfs, process, &status))
 		return;
 	change->container.inner_pid = status.inner_pid;
+	if (change->event.kind == EVENT_EXEC || change->event.kind == EVENT_FORK)
+		change->perf_map = perf_map_mark_now(process, status.inner_pid ?: change->event.pid);
 	live_read_cgroup(process, &change->container.cgroup);
 }
 

@@ -1,6 +1,7 @@
 /* One event of a process on its way to the journal, while what it needs from /proc is being fetched. */
 #pragma once
 
+#include "proc/perf_map.h"
 #include "record/files/table.h"
 
 /* Those who fetch: quickly, since the process may be about to exit. */
@@ -20,13 +21,14 @@ struct change {
 	uint64_t submitted_ns;
 	int overwritten; /* the watch of a file that was written to; the event then has only a time */
 
-	_Atomic bool fetched; /* the next four may be read */
+	_Atomic bool fetched; /* the next five may be read */
 	const struct tracked_file *file;
 	struct live_file jitdump;
 	struct {
 		struct buffer cgroup;
 		uint32_t inner_pid;
 	} container;
+	struct perf_map_mark perf_map;
 	bool shares_memory; /* a new process with its parent, as after CLONE_VM */
 
 	struct job job;

@@ -1,13 +1,15 @@
 #include "record/processes/journal.h"
 
-#include "record/files/jit_files.h"
+#include "record/checks/checks.h"
 
 void journal_release(struct journal *journal)
 {
 	for (size_t i = 0; i < journal->processes.process_of_pid.capacity; i++) {
 		struct process *process = process_table_slot(&journal->processes, i);
-		if (process)
-			jit_files_discard(process);
+		if (!process)
+			continue;
+		checks_end_process(journal->outlet.checks, process);
+		jit_files_discard(process);
 	}
 	process_table_release(&journal->processes);
 	intern_release(&journal->cgroups);
@@ -17,7 +19,7 @@ static struct symv_error *begin_jit(struct journal *journal, struct process *pro
 {
 	if (process->jit || !journal->captures_jit_files)
 		return NULL;
-	TRY(jit_files_begin(process, &journal->fetcher->procfs, time_ns));
+	TRY(jit_files_begin(process, &journal->fetcher->procfs, time_ns, &journal->outlet));
 	journal->jit_count++;
 	return NULL;
 }
@@ -25,11 +27,10 @@ static struct symv_error *begin_jit(struct journal *journal, struct process *pro
 struct symv_error *journal_end_process(struct journal *journal, struct process *process, uint64_t time_ns)
 {
 	process->exited_ns = time_ns;
-	if (!process->jit)
-		return NULL;
-	struct symv_error *err = jit_files_capture(process, time_ns, journal->fetcher->files, journal->sink);
+	struct symv_error *err = process->jit ? jit_files_capture(process, time_ns, &journal->outlet) : NULL;
+	checks_end_process(journal->outlet.checks, process);
+	journal->jit_count -= process->jit != NULL;
 	jit_files_discard(process);
-	journal->jit_count--;
 	return err;
 }
 
@@ -71,11 +72,17 @@ static struct symv_error *start_space(struct journal *journal, const struct chan
 	struct process *process = process_table_find(&journal->processes, event->pid);
 	/* A scan finds the same address space again, so its JIT goes on. */
 	uint64_t started_ns = event->kind != EVENT_SCAN ? event->time_ns : process ? process->started_ns : 0;
+	bool follows_jit = process && process->jit;
 	if (process && event->kind != EVENT_SCAN)
 		TRY(journal_end_process(journal, process, event->time_ns));
 	process = process_table_renew(&journal->processes, event->pid, started_ns);
 	if (!process || (event->kind != EVENT_SCAN && !process_add_thread(&journal->processes, process, event->tid)))
 		return error_no_memory();
+	if (event->kind != EVENT_SCAN) {
+		process->parent_pid = 0;
+		process->follows_jit = follows_jit;
+		process->map_at_start = change->fetched ? change->perf_map : (struct perf_map_mark){ 0 };
+	}
 	if (event->kind == EVENT_EXEC)
 		process->exec_phase = EXEC_MAPPING;
 	if (event->kind == EVENT_FORK)
@@ -107,7 +114,7 @@ static struct symv_error *share_mapping(struct journal *journal, struct process 
 		if (!other || other == maker || other->exited_ns || other->sharing != maker->sharing)
 			continue;
 		is_alone = false;
-		if (!code_ranges_add(&other->ranges, range))
+		if (!process_add_range(other, range))
 			return error_no_memory();
 		event.pid = event.tid = other->pid;
 		TRY(event_emit(journal->sink, &event));
@@ -123,8 +130,12 @@ static struct symv_error *add_mapping(struct journal *journal, struct process *p
 	TRY(file_of(journal, change, &file));
 	struct event_mapping *mapping = &change->event.mapping;
 	mapping->object = file ? file->id : OBJECT_NONE;
-	struct code_range range = { mapping->start, mapping->start + mapping->size, mapping->offset.value, file };
-	if (!code_ranges_add(&process->ranges, range))
+	struct code_range range = { .start = mapping->start,
+				    .end = mapping->start + mapping->size,
+				    .offset = mapping->offset.value,
+				    .file = file,
+				    .mapped_ns = change->event.time_ns };
+	if (!process_add_range(process, range))
 		return error_no_memory();
 	if (process->sharing)
 		TRY(share_mapping(journal, process, range, change->event));
@@ -158,7 +169,7 @@ static struct symv_error *retire_ranges(struct journal *journal, struct process 
 	for (size_t i = 0; i < process->ranges.count; i++) {
 		struct code_range *range = &process->ranges.items[i];
 		int watch = range->file ? range->file->watch : 0;
-		if (!watch || (watch != write->overwritten && write->overwritten != ANY_WATCH))
+		if (!watch || range->is_copy || (watch != write->overwritten && write->overwritten != ANY_WATCH))
 			continue;
 		const struct tracked_file *successor = file_table_successor(journal->fetcher->files, range->file);
 		if (!successor)

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "base/containers/intern.h"
-#include "record/processes/change.h"
-#include "record/processes/processes.h"
+#include "record/files/jit_files.h"
 
 struct journal {
 	struct event_sink *sink;
 	struct fetcher *fetcher;
 	bool captures_jit_files;
+	struct jit_outlet outlet;
 	struct process_table processes;
 	struct intern_table cgroups;
 	size_t jit_count; /* of the processes that have JIT files */

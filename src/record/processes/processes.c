@@ -2,16 +2,24 @@
 
 #include "base/containers/search.h"
 
-/* The index of the first range that ends after the address. */
-static size_t first_ending_after(const struct code_ranges *ranges, uint64_t address)
+size_t code_ranges_first_after(const struct code_ranges *ranges, uint64_t address)
 {
 	return partition_point(i, 0, ranges->count, ranges->items[i].end <= address);
 }
 
 const struct code_range *code_ranges_find(const struct code_ranges *ranges, uint64_t address)
 {
-	size_t index = first_ending_after(ranges, address);
+	size_t index = code_ranges_first_after(ranges, address);
 	return index < ranges->count && ranges->items[index].start <= address ? &ranges->items[index] : NULL;
+}
+
+bool code_ranges_copy(struct code_ranges *to, const struct code_ranges *from)
+{
+	if (!array_reserve(to, from->count))
+		return false;
+	for (to->count = 0; to->count < from->count; to->count++)
+		to->items[to->count] = from->items[to->count];
+	return true;
 }
 
 bool code_ranges_add(struct code_ranges *ranges, struct code_range range)
@@ -19,7 +27,7 @@ bool code_ranges_add(struct code_ranges *ranges, struct code_range range)
 	if (!array_reserve(ranges, ranges->count + 2))
 		return false;
 	struct code_range *items = ranges->items, pieces[3];
-	size_t first = first_ending_after(ranges, range.start), end = first, count = 0;
+	size_t first = code_ranges_first_after(ranges, range.start), end = first, count = 0;
 	while (end < ranges->count && items[end].start < range.end)
 		end++;
 	if (first < end && items[first].start < range.start) {
@@ -44,6 +52,8 @@ static void process_destroy(struct process *process)
 		return;
 	free(process->ranges.items);
 	free(process->ranges_before_exec.items);
+	free(process->covered.items);
+	free(process->replaced_code.items);
 	free(process);
 }
 
@@ -84,6 +94,7 @@ struct process *process_table_renew(struct process_table *table, uint32_t pid, u
 	process->ranges_before_exec = process->ranges;
 	process->ranges = (struct code_ranges){ spare.items, 0, spare.capacity };
 	process->pid = pid;
+	process->covered.count = 0;
 	process->thread_count = 0;
 	process->serial = ++table->last_serial;
 	process->started_ns = time_ns;
@@ -109,15 +120,32 @@ void process_table_sweep(struct process_table *table, uint64_t time_ns)
 
 bool process_inherit(struct process *child, const struct process *parent)
 {
-	if (!array_reserve(&child->ranges, parent->ranges.count + 1))
+	if (!code_ranges_copy(&child->ranges, &parent->ranges) || !code_ranges_copy(&child->covered, &parent->covered))
 		return false;
-	for (size_t i = 0; i < parent->ranges.count; i++)
-		child->ranges.items[i] = parent->ranges.items[i];
-	child->ranges.count = parent->ranges.count;
+	for (size_t i = 0; i < child->ranges.count; i++) {
+		child->ranges.items[i].mapped_ns = child->started_ns;
+		child->ranges.items[i].remapped_size = 0; /* the parent's verdicts are inherited */
+	}
+	child->parent_pid = parent->pid;
 	child->has_overwritten_code = parent->has_overwritten_code;
 	child->cgroup = parent->cgroup;
 	child->cgroup_id = parent->cgroup_id;
 	return true;
+}
+
+bool process_add_range(struct process *process, struct code_range range)
+{
+	const struct code_ranges *ranges = &process->ranges;
+	for (size_t i = code_ranges_first_after(ranges, range.start);
+	     i < ranges->count && ranges->items[i].start < range.end; i++) {
+		const struct code_range *old = &ranges->items[i];
+		if (range.file && old->file == range.file && old->start - old->offset == range.start - range.offset)
+			range.remapped_size = range.end - range.start;
+		range.covers_file |= !range.file && (old->file || old->covers_file);
+		if (!range.file && old->file && !old->is_copy && !code_ranges_add(&process->covered, *old))
+			return false;
+	}
+	return code_ranges_add(&process->ranges, range);
 }
 
 bool process_add_thread(struct process_table *table, struct process *process, uint32_t tid)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/containers/map.h"
+#include "proc/perf_map.h"
 #include "record/files/table.h"
 
 struct code_range {
@@ -9,6 +10,10 @@ struct code_range {
 	uint64_t end;
 	uint64_t offset;
 	const struct tracked_file *file; /* NULL for anonymous code */
+	uint64_t mapped_ns;
+	uint64_t remapped_size; /* of its mapping, if that only repeated what was there already; otherwise zero */
+	bool covers_file;       /* it is anonymous, and took the place of a file's code */
+	bool is_copy;           /* it is anonymous, and was found to have the file's bytes */
 };
 
 /* Sorted, and without overlaps. */
@@ -20,7 +25,10 @@ struct code_ranges {
 
 /* NULL if there is none at the address. */
 const struct code_range *code_ranges_find(const struct code_ranges *ranges, uint64_t address);
-/* Replaces what it overlaps. False without memory. */
+/* The index of the first range that ends after the address. */
+size_t code_ranges_first_after(const struct code_ranges *ranges, uint64_t address);
+/* These replace what was there. False without memory. */
+must_check bool code_ranges_copy(struct code_ranges *to, const struct code_ranges *from);
 must_check bool code_ranges_add(struct code_ranges *ranges, struct code_range range);
 
 /* How far an exec has come. Until it ends, a sample has the old program's registers. */
@@ -32,6 +40,7 @@ enum exec_phase {
 
 struct process {
 	uint32_t pid;
+	uint32_t parent_pid; /* zero unless it has the memory that it was forked with */
 	uint32_t thread_count;
 	uint64_t serial;     /* of its address space */
 	uint64_t started_ns; /* of that too; zero if it was there before we looked */
@@ -43,8 +52,14 @@ struct process {
 	struct code_ranges ranges_before_exec;
 	uint32_t cgroup; /* a number for its path; zero if unknown */
 	uint32_t inner_pid;
-	uint64_t cgroup_id; /* as its last sample had it */
+	uint64_t cgroup_id;         /* as its last sample had it */
+	struct code_ranges covered; /* the files' code that anonymous code took the place of */
+	struct watched_code *code;
+
 	struct jit_files *jit;
+	struct perf_map_mark map_at_start;
+	struct code_ranges replaced_code;
+	bool follows_jit; /* the pid's last program had generated code */
 };
 
 /* All zeros is an empty table. */
@@ -54,7 +69,7 @@ struct process_table {
 	uint64_t last_serial;
 };
 
-/* A process must have no JIT files left when it is released or swept away. */
+/* A process must have no JIT files and no watched code left when it is released or swept away. */
 void process_table_release(struct process_table *table);
 
 /* NULL if there is none. */
@@ -68,6 +83,7 @@ void process_table_sweep(struct process_table *table, uint64_t time_ns);
 
 /* These are false without memory. */
 must_check bool process_inherit(struct process *child, const struct process *parent);
+must_check bool process_add_range(struct process *process, struct code_range range);
 must_check bool process_add_thread(struct process_table *table, struct process *process, uint32_t tid);
 /* Whether that was its last one. */
 bool process_remove_thread(struct process_table *table, struct process *process, uint32_t tid);

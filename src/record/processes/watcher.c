@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "base/time.h"
-#include "record/files/jit_files.h"
+#include "record/checks/checks.h"
 #include "record/processes/journal.h"
 #include "record/processes/scan.h"
 #include "record/sources/side_band.h"
@@ -12,6 +12,7 @@
 #define FETCH_PATIENCE_NS (3 * NS_PER_SECOND)
 #define READ_PATIENCE_NS (500 * NS_PER_MS)
 #define UPKEEP_INTERVAL_NS (500 * NS_PER_MS)
+#define LAST_CHECK_PATIENCE_NS (100 * NS_PER_MS)
 #define FINISH_STEP_US 500
 #define IDLE_PATIENCE_MS 50
 #define BLOCKED_PATIENCE_MS 1
@@ -112,6 +113,18 @@ static struct symv_error *list_inherited(struct watcher *predecessor, struct id_
 	return list_living(predecessor, pids);
 }
 
+static struct symv_error *take_over_perf_maps(struct watcher *watcher, const struct watcher *predecessor)
+{
+	for (size_t i = 0; i < watcher->journal.processes.process_of_pid.capacity; i++) {
+		struct process *process = process_table_slot(&watcher->journal.processes, i);
+		const struct process *known =
+			process ? process_table_find(&predecessor->journal.processes, process->pid) : NULL;
+		if (known && !known->exited_ns)
+			TRY(jit_files_pass_on(known, process));
+	}
+	return NULL;
+}
+
 static struct symv_error *scan_target(struct watcher *watcher, struct watcher *predecessor)
 {
 	const struct record_target *target = &watcher->options.target;
@@ -122,7 +135,8 @@ static struct symv_error *scan_target(struct watcher *watcher, struct watcher *p
 	else if (predecessor)
 		TRY(list_inherited(predecessor, &pids));
 	TRY(list_living(watcher, &pids));
-	return scan_all(watcher, &pids, watcher->trusted_from_ns);
+	TRY(scan_all(watcher, &pids, watcher->trusted_from_ns));
+	return predecessor ? take_over_perf_maps(watcher, predecessor) : NULL;
 }
 
 /* A process that entered the cgroup, or whose fork was lost, has been watched at least since it was seen. */
@@ -141,9 +155,20 @@ static struct symv_error *set_up(struct watcher *watcher)
 	TRY(live_procfs_probe(&watcher->fetcher.procfs));
 	TRY(bell_create(&watcher->bell));
 	if (options->files.outbox && !options->is_snapshot)
-		TRY(overwrites_create(&watcher->options.files.overwrites));
+		TRY(overwrites_create(watcher->bell, &watcher->options.files.overwrites));
 	TRY(file_table_create(&options->files, &watcher->fetcher.files));
 	TRY(pool_start(&watcher->fetcher.pool));
+	struct jit_outlet *outlet = &watcher->journal.outlet;
+	*outlet = (struct jit_outlet){ .sink = options->files.sink,
+				       .files = watcher->fetcher.files,
+				       .overwrites = options->files.overwrites };
+	struct checks_options checking = { .sink = outlet->sink,
+					   .procfs = &watcher->fetcher.procfs,
+					   .files = outlet->files,
+					   .processes = &watcher->journal.processes,
+					   .has_samples = options->files.with_unwind_tables };
+	if (outlet->overwrites)
+		TRY(checks_create(&checking, &outlet->checks));
 	if (!options->is_snapshot) {
 		struct side_band_options watch = { &options->target, &watcher->fetcher, watcher->bell,
 						   options->is_prompt, predecessor ? predecessor->side_band : NULL };
@@ -173,6 +198,7 @@ struct symv_error *watcher_start(const struct watcher_options *options, struct w
 static void await_files(struct watcher *watcher)
 {
 	bool done = pool_wait(&watcher->fetcher.pool, monotonic_ns() + READ_PATIENCE_NS);
+	done &= checks_wait(watcher->journal.outlet.checks, monotonic_ns() + READ_PATIENCE_NS);
 	done &= !watcher->fetcher.files || file_table_finish(watcher->fetcher.files);
 	watcher->has_hanging_threads = !done;
 }
@@ -189,6 +215,7 @@ bool watcher_destroy(struct watcher *watcher)
 	pool_stop(&watcher->fetcher.pool);
 	change_list_release(&watcher->pending);
 	journal_release(&watcher->journal);
+	checks_destroy(watcher->journal.outlet.checks);
 	file_table_destroy(watcher->fetcher.files);
 	overwrites_destroy(watcher->options.files.overwrites);
 	close_scoped(&watcher->bell);
@@ -215,30 +242,73 @@ bool watcher_is_idle(const struct watcher *watcher)
 	return !watcher->is_blocked && !watcher->is_rescan_due;
 }
 
-static void do_upkeep(struct watcher *watcher)
+static void look_at_perf_maps(struct watcher *watcher, bool finds_files)
 {
 	struct process_table *processes = &watcher->journal.processes;
-	/* An exited process stays for a while, for the samples of its last moments. */
-	if (watcher->reached_ns > UPKEEP_INTERVAL_NS)
-		process_table_sweep(processes, watcher->reached_ns - UPKEEP_INTERVAL_NS);
 	for (size_t i = 0; watcher->journal.jit_count && i < processes->process_of_pid.capacity; i++) {
 		struct process *process = process_table_slot(processes, i);
-		if (process && process->jit)
-			jit_files_look(process);
+		if (!process || !process->jit)
+			continue;
+		if (finds_files)
+			jit_files_find(process, &watcher->journal.outlet);
+		jit_files_look(process);
 	}
+}
+
+static bool is_about_to_start_anew(const struct watcher *watcher, uint32_t pid)
+{
+	for (const struct change *change = watcher->pending.first; change; change = change->next) {
+		const struct event *event = &change->event;
+		if (event->pid == pid &&
+		    (event->kind == EVENT_EXEC || (event->kind == EVENT_FORK && event->tid == pid)))
+			return true;
+	}
+	return false;
+}
+
+/* After catch_up(), which shows whether the lines can be another program's. */
+static struct symv_error *send_perf_maps(struct watcher *watcher)
+{
+	struct process_table *processes = &watcher->journal.processes;
+	for (size_t i = 0; watcher->journal.jit_count && i < processes->process_of_pid.capacity; i++) {
+		struct process *process = process_table_slot(processes, i);
+		if (process && process->jit &&
+		    !(jit_files_have_news(process) && is_about_to_start_anew(watcher, process->pid)))
+			TRY(jit_files_send(process, watcher->collected_ns, &watcher->journal.outlet));
+	}
+	return NULL;
 }
 
 struct symv_error *watcher_collect(struct watcher *watcher)
 {
 	bell_silence(watcher->bell);
+	struct overwrites *overwrites = watcher->options.files.overwrites;
+	bool is_upkeep_due = monotonic_ns() >= watcher->upkeep_ns;
+	if (overwrites)
+		look_at_perf_maps(watcher, overwrites_take_new_map(overwrites) || is_upkeep_due);
 	catch_up(watcher);
 	TRY(collect_overwrites(watcher));
+	TRY(send_perf_maps(watcher));
 	pool_tend(&watcher->fetcher.pool);
-	if (monotonic_ns() >= watcher->upkeep_ns) {
-		do_upkeep(watcher);
+	if (is_upkeep_due) {
+		/* An exited process stays for a while, for the samples of its last moments. */
+		if (watcher->reached_ns > UPKEEP_INTERVAL_NS)
+			process_table_sweep(&watcher->journal.processes, watcher->reached_ns - UPKEEP_INTERVAL_NS);
 		watcher->upkeep_ns = monotonic_ns() + UPKEEP_INTERVAL_NS;
 	}
 	return file_table_tend(watcher->fetcher.files);
+}
+
+uint64_t watcher_check(struct watcher *watcher)
+{
+	struct checks *checks = watcher->journal.outlet.checks;
+	return checks ? checks_start(checks, watcher->reached_ns, false) : UINT64_MAX;
+}
+
+static struct symv_error *settle_checks(struct watcher *watcher, uint64_t time_ns)
+{
+	struct checks *checks = watcher->journal.outlet.checks;
+	return checks ? checks_settle(checks, time_ns) : NULL;
 }
 
 static bool is_ready(const struct change *change)
@@ -279,6 +349,7 @@ struct symv_error *watcher_advance(struct watcher *watcher, uint64_t until_ns)
 	for (watcher->is_blocked = false;;) {
 		const struct change *first = watcher->pending.first;
 		uint64_t next_ns = first ? MIN(first->event.time_ns, until_ns) : until_ns;
+		TRY(settle_checks(watcher, next_ns));
 		if (watcher->is_rescan_due && next_ns >= watcher->trusted_from_ns) {
 			watcher->is_rescan_due = false;
 			watcher->reached_ns = MAX(watcher->reached_ns, 1);
@@ -326,8 +397,10 @@ struct symv_error *watcher_process(struct watcher *watcher, const struct sample_
 	return read_cgroup_again(watcher, sample->pid, sample->time_ns);
 }
 
-void watcher_note_stack(struct watcher *watcher, const struct process *process, const struct sample *sample)
+void watcher_note_stack(struct watcher *watcher, struct process *process, const struct sample *sample)
 {
+	if (process && watcher->journal.outlet.checks)
+		checks_note_stack(watcher->journal.outlet.checks, process, sample);
 	for (uint32_t i = 0; process && process->has_overwritten_code && i < sample->depth; i++) {
 		const struct code_range *range = code_ranges_find(&process->ranges, sample->frames[i].value);
 		if (range && range->file && range->file->is_overwritten)
@@ -349,6 +422,18 @@ static struct symv_error *note_unreadable(const struct watcher *watcher)
 	return event_emit(watcher->journal.sink, &(struct event){ EVENT_NOTE, .note = note });
 }
 
+/* First what is being read, which holds up the rest of its process. */
+static struct symv_error *finish_checks(struct watcher *watcher)
+{
+	struct checks *checks = watcher->journal.outlet.checks;
+	for (int round = 0; checks && round < 2; round++) {
+		checks_start(checks, UINT64_MAX, true);
+		checks_wait(checks, monotonic_ns() + LAST_CHECK_PATIENCE_NS);
+		TRY(checks_settle(checks, UINT64_MAX));
+	}
+	return NULL;
+}
+
 struct symv_error *watcher_finish(struct watcher *watcher)
 {
 	watcher_stop(watcher);
@@ -358,6 +443,7 @@ struct symv_error *watcher_finish(struct watcher *watcher)
 		if (!watcher->pending.first)
 			break;
 	}
+	TRY(finish_checks(watcher));
 	for (size_t i = 0; i < watcher->journal.processes.process_of_pid.capacity; i++) {
 		struct process *process = process_table_slot(&watcher->journal.processes, i);
 		if (process)

@@ -53,8 +53,10 @@ uint64_t watcher_reached(const struct watcher *watcher);
 must_check struct symv_error *watcher_process(struct watcher *watcher, const struct sample_head *sample,
 					      uint64_t cgroup_id, struct process **ret);
 
-/* Lists as missed each overwritten file that the finished stack runs through. The process may be NULL. */
-void watcher_note_stack(struct watcher *watcher, const struct process *process, const struct sample *sample);
+/* Has the code that the finished stack runs through checked. The process may be NULL. */
+void watcher_note_stack(struct watcher *watcher, struct process *process, const struct sample *sample);
+/* Starts the checks that are due. Gives the time up to which none can take a name away any more. */
+uint64_t watcher_check(struct watcher *watcher);
 
 /* Ends the watching. What has happened until now can still be collected. */
 void watcher_stop(struct watcher *watcher);

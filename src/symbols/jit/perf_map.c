@@ -2,12 +2,7 @@
 
 #include "base/containers/intern.h"
 #include "base/containers/sort.h"
-#include "base/io/text.h"
-
-enum {
-	/* A buffered writer that is still running, or was killed, has stopped at a multiple of this. */
-	WRITER_BUFFER_SIZE = 4096
-};
+#include "model/perf_map_line.h"
 
 #define NO_ENTRY UINT64_MAX
 #define SEVERAL_NAMES (UINT64_MAX - 1)
@@ -46,17 +41,10 @@ void perf_map_destroy(struct perf_map *map)
 
 static bool read_entries(struct perf_map *map, struct span text)
 {
-	if (text.size % WRITER_BUFFER_SIZE == 0)
-		while (text.size && text.data[text.size - 1] != '\n')
-			text.size--;
-	for (struct span line; text_next_line(&text, &line);) {
-		struct entry entry;
-		line = text_trim(line);
-		if (!text_parse_hex(text_next_word(&line), &entry.start) ||
-		    !text_parse_hex(text_next_word(&line), &entry.size) || !entry.size ||
-		    entry.size > UINT64_MAX - entry.start || !text_trim(line).size)
-			continue;
-		entry.name = intern(&map->names, text_trim(line));
+	if (perf_map_may_be_cut(text.size))
+		text = perf_map_whole_lines(text);
+	for (struct perf_map_line line; perf_map_next_line(&text, &line);) {
+		struct entry entry = { .start = line.start, .size = line.size, .name = intern(&map->names, line.name) };
 		if (entry.name == INTERN_NONE || !array_append(&map->entries, entry))
 			return false;
 	}

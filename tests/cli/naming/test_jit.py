@@ -49,11 +49,11 @@ class GeneratedCode(ElfCase):
                 names = {function_of(leaf) for name, leaf in self.leaves(form, *container) if name == "moved"}
                 self.assertEqual(names, {function})
 
-    def test_a_perf_map_cannot_tell_overlapping_entries_apart(self):
+    def test_overlapping_entries_that_are_written_together_cannot_be_told_apart(self):
         outcomes = {
             (name, function_of(leaf), leaf.get("reason") or leaf["evidence"]) for name, leaf in self.leaves("map")
         }
-        expected = {("first", None, "ambiguous"), ("second", None, "ambiguous"), ("moved", "moved", "snapshot")}
+        expected = {("first", None, "ambiguous"), ("second", None, "ambiguous"), ("moved", "moved", "captured")}
         self.assertEqual(outcomes, expected)
 
     @needs_tools("perf")

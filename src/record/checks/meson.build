@@ -1,0 +1,9 @@
+sources += files(
+  'checks.c',
+  'file_changes.c',
+  'jit_changes.c',
+  'memory.c',
+  'page_hashes.c',
+  'reading.c',
+  'verdicts.c',
+)
