@@ -57,5 +57,8 @@ DEFINE_SCOPED(struct dwarf, dwarf_destroy)
 must_check struct symv_error *dwarf_name(struct dwarf *dwarf, const elf_vaddr *addresses, size_t count,
 					 const struct naming_request *request, struct naming *ret);
 
+/* The function that the call whose last byte is at the address names, or NULL. It lives as long as the reader. */
+must_check struct symv_error *dwarf_callee(struct dwarf *dwarf, elf_vaddr call, const char **ret);
+
 /* False once damage or a missing file has cost any answer. */
 bool dwarf_is_intact(const struct dwarf *dwarf);

@@ -1,6 +1,7 @@
 sources += files(
   'all_units.c',
   'batch.c',
+  'call_sites.c',
   'intervals.c',
   'place.c',
   'reader.c',

@@ -19,7 +19,7 @@ bool dwarf_place_frames(const struct dwarf_place *place, const struct dwarf_scop
 		twin = scopes[index].twin;
 		*frame = *site;
 		frame->function = scopes[index].frame.function;
-		frame->function_line = request->lines ? scopes[index].frame.function_line : 0;
+		frame->function_line = scopes[index].frame.function_line;
 		frame += request->inlines;
 		if (request->inlines && request->lines)
 			site = &scopes[index].frame;

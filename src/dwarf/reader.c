@@ -45,6 +45,7 @@ void dwarf_destroy(struct dwarf *dwarf)
 	free(dwarf->units.items);
 	free(dwarf->unit_map.items);
 	free(dwarf->code.items);
+	map_release(&dwarf->callees);
 	function_symbols_release(&dwarf->functions);
 	free((char *)dwarf->options.name);
 	free(dwarf);

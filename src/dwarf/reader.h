@@ -25,6 +25,7 @@ struct code_unit {
 	struct unit_table *whole; /* kept once the unit has been asked for often */
 	struct linked_file split;
 	uint32_t visits;
+	bool has_callees; /* its calls have been read */
 };
 
 struct dwarf {
@@ -50,6 +51,7 @@ struct dwarf {
 	bool functions_listed; /* under link_lock */
 	struct function_symbols functions;
 
+	struct map callees; /* from a return address to a name, or to NULL */
 	ARRAY(struct worker *) workers;
 };
 

@@ -99,6 +99,7 @@ struct symv_error *kernel_describe_generated(const struct description *to, const
 		.owner = is_bpf ? NULL : code->owner,
 		.size = code->size,
 		.base = code->start,
+		.end_unwatched = to->end_unwatched,
 	};
 	described_code described;
 	TRY(emit_code(to, &info, &described));

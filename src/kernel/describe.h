@@ -17,6 +17,7 @@ struct description {
 	struct event_sink *sink;
 	uint64_t time_ns;
 	enum symv_evidence evidence; /* of modules and generated code: CAPTURED if changes are watched, else SNAPSHOT */
+	bool end_unwatched;          /* of generated code, as in struct object_info */
 };
 
 /* What a description mapped. Send the mapping again after a gap, or as EVENT_KERNEL_UNMAP when the code goes. */

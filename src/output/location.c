@@ -1,5 +1,7 @@
 #include "output/location.h"
 
+#include "profile/query/labels.h"
+
 static bool is_by_build_id(const struct symv_result *result)
 {
 	return (result->flags & SYMV_RESULT_NO_ADDRESS) && result->build_id_size;
@@ -39,6 +41,12 @@ void location_put_members(struct json *json, const struct symv_result *result)
 			json_known_string(json, NULL, result->aliases[i]);
 		json_end_array(json);
 	}
+	if (result->twins) {
+		json_begin_array(json, "folded_with");
+		for (size_t i = 0; i < result->twins->count; i++)
+			json_known_string(json, NULL, result->twins->names[i]);
+		json_end_array(json);
+	}
 	json_known_string(json, "reason", symv_reason_name(result->reason));
 }
 
@@ -48,6 +56,12 @@ void location_format_function(struct buffer *out, const struct symv_result *resu
 	if (!function)
 		function = result->symbol ? result->symbol : "??";
 	format_name(out, function);
+	if (result->twins) {
+		scoped(buffer_release) struct buffer twins = { 0 };
+		format_twins(&twins, result);
+		format_name(out, buffer_string(&twins));
+		out->failed |= twins.failed;
+	}
 	if (!result->symbol)
 		return;
 	/* The offset is not from the function's entry when the compiler split this part off. */

@@ -43,6 +43,7 @@ struct pprof {
 	struct buffer name;
 	struct intern_table strings;
 	struct intern_table functions;
+	struct namesakes namesakes;
 };
 
 static void pprof_release(struct pprof *pprof)
@@ -53,6 +54,7 @@ static void pprof_release(struct pprof *pprof)
 	buffer_release(&pprof->name);
 	intern_release(&pprof->strings);
 	intern_release(&pprof->functions);
+	namesakes_release(&pprof->namesakes);
 }
 
 /* Protocol buffers allow only valid UTF-8, and pprof prints names to a terminal as they are. */
@@ -176,14 +178,16 @@ static void put_mappings(struct pprof *pprof)
 	}
 }
 
-static void put_line(struct pprof *pprof, uint32_t name, const struct symv_frame *frame)
+/* pprof shortens a name that equals its system name, which would make one of all the methods of a Rust trait. */
+static void put_line(struct pprof *pprof, uint32_t name, const char *linkage_name, const struct symv_frame *frame)
 {
-	const uint32_t key[] = { name, string_number(pprof, frame->file), frame->function_line };
+	uint32_t system_name = linkage_name ? string_number(pprof, linkage_name) : name;
+	const uint32_t key[] = { name, string_number(pprof, frame->file), frame->function_line, system_name };
 	size_t known = pprof->functions.keys.count;
 	uint64_t number = intern(&pprof->functions, span_of(key, sizeof(key)));
 	pprof->out.failed |= number == INTERN_NONE;
 	if (number == known) {
-		PROTOBUF_NUMBERS(&pprof->part, number + 1, name, name, key[1], frame->function_line);
+		PROTOBUF_NUMBERS(&pprof->part, number + 1, name, system_name, key[1], frame->function_line);
 		protobuf_message(&pprof->out, PROFILE_FUNCTION, &pprof->part);
 	}
 	PROTOBUF_NUMBERS(&pprof->part, number + 1, frame->line, frame->column);
@@ -200,11 +204,16 @@ static void put_location(struct pprof *pprof, size_t index)
 			 result->address - (location->is_return && result->address));
 	for (size_t i = 0; i < MAX(result->frame_count, 1); i++) {
 		const struct symv_frame *frame = result->frame_count ? &result->frames[i] : &no_frame;
-		if (frame->function)
+		if (frame->function) {
 			buffer_text(&pprof->name, frame->function);
-		else
-			format_unnamed(&pprof->name, result, false);
-		put_line(pprof, built_string_number(pprof), frame);
+			namesakes_format(&pprof->namesakes, location, i, &pprof->name);
+			if (i + 1 == result->frame_count)
+				format_twins(&pprof->name, result);
+		} else {
+			format_unnamed(&pprof->name, result, UNNAMED_FUNCTION);
+		}
+		put_line(pprof, built_string_number(pprof),
+			 frame->function && result->linkage_frames ? result->linkage_frames[i].function : NULL, frame);
 	}
 	protobuf_message(&pprof->out, PROFILE_LOCATION, &pprof->message);
 }
@@ -212,7 +221,7 @@ static void put_location(struct pprof *pprof, size_t index)
 static void put_marker(struct pprof *pprof, enum pprof_marker marker, const char *name)
 {
 	PROTOBUF_NUMBERS(&pprof->message, marker_number(pprof, marker));
-	put_line(pprof, string_number(pprof, name), &no_frame);
+	put_line(pprof, string_number(pprof, name), NULL, &no_frame);
 	protobuf_message(&pprof->out, PROFILE_LOCATION, &pprof->message);
 }
 
@@ -239,6 +248,7 @@ struct symv_error *output_pprof(const struct output_request *request, struct wri
 	for (size_t i = 0; i < events->list.count; i++)
 		TRY(put_samples(&pprof, events, i));
 	put_mappings(&pprof);
+	TRY(namesakes_find(request->result, &pprof.namesakes));
 	for (size_t i = 0; i < profile->location_count; i++)
 		put_location(&pprof, i);
 	put_marker(&pprof, PPROF_TRUNCATED, LABEL_TRUNCATED_NAME);

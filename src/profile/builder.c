@@ -2,9 +2,11 @@
 
 #include "kernel/names/sources.h"
 #include "profile/frame_table.h"
+#include "profile/namesake_lines.h"
 #include "profile/sample_spool.h"
 #include "profile/sample_unwinder.h"
 #include "profile/threads.h"
+#include "profile/twin_picker.h"
 
 #define READING_TASK "Reading samples"
 
@@ -19,8 +21,10 @@ struct profile_builder {
 	struct time_range selected;
 	struct symv_store *store;
 	struct symv_batch *batch;
+	struct symv_batch *namesake_batch;
 	struct frame_table frames;
 	ARRAY(struct sample_spool) spools; /* one for each input */
+	profile_location_list locations;
 	struct thread_table threads;
 	struct intern_table type_names;
 	struct intern_table count_keys;
@@ -60,6 +64,7 @@ void profile_builder_destroy(struct profile_builder *builder)
 	if (!builder)
 		return;
 	symv_batch_destroy(builder->batch);
+	symv_batch_destroy(builder->namesake_batch);
 	frame_table_release(&builder->frames);
 	for (size_t i = 0; i < builder->spools.count; i++)
 		sample_spool_release(&builder->spools.items[i]);
@@ -69,6 +74,7 @@ void profile_builder_destroy(struct profile_builder *builder)
 	intern_release(&builder->count_keys);
 	intern_release(&builder->notes);
 	free(builder->text_places.items);
+	free(builder->locations.items);
 	free(builder->types.items);
 	free(builder->periods.items);
 	free(builder->counts.items);
@@ -235,9 +241,9 @@ static struct symv_error *name_locations(struct profile_builder *builder)
 	const struct frame_table *frames = &builder->frames;
 	size_t count = frames->locations.keys.count;
 	auto_free struct symv_location *wanted = calloc(count + 1, sizeof(*wanted));
-	struct profile_location *locations = arena_array(&builder->arena, count, sizeof(*locations));
-	if (!wanted || !locations)
+	if (!wanted || !array_reserve(&builder->locations, count + 1))
 		return error_no_memory();
+	struct profile_location *locations = builder->locations.items;
 	for (uint32_t i = 0; i < count; i++)
 		wanted[i] = frame_table_location(frames, i)->location;
 	TRY(symv_symbolize(builder->batch, wanted, count));
@@ -250,9 +256,13 @@ static struct symv_error *name_locations(struct profile_builder *builder)
 		locations[i].is_in_perf_map =
 			key->location.object && key->location.object->info->kind == OBJECT_PERF_MAP;
 	}
-	builder->profile.locations = locations;
-	builder->profile.location_count = count;
-	return NULL;
+	builder->locations.count = count;
+	uint64_t flags = builder->opts.batch_flags;
+	if (!(flags & SYMV_BATCH_NO_LINES) || (flags & SYMV_BATCH_NO_INLINES))
+		return NULL;
+	struct symv_batch_opts with_lines = { sizeof(with_lines), flags & ~(uint64_t)SYMV_BATCH_NO_LINES };
+	TRY(symv_batch_create(builder->store, &with_lines, &builder->namesake_batch));
+	return give_lines_to_namesakes(builder->namesake_batch, wanted, locations, count);
 }
 
 /* NULL without memory. */
@@ -282,6 +292,9 @@ struct symv_error *profile_builder_finish(struct profile_builder *builder, const
 		return error_no_memory();
 	for (uint32_t i = 0; i < profile->stack_count; i++)
 		stacks[i] = frame_table_stack(&builder->frames, i);
+	TRY(pick_twins(&builder->frames, &builder->locations, stacks, profile->stack_count, &builder->arena));
+	profile->locations = builder->locations.items;
+	profile->location_count = builder->locations.count;
 	profile->stacks = stacks;
 	profile->recordings = builder->recordings.items;
 	profile->recording_count = builder->recordings.count;

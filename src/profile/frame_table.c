@@ -2,7 +2,11 @@
 
 #include "base/hash.h"
 #include "base/pages.h"
+#include "base/time.h"
 #include "kernel/names/role.h"
+
+/* A hundred times what it takes, from the point at which the old program's mappings go. */
+#define LONGEST_EXEC_NS (50 * NS_PER_MS)
 
 enum {
 	CACHE_SIZE = 1 << 15,
@@ -150,24 +154,36 @@ static inline struct symv_error *find_frame(struct frame_table *table, uint32_t 
 /*
  * Inside execve, the mappings change well before the user registers do, so the first user frame can belong to the
  * program that is being replaced. If it may, this ends the stack with that frame, and sets `*ret_ended`.
+ * Unless the kernel's frames show that it `is_in_exec`, only the time since the exec can.
  */
 static struct symv_error *add_frame_before_exec(struct frame_table *table, const struct sample_head *head,
-						struct frame frame, bool *ret_ended)
+						struct frame frame, bool is_in_exec, bool *ret_ended)
 {
 	uint64_t until_ns;
 	uint64_t exec_ns =
 		timeline_exec_time(timeline_space(table->capture->timeline, head->pid, head->time_ns, &until_ns));
+	if (!is_in_exec && (!exec_ns || head->time_ns - exec_ns > LONGEST_EXEC_NS))
+		return NULL;
 	struct located before = { { .address = frame.value, .reason = SYMV_REASON_UNMAPPED } };
 	if (exec_ns > 1)
 		before = capture_locate_frame(table->capture, head->pid, exec_ns - 1, frame);
 	struct located after = capture_locate_frame(table->capture, head->pid, head->time_ns, frame);
 	bool same = before.location.object == after.location.object && before.location.offset == after.location.offset;
-	*ret_ended = !after.mapping || (before.mapping && !same);
+	*ret_ended = after.mapping ? before.mapping && !same : is_in_exec;
 	if (!*ret_ended)
 		return NULL;
 	if (after.mapping)
 		before = (struct located){ { .address = frame.value, .reason = SYMV_REASON_AMBIGUOUS } };
 	return number_location(table, &before, frame, &table->stack.items[table->stack.count++]);
+}
+
+/* Whether the sample may be from inside a system call, though the frames so far do not show which. */
+static bool hides_system_call(const struct frame_table *table, const struct sample_head *head)
+{
+	size_t count = table->stack.count;
+	if (count == 0)
+		return table->capture->recording->sample_types[head->type].flags & SAMPLE_TYPE_TRACEPOINT;
+	return count == 1 || !table->kernel_frames.items[table->stack.items[count - 1]].function_address;
 }
 
 struct symv_error *frame_table_add_stack(struct frame_table *table, const struct sample *sample, uint32_t *ret)
@@ -179,15 +195,17 @@ struct symv_error *frame_table_add_stack(struct frame_table *table, const struct
 	bool interrupted = false;
 	bool in_exec = false;
 	bool ended = false;
+	bool in_user = false;
 	bool is_unsampled =
 		sample->depth && sample->frames[0].kind == FRAME_MARKER && sample->frames[0].value == MARKER_UNSAMPLED;
 	for (uint32_t i = 0; i < sample->depth && !is_unsampled; i++) {
 		struct frame frame = sample->frames[i];
 		if (interrupted)
 			frame.flags &= (uint8_t)~FRAME_RETURN_ADDRESS;
-		if (unlikely(in_exec) && frame.kind == FRAME_USER) {
-			in_exec = false;
-			TRY(add_frame_before_exec(table, head, frame, &ended));
+		if (!in_user && frame.kind == FRAME_USER) {
+			in_user = true;
+			if (unlikely(in_exec) || hides_system_call(table, head))
+				TRY(add_frame_before_exec(table, head, frame, in_exec, &ended));
 			if (ended)
 				break;
 		}

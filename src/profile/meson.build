@@ -2,8 +2,10 @@ sources += files(
   'builder.c',
   'code_places.c',
   'frame_table.c',
+  'namesake_lines.c',
   'sample_spool.c',
   'sample_unwinder.c',
   'threads.c',
+  'twin_picker.c',
 )
 subdir('query')

@@ -89,5 +89,12 @@ enum symv_evidence location_evidence(const struct symv_location *location);
 /* Opens the object's namer on first use, and asks it. The answers stay zeroed, with a reason, if it has none. */
 must_check struct symv_error *object_name(const struct symv_object *object, const object_offset *offsets, size_t count,
 					  const struct naming_request *request, struct naming *ret);
+/*
+ * Which of the functions that were folded into `callee` the call before a return address is meant for: zero for the one
+ * that it shows, one more than its index for a twin, and -1 if debug information does not say. Only after
+ * object_name().
+ */
+must_check struct symv_error *location_pick_twin(const struct symv_location *return_address,
+						 const struct symv_result *callee, ptrdiff_t *ret);
 must_check struct symv_error *object_find(const struct symv_object *object, struct span name, name_match_visitor *visit,
 					  void *context);

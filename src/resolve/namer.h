@@ -15,11 +15,14 @@ struct namer_ops {
 	 * NULL. */
 	struct symv_error *(*find)(struct namer *namer, struct span name, name_match_visitor *visit, void *context);
 	void (*destroy)(struct namer *namer);
+	/* The function that the call which ends at this byte names, or NULL. May be NULL. */
+	struct symv_error *(*callee)(struct namer *namer, object_offset call, const char **ret);
 };
 
 struct namer {
 	const struct namer_ops *ops;
 	enum symv_evidence evidence; /* what ties these names to the object; the mapping's can weaken it */
+	bool lacks_witness;          /* on snapshot evidence, its address may long have been another's */
 };
 
 /* Either a namer, or the reason why the object has no names. */

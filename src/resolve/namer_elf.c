@@ -69,6 +69,13 @@ static struct symv_error *elf_find(struct namer *namer, struct span name, name_m
 	return names_find(self->names, name, pass_on_match, &(struct finding){ self, visit, context });
 }
 
+static struct symv_error *elf_callee(struct namer *namer, object_offset call, const char **ret)
+{
+	const struct elf_namer *self = elf_namer_of(namer);
+	elf_vaddr address;
+	return address_of(self, call, &address) ? names_callee(self->names, address, ret) : NULL;
+}
+
 static void elf_destroy(struct namer *namer)
 {
 	struct elf_namer *self = elf_namer_of(namer);
@@ -77,7 +84,9 @@ static void elf_destroy(struct namer *namer)
 	free(self);
 }
 
-static const struct namer_ops elf_ops = { elf_name, elf_find, elf_destroy };
+static const struct namer_ops elf_ops = {
+	.name = elf_name, .find = elf_find, .destroy = elf_destroy, .callee = elf_callee
+};
 
 /* The names may come from another capture's copy of the files, so that these can be closed. */
 static struct symv_error *open_names(struct elf_namer *self, const struct symv_object *object,

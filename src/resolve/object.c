@@ -1,5 +1,6 @@
 /* An object opens its namer on first use, so that only what some address needs is ever read. */
 #include "resolve/capture.h"
+#include "symbols/spelling.h"
 
 static const char *label_of(const struct object_info *info, struct arena *arena)
 {
@@ -87,10 +88,39 @@ struct symv_error *object_find(const struct symv_object *shared, struct span nam
 	return namer && namer->ops->find ? namer->ops->find(namer, name, visit, context) : NULL;
 }
 
+struct symv_error *location_pick_twin(const struct symv_location *return_address, const struct symv_result *callee,
+				      ptrdiff_t *ret)
+{
+	struct symv_object *object = (struct symv_object *)return_address->object;
+	hold_lock(&object->lock);
+	struct namer *namer = object->names.namer;
+	const char *called = NULL;
+	if (namer && namer->ops->callee)
+		TRY(namer->ops->callee(namer, (object_offset){ return_address->offset - 1 }, &called));
+	size_t matches = 0;
+	for (size_t i = 0; called && i <= callee->twins->count; i++) {
+		const char *function = i ? callee->twins->linkage_names[i - 1]
+					 : callee->linkage_frames[callee->frame_count - 1].function;
+		if (spells_same_function(called, function)) {
+			*ret = (ptrdiff_t)i;
+			matches++;
+		}
+	}
+	if (matches != 1)
+		*ret = -1;
+	return NULL;
+}
+
 enum symv_evidence location_evidence(const struct symv_location *location)
 {
 	const struct symv_object *object = location->object;
 	enum symv_evidence evidence = evidence_weaker(object->names.namer->evidence, location->evidence);
-	bool withheld = evidence == SYMV_EVIDENCE_SNAPSHOT && (object->capture->opts.flags & SYMV_CAPTURE_STRICT);
-	return withheld ? SYMV_EVIDENCE_NONE : evidence;
+	uint64_t flags = object->capture->opts.flags;
+	if (evidence != SYMV_EVIDENCE_SNAPSHOT)
+		return evidence;
+	if (flags & SYMV_CAPTURE_STRICT)
+		return SYMV_EVIDENCE_NONE;
+	if (object->names.namer->lacks_witness)
+		return flags & SYMV_CAPTURE_FORCE ? SYMV_EVIDENCE_FORCED : SYMV_EVIDENCE_NONE;
+	return evidence;
 }

@@ -273,6 +273,13 @@ struct symv_error *names_lookup(struct names *names, const elf_vaddr *addresses,
 	return NULL;
 }
 
+struct symv_error *names_callee(struct names *names, elf_vaddr call, const char **ret)
+{
+	hold_lock(&names->lock);
+	*ret = NULL;
+	return names->indexed.dwarf ? dwarf_callee(names->indexed.dwarf, call, ret) : NULL;
+}
+
 static int compare_matches(const void *left, const void *right)
 {
 	const struct symbol *a = left, *b = right;

@@ -35,6 +35,8 @@ DEFINE_SCOPED(struct names, names_destroy)
 /* The addresses ascend and differ, and `ret` is zeroed. */
 must_check struct symv_error *names_lookup(struct names *names, const elf_vaddr *addresses, size_t count,
 					   const struct naming_request *request, struct naming *ret);
+/* As dwarf_callee(). */
+must_check struct symv_error *names_callee(struct names *names, elf_vaddr call, const char **ret);
 /* Each function or variable of this name or a variant of it, by address. A match's position is an elf_vaddr. */
 must_check struct symv_error *names_find(struct names *names, struct span name, name_match_visitor *visit,
 					 void *context);

@@ -21,6 +21,7 @@ static enum slot slot_of(uint64_t attribute)
 {
 	switch (attribute) {
 	case DW_AT_low_pc:
+	case DW_AT_call_return_pc:
 		return SLOT_LOW_PC;
 	case DW_AT_high_pc:
 		return SLOT_HIGH_PC;
@@ -32,6 +33,7 @@ static enum slot slot_of(uint64_t attribute)
 	case DW_AT_MIPS_linkage_name:
 		return SLOT_LINKAGE_NAME;
 	case DW_AT_abstract_origin:
+	case DW_AT_call_origin:
 		return SLOT_ORIGIN;
 	case DW_AT_specification:
 		return SLOT_SPECIFICATION;
@@ -127,7 +129,8 @@ static void compile(struct abbrev_table *table, struct cursor *c, uint64_t code)
 	uint64_t tag = cursor_uleb(c);
 	struct abbrev abbrev = { code, (uint32_t)table->steps.count, .has_children = cursor_u8(c) != 0 };
 	struct step *steps = table->steps.items + table->steps.count;
-	bool is_read = tag_is_read(tag);
+	abbrev.is_call_site = tag == DW_TAG_call_site || tag == DW_TAG_GNU_call_site;
+	bool is_read = tag_is_read(tag) || abbrev.is_call_site;
 	bool ends_in_sibling = false;
 	bool varies = false;
 	size_t size = 1;

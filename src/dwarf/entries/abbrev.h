@@ -62,6 +62,7 @@ struct abbrev {
 	uint32_t slots; /* a bit for each one that the steps fill */
 	uint8_t role;
 	bool has_children;
+	bool is_call_site; /* its low PC is the return address, and its origin the callee */
 };
 
 /* How to pass over an entry of fixed size without reading it. */

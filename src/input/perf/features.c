@@ -33,6 +33,19 @@ uint32_t perf_online_cpu_count(const struct perf_file *file)
 	return cursor_u32(&c);
 }
 
+bool perf_had_option(const struct perf_file *file, const char *prefix)
+{
+	struct cursor c = perf_file_feature(file, FEATURE_COMMAND_LINE);
+	for (uint32_t count = cursor_u32(&c); count && !cursor_failed(&c); count--) {
+		struct span word = take_string(&c);
+		if (span_is(word, "--"))
+			break;
+		if (span_starts_with(word, prefix))
+			return true;
+	}
+	return false;
+}
+
 bool perf_is_of_cgroups(const struct perf_file *file)
 {
 	struct cursor c = perf_file_feature(file, FEATURE_COMMAND_LINE);

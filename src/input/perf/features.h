@@ -33,3 +33,5 @@ struct perf_module_name {
 
 /* From "[a_b]" or "/lib/modules/a-b.ko.xz". False for any other form. */
 bool perf_module_name_of(struct span path, struct perf_module_name *ret);
+/* Whether a word of perf's own command line starts so. perf takes any unique start of a long option. */
+bool perf_had_option(const struct perf_file *file, const char *prefix);

@@ -7,4 +7,5 @@ sources += files(
   'preload.c',
   'role.c',
   'sources.c',
+  'witness.c',
 )

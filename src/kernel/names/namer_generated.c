@@ -77,6 +77,15 @@ static struct symv_error *read_lines(struct generated_namer *namer, const struct
 	return NULL;
 }
 
+static struct symv_error *seek_witness(struct generated_namer *namer, const struct symv_object *object)
+{
+	bool is_listed = false;
+	if (object->info->end_unwatched && object->capture->kernel)
+		TRY(kernel_sources_list_later(object->capture->kernel, object->info, &is_listed));
+	namer->namer.lacks_witness = object->info->end_unwatched && !is_listed;
+	return NULL;
+}
+
 struct symv_error *namer_open_generated(const struct symv_object *object, struct namer_or_reason *ret)
 {
 	static const struct namer_ops ops = { generated_name, generated_find, generated_destroy };
@@ -89,7 +98,7 @@ struct symv_error *namer_open_generated(const struct symv_object *object, struct
 		return error_no_memory();
 	namer->namer = (struct namer){ &ops, SYMV_EVIDENCE_CAPTURED };
 	namer->info = object->info;
-	struct symv_error *err = read_lines(namer, object);
+	struct symv_error *err = read_lines(namer, object) ?: seek_witness(namer, object);
 	if (err)
 		generated_destroy(&namer->namer);
 	else

@@ -9,7 +9,7 @@
 #include "kernel/format/aliases.h"
 #include "kernel/format/image.h"
 #include "kernel/names/files.h"
-#include "kernel/names/listing.h"
+#include "kernel/names/witness.h"
 #include "resolve/capture.h"
 
 enum {
@@ -31,6 +31,7 @@ struct kernel_sources {
 	pthread_mutex_t lock; /* guards the rest */
 	struct kernel_listing *table;
 	bool table_sought;
+	struct kernel_witness witness;
 	enum symv_reason table_fault; /* why the table cannot name the recorded kernel */
 };
 
@@ -39,6 +40,7 @@ void kernel_sources_destroy(struct kernel_sources *sources)
 	if (!sources)
 		return;
 	kernel_listing_destroy(sources->table);
+	kernel_witness_release(&sources->witness);
 	kernel_files_destroy(sources->files);
 	store_file_release(&sources->vmlinux);
 	arena_release(&sources->arena);
@@ -372,6 +374,12 @@ static struct symv_error *seek_table(struct kernel_sources *sources)
 	if (sources->table)
 		sources->table_fault = judge_table(sources);
 	return NULL;
+}
+
+struct symv_error *kernel_sources_list_later(struct kernel_sources *sources, const struct object_info *code, bool *ret)
+{
+	hold_lock(&sources->lock);
+	return kernel_witness_lists(&sources->witness, sources->capture, sources->table, code, ret);
 }
 
 static void lend_core(const struct kernel_listing *table, const struct object_info *kernel, struct kernel_symbols *ret)

@@ -41,6 +41,10 @@ struct kernel_symbols {
 must_check struct symv_error *kernel_sources_symbols(struct kernel_sources *sources, const struct symv_object *object,
 						     struct kernel_symbols *ret);
 
+/* Whether the BPF program or stub was still at its address after the recording. */
+must_check struct symv_error *kernel_sources_list_later(struct kernel_sources *sources, const struct object_info *code,
+							bool *ret);
+
 /* Contents that cannot be loaded are a warning, and NULL. */
 must_check struct symv_error *kernel_object_content(const struct symv_object *object, enum content_kind kind,
 						    struct blob **ret);

@@ -19,22 +19,76 @@ const char *object_short_name(const char *object)
 	return name[0] ? name : object;
 }
 
-void format_unnamed(struct buffer *out, const struct symv_result *result, bool with_offset)
+void format_unnamed(struct buffer *out, const struct symv_result *result, enum unnamed_place place)
 {
 	struct span object = span_of_string(result->object ? object_short_name(result->object) : "unknown");
 	if (span_starts_with(object, "[") && span_ends_with(object, "]"))
 		object = span_of(object.data + 1, object.size - 2);
 	buffer_u8(out, '[');
 	buffer_append(out, object);
-	if (with_offset && (result->flags & SYMV_RESULT_HAS_OFFSET)) {
+	bool by_function = place == UNNAMED_FUNCTION && (result->flags & SYMV_RESULT_NAMELESS_FUNCTION);
+	if ((place == UNNAMED_OFFSET || by_function) && (result->flags & SYMV_RESULT_HAS_OFFSET)) {
 		buffer_text(out, "+0x");
-		format_hex(out, result->offset);
+		format_hex(out, result->offset - (by_function ? result->symbol_offset : 0));
 	}
 	if (result->reason != SYMV_REASON_NONE) {
 		buffer_text(out, ": ");
 		buffer_text(out, symv_reason_name(result->reason));
 	}
 	buffer_u8(out, ']');
+}
+
+void format_twins(struct buffer *out, const struct symv_result *result)
+{
+	enum {
+		LISTED_TWINS = 3
+	};
+	if (!result->twins)
+		return;
+	/* Instances of one generic function can have the same name once they are demangled. */
+	const char *names[1 + LISTED_TWINS + 1] = { result->frames[result->frame_count - 1].function };
+	size_t count = 1;
+	for (size_t i = 0; i < result->twins->count && count < ARRAY_SIZE(names); i++) {
+		size_t same = 0;
+		while (same < count && strcmp(names[same], result->twins->names[i]) != 0)
+			same++;
+		if (same == count)
+			names[count++] = result->twins->names[i];
+	}
+	if (count == ARRAY_SIZE(names)) {
+		buffer_printf(out, " [or %zu others]", result->twins->count);
+		return;
+	}
+	for (size_t i = 1; i < count; i++)
+		buffer_printf(out, "%sor %s%s", i == 1 ? " [" : " ", names[i], i + 1 == count ? "]" : "");
+}
+
+static struct symv_error *note_builds(struct labels *labels, const struct profile *profile)
+{
+	for (size_t i = 0; i < profile->location_count; i++) {
+		const struct symv_result *result = profile->locations[i].result;
+		if (!(result->flags & SYMV_RESULT_NAMELESS_FUNCTION) || !result->object)
+			continue;
+		struct span build = span_of(result->build_id, result->build_id_size);
+		uint32_t number = intern(&labels->object_names, span_of_string(object_short_name(result->object)));
+		if (number == INTERN_NONE ||
+		    (number == labels->object_builds.count && !array_append(&labels->object_builds, build)))
+			return error_no_memory();
+		if (!span_equal(labels->object_builds.items[number], build))
+			labels->object_builds.items[number].size = 0;
+	}
+	return NULL;
+}
+
+/* An offset means nothing in another build. */
+static enum unnamed_place place_to_show(const struct labels *labels, const struct symv_result *result)
+{
+	if (!labels->comparing)
+		return labels->detail & LABEL_BY_LINE ? UNNAMED_OFFSET : UNNAMED_FUNCTION;
+	uint32_t number =
+		result->object ? intern_find(&labels->object_names, span_of_string(object_short_name(result->object)))
+			       : INTERN_NONE;
+	return number != INTERN_NONE && labels->object_builds.items[number].size ? UNNAMED_FUNCTION : UNNAMED_OBJECT;
 }
 
 /* Paths change between builds, so a function's name must do; a row for a whole object has its file's name. */
@@ -104,14 +158,19 @@ static struct symv_error *label_frame(struct labels *labels, const struct profil
 	}
 	if (labels->detail & LABEL_NOT_BY_FUNCTION)
 		return add_label(labels, span_of_string(""), label, ret);
-	if (frame && frame->function && !labels->comparing)
-		return add_label(labels, span_of_string(frame->function), label, ret);
 
 	labels->scratch.size = 0;
-	if (frame && frame->function)
-		format_stable_name(&labels->scratch, span_of_string(frame->function));
-	else
-		format_unnamed(&labels->scratch, result, by_line && !labels->comparing);
+	if (frame && frame->function) {
+		if (labels->comparing)
+			format_stable_name(&labels->scratch, span_of_string(frame->function));
+		else
+			buffer_text(&labels->scratch, frame->function);
+		namesakes_format(&labels->namesakes, location, index, &labels->scratch);
+		if (!(label.flags & LABEL_INLINED))
+			format_twins(&labels->scratch, result);
+	} else {
+		format_unnamed(&labels->scratch, result, place_to_show(labels, result));
+	}
 	TRY(buffer_check(&labels->scratch));
 	return add_label(labels, buffer_span(&labels->scratch), label, ret);
 }
@@ -138,6 +197,10 @@ struct symv_error *labels_build(const struct query_result *result, unsigned int 
 {
 	ret->detail = detail;
 	ret->comparing = result->profiles[SIDE_BASE] != NULL;
+	for (enum side side = 0; ret->comparing && side < SIDE_COUNT; side++)
+		TRY(note_builds(ret, result->profiles[side]));
+	if (!(detail & LABEL_NOT_BY_FUNCTION))
+		TRY(namesakes_find(result, &ret->namesakes));
 	TRY(label_profile(ret, result->profiles[SIDE_NEW], SIDE_NEW));
 	if (ret->comparing)
 		TRY(label_profile(ret, result->profiles[SIDE_BASE], SIDE_BASE));
@@ -147,6 +210,9 @@ struct symv_error *labels_build(const struct query_result *result, unsigned int 
 void labels_release(struct labels *labels)
 {
 	free(labels->list.items);
+	namesakes_release(&labels->namesakes);
+	intern_release(&labels->object_names);
+	free(labels->object_builds.items);
 	intern_release(&labels->keys);
 	intern_release(&labels->names);
 	buffer_release(&labels->scratch);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/containers/intern.h"
-#include "profile/query/query.h"
+#include "profile/query/namesakes.h"
 
 /* Frames are told apart by function name, and by whichever of these are asked for. */
 enum label_detail {
@@ -41,6 +41,9 @@ struct labels {
 	unsigned int detail; /* enum label_detail */
 	uint32_t unsampled;  /* the label of time that no sample covers */
 	bool comparing;
+	struct namesakes namesakes;
+	struct intern_table object_names; /* when comparing, of those with nameless functions */
+	ARRAY(struct span) object_builds; /* their build IDs; empty where those differ */
 	struct intern_table keys;
 	struct intern_table names;
 	struct buffer scratch;
@@ -55,7 +58,15 @@ must_check struct symv_error *labels_build(const struct query_result *result, un
 void labels_release(struct labels *labels);
 must_check struct symv_error *labels_add_placeholder(struct labels *labels, const char *name, uint32_t *ret);
 
-/* "[libc.so.6: no-symbol]", with the offset after the object if it is wanted and known. Not escaped. */
-void format_unnamed(struct buffer *out, const struct symv_result *result, bool with_offset);
+enum unnamed_place {
+	UNNAMED_OBJECT,   /* "[libz.so.1: no-symbol]" */
+	UNNAMED_FUNCTION, /* "[libz.so.1+0x3a40: no-symbol]", by where its function starts, if that is known */
+	UNNAMED_OFFSET,   /* the same, by its own offset */
+};
+
+/* These are not escaped. */
+void format_unnamed(struct buffer *out, const struct symv_result *result, enum unnamed_place place);
+/* " [or scan_left]", after the name of code that several functions were folded into. */
+void format_twins(struct buffer *out, const struct symv_result *result);
 /* The file name, or "[kernel]" and the like. */
 const char *object_short_name(const char *object);

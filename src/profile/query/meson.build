@@ -6,6 +6,7 @@ sources += files(
   'function_name.c',
   'groups.c',
   'labels.c',
+  'namesakes.c',
   'query.c',
   'shares.c',
   'stable_name.c',

@@ -20,8 +20,10 @@ class ContentsCase(ElfCase):
             leaf = sample["stack"][0]
             if leaf.get("object") == str(self.tmp / "app") and function_of(leaf) not in ("main", "clock@plt"):
                 tally.add(function_of(leaf), "work")
-        self.assert_tally(tally, right=0.9 * right, at_least=30)
-        self.assertEqual(bool(tally.right), right, tally)
+        if right:
+            self.assert_tally(tally, right=0.9, at_least=30)
+        else:
+            self.assertGreaterEqual(tally.unnamed, max(tally.total, 30), tally)
 
 
 @needs_tools("patchelf")

@@ -94,7 +94,7 @@ class KernelRecordings(TestCase):
     def test_recordings_that_lack_what_a_right_answer_needs(self):
         before = "perf/module-swap.before/kallsyms"
         for kernel in KERNELS:
-            for name, kallsyms, may_mislead in (("bpf-outside-task", "sys/kallsyms", True),
+            for name, kallsyms, may_mislead in (("bpf-outside-task", "sys/kallsyms", False),
                                                 ("module-reuse", "sys/kallsyms", False),
                                                 ("module-swap", "sys/kallsyms", False), ("module-swap", before, True)):
                 with self.subTest(kernel=kernel, name=name, kallsyms=kallsyms):

@@ -1,12 +1,13 @@
 """Recordings that miss a change of code, have no time for it, or have two processes under one pid."""
 
+import os
 import struct
 
 from tests.cli.report.test_trace_dat import made_trace
 from tests.support import TestCase, build_id, capture_format as cf
 from tests.support.made_profile import (DISABLED, ENABLE_ON_EXEC, INHERIT, RECORDS_MAPPINGS, WRITE_BACKWARD,
                                         MadeProfile, symbol_addresses)
-from tests.support.perf_file import LOST, LOST_SAMPLES
+from tests.support.perf_file import FEATURE_COMMAND_LINE, LOST, LOST_SAMPLES
 
 PID, BASE, SIZE, SECOND = 7, 0x7f0000000000, 0x10000, 10**9
 BPF = 0xffffffffc0100000
@@ -38,7 +39,7 @@ class TwoLibraries(TestCase):
             (self.tmp / "recording").write_bytes(data)
         else:
             data.write(self.tmp / "recording")
-        return self.symvault("report", "recording", "--sysroot", "/", "--format", "jsonl", *options)
+        return self.symvault("report", "recording", "--format", "jsonl", *options)
 
     def names(self, data, *options):
         """A name on snapshot evidence has a question mark."""
@@ -118,7 +119,7 @@ class PerfData(TwoLibraries):
         for pid in PID, PID + 1:
             load(made, self.second, pid, listed=True)
         made.load_program(BPF, 0x40, b"two", listed=True)
-        self.assertEqual(self.names(made), ["second", "(no-process)", "(unmapped)", "second", "two?"])
+        self.assertEqual(self.names(made), ["second", "(no-process)", "(unmapped)", "second", "(unverified)"])
 
     def test_a_listing_at_the_end_shows_an_overwritten_change(self):
         for library, name in (self.first, "first?"), (self.second, "(events-lost)"):
@@ -143,6 +144,50 @@ class PerfData(TwoLibraries):
             load(made, self.second)
             made.sample([self.address])
             self.assertEqual(self.names(made), names, option)
+
+    def test_a_program_that_may_have_gone_unseen_needs_a_second_witness(self):
+        made = recording()
+        made.load_program(BPF, 0x40, b"bpf_prog_0123456789abcdef_stays")
+        made.sample(kernel=[BPF])
+        self.assertEqual(self.names(made), ["(unverified)"])
+        self.assertEqual(self.report(made, "--force").json[0]["stack"][0]["evidence"], "forced")
+        table = self.tmp / "kallsyms"
+        for name, date, expected in (("stays", 2**31, "bpf_prog_0123456789abcdef_stays?"),
+                                     ("stays", 1, "(unverified)"), ("other", 2**31, "(unverified)")):
+            table.write_text(f"ffffffff81000000 T _text\nffffffff81001000 T _etext\n"
+                             f"{BPF:x} t bpf_prog_0123456789abcdef_{name}\t[bpf]\n")
+            os.utime(table, (date, date))
+            placed = recording()
+            placed.map_kernel(0xffffffff81000000, 0xffffffff81001000)
+            placed.records += made.records
+            self.assertEqual(self.names(placed, "--kallsyms", table), [expected])
+        made.load_program(BPF, 0x40, b"bpf_prog_0123456789abcdef_stays", unload=True)
+        self.assertEqual(self.names(made), ["bpf_prog_0123456789abcdef_stays"])
+
+    def test_a_stack_soon_after_an_exec_may_be_the_old_program_s(self):
+        made = recording()
+        made.map(BASE, BASE + SIZE, 0, self.first, build_id(self.first))
+        made.exec()
+        made.map(BASE, BASE + SIZE, 0, self.second, build_id(self.second))
+        made.sample([self.address], kernel=[0xffffffff81000000])
+        made.sample([self.address])
+        made.time += SECOND
+        made.sample([self.address], kernel=[0xffffffff81000000])
+        frames = [sample["stack"][-1] for sample in self.report(made).json]
+        self.assertEqual([frame.get("symbol") or frame["reason"] for frame in frames], ["ambiguous", *["second"] * 2])
+
+    def test_pauses_and_switches_give_snapshot_evidence(self):
+        for option, expected in (("--control=fifo:control", ["first?", "second?"]),
+                                 ("--switch-output", ["first?", "second"]), ("-g", ["first", "second"])):
+            made = recording()
+            words = [b"perf", b"record", option.encode(), b"--", b"app", b"--control"]
+            made.features[FEATURE_COMMAND_LINE] = made.pack("I", len(words)) + b"".join(
+                made.pack("I32s", 32, word) for word in words)
+            load(made, self.first, listed=True)
+            made.sample([self.address])
+            load(made, self.second)
+            made.sample([self.address])
+            self.assertEqual(self.names(made), expected)
 
     def test_a_loss_can_be_older_than_its_report(self):
         for kind, body, listed in (LOST, struct.pack("<QQ", 1, 5), False), (LOST_SAMPLES, struct.pack("<Q", 5), True):
@@ -193,6 +238,8 @@ class Advice(TwoLibraries):
         program, jit = recording(), cf.MadeCapture(SECOND)
         program.load_program(BPF, 0x40, b"one")
         program.sample(kernel=[BPF])
+        program.lose(1)
+        program.load_program(BPF, 0x40, b"one", unload=True)
         jit.object(1, 7, "/tmp/perf-7.map", file=f"{BASE:x} 10 compiled\n".encode())
         jit.map(cf.MAP, SECOND, PID, BASE, SIZE, 0)
         jit.map(cf.JIT_MAP, SECOND, PID, 0, 2**64 - 1, 1)

@@ -99,6 +99,14 @@ static struct symv_error *emit_unwatched(const struct perf_source *source)
 	if (watchers.flags & ATTR_WRITE_BACKWARD)
 		return weaken(source->sink, 0, UINT64_MAX, GAP_CHANGES);
 
+	/* --control: nothing says when the events were off. */
+	if (perf_had_option(source->file, "--cont"))
+		return weaken(source->sink, 0, UINT64_MAX, GAP_CHANGES);
+
+	/* --switch-output: a file starts with a listing, from a moment that its samples can precede. */
+	if (perf_had_option(source->file, "--switch-o"))
+		TRY(weaken(source->sink, 0, 0, GAP_CHANGES));
+
 	/* -C: a task can map code on one CPU, and run it on another. */
 	bool has_all_threads =
 		watchers.cpu_wide_id_count || (watchers.flags & ATTR_INHERIT) || source->input->recording.all_processes;

@@ -80,6 +80,7 @@ static struct symv_error *emit_load(struct generated *self, size_t index)
 		       (source->input->recording.all_processes || life->was_seen_to_end);
 	struct description to = { source->sink, record->origin.time_ns,
 				  is_sure ? SYMV_EVIDENCE_CAPTURED : SYMV_EVIDENCE_SNAPSHOT };
+	to.end_unwatched = !life->was_seen_to_end;
 	described_code described;
 	TRY(kernel_describe_generated(&to, &code, &described));
 	life->object = described.object;
