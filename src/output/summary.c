@@ -96,9 +96,12 @@ static const char *remedy_for_unnamed(const struct summary *summary, const struc
 		if (summary->is_strict)
 			return "--strict withholds names on snapshot evidence, and a report without it says what else "
 			       "is missing";
+		if (span_is(span_of_string(group->object), "[bpf]"))
+			return "the program may have been unloaded unseen, so record with -a, or take its name with "
+			       "--force";
 		return group->kernel ? "nothing ties the symbols to the recording, so pass that boot's whole --kallsyms"
 				     : "nothing ties the file at that path to the recording, so if it is the right "
-				       "one, name it with -e, or all such files with --sysroot /";
+				       "one, name it with -e, or take all such files with --force";
 	case SYMV_REASON_NO_SYMBOL:
 		return group->kernel ? remedy_for_unknown_kernel_code(summary, group)
 				     : "install its debug symbols, pass --debug-dir or set DEBUGINFOD_URLS";
