@@ -1,4 +1,5 @@
 /* Inode evidence, for a file that was recorded without a build ID. */
+#include <dirent.h>
 #include <fcntl.h>
 #include <linux/fs.h>
 #include <linux/magic.h>
@@ -6,6 +7,7 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
+#include "base/io/buffer.h"
 #include "base/time.h"
 #include "identity/identity.h"
 #include "model/recording.h"
@@ -59,11 +61,52 @@ enum identity identity_of_open_inode(const struct file_key *key, const struct st
 					   (!has_generation || (uint32_t)generation == (uint32_t)key->generation));
 }
 
+/* perf's cache has PATH/BUILD_ID/elf for each file that it has read. */
+static bool is_in_perfs_cache(const char *path, const struct statx *file)
+{
+	const char *cache = secure_getenv("PERF_BUILDID_DIR"), *home = secure_getenv("HOME");
+	scoped(buffer_release) struct buffer name = { 0 };
+	buffer_printf(&name, "%s%s%s", cache ?: home ?: "", cache ? "" : "/.debug", path);
+	DIR *builds = opendir(buffer_string(&name));
+	bool found = false;
+	for (const struct dirent *build; builds && !found && (build = readdir(builds));) {
+		name.size = 0;
+		buffer_printf(&name, "%s/elf", build->d_name);
+		struct statx cached;
+		found = statx(dirfd(builds), buffer_string(&name), AT_SYMLINK_NOFOLLOW, STATX_INO, &cached) == 0 &&
+			cached.stx_ino == file->stx_ino && cached.stx_dev_major == file->stx_dev_major &&
+			cached.stx_dev_minor == file->stx_dev_minor;
+	}
+	if (builds)
+		closedir(builds);
+	return found;
+}
+
+/*
+ * Whether the file's last change was the link that this run of perf made into its cache as it ended. perf does that
+ * even where it saves no table of build IDs, and the kernel gives no ID for a Go program.
+ */
+static bool was_only_linked(const struct recording *recording, const char *recording_path,
+			    const struct object_info *mapped, const struct statx *file)
+{
+	struct statx data;
+	if (recording->format != RECORDING_PERF_DATA || !recording_path || !mapped->name || file->stx_nlink < 2 ||
+	    statx(AT_FDCWD, recording_path, 0, STATX_MTIME | STATX_BTIME, &data) ||
+	    !(data.stx_mask & file->stx_mask & STATX_BTIME))
+		return false;
+	int64_t start_ns = nanoseconds(data.stx_btime), changed_ns = nanoseconds(file->stx_ctime);
+	/* A copy of the perf.data was born too late to have been written for as long as the samples last. */
+	return start_ns == date_of_start(recording, recording_path) && nanoseconds(file->stx_btime) <= start_ns &&
+	       nanoseconds(file->stx_mtime) <= start_ns &&
+	       changed_ns >= start_ns + (int64_t)(recording->end_ns - recording->start_ns) &&
+	       changed_ns <= nanoseconds(data.stx_mtime) && is_in_perfs_cache(mapped->name, file);
+}
+
 enum identity identity_of_open_file(const struct recording *recording, const char *recording_path,
 				    const struct object_info *mapped, int fd)
 {
 	struct statx file;
-	if (!mapped->key.inode || statx(fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS, &file) ||
+	if (!mapped->key.inode || statx(fd, "", AT_EMPTY_PATH, STATX_BASIC_STATS | STATX_BTIME, &file) ||
 	    identity_of_this_machine(recording) == IDENTITY_DIFFERENT)
 		return IDENTITY_UNKNOWN;
 	if (identity_of_open_inode(&mapped->key, &file, fd) != IDENTITY_SAME)
@@ -71,6 +114,7 @@ enum identity identity_of_open_file(const struct recording *recording, const cha
 	/* A new link or owner also moves the change time, so a later one proves nothing. */
 	int64_t changed_ns = nanoseconds(file.stx_ctime);
 	bool is_unchanged = mapped->changed_ns ? (uint64_t)changed_ns == mapped->changed_ns
-					       : changed_ns <= date_of_start(recording, recording_path);
+					       : changed_ns <= date_of_start(recording, recording_path) ||
+							 was_only_linked(recording, recording_path, mapped, &file);
 	return is_unchanged ? IDENTITY_SAME : IDENTITY_UNKNOWN;
 }
