@@ -11,32 +11,23 @@ static bool starts_with_any(struct span name, const char *const *prefixes)
 	return *prefixes;
 }
 
-/* Where a process enters the kernel. */
-static bool is_kernel_entry(struct span name)
+/* No frame of the kernel's comes after these. An interrupt's entry can have either side's below it. */
+static bool is_process_entry(struct span name)
 {
-	static const char *const prefixes[] = { "entry_SYS", "entry_INT80",          "asm_sysvec_",
-						"asm_exc_",  "asm_common_interrupt", "asm_int80_",
-						"el0t_",     "ret_to_user",          "system_call_common",
-						NULL };
+	static const char *const prefixes[] = { "entry_SYS",   "entry_INT80",        "asm_int80_", "el0t_",
+						"ret_to_user", "system_call_common", NULL };
 	return starts_with_any(name, prefixes);
 }
 
 static bool is_only_in_kernels(struct span name)
 {
-	static const char *const prefixes[] = { "ret_from_",
-						"start_kernel",
-						"secondary_start",
-						"common_startup_64",
-						"cpu_startup_entry",
-						"do_syscall_64",
-						"__x64_sys_",
-						"__arm64_sys_",
-						"el0_",
-						"el1h_",
-						"bpf_trampoline_",
-						"bpf_trace_run",
-						NULL };
-	return is_kernel_entry(name) || starts_with_any(name, prefixes);
+	static const char *const prefixes[] = {
+		"ret_from_",     "asm_sysvec_",     "asm_exc_",          "asm_common_interrupt",
+		"start_kernel",  "secondary_start", "common_startup_64", "cpu_startup_entry",
+		"do_syscall_64", "__x64_sys_",      "__arm64_sys_",      "el0_",
+		"el1h_",         "bpf_trampoline_", "bpf_trace_run",     NULL
+	};
+	return is_process_entry(name) || starts_with_any(name, prefixes);
 }
 
 static bool is_only_in_programs(const struct log_frame *frame)
@@ -72,8 +63,12 @@ static struct symv_error *count_kernel_frames(const struct log_stack *stack, str
 {
 	const struct log_entry *entries = stack->entries.items;
 	size_t end = 0;
-	while (end < stack->entries.count && !is_only_in_programs(&entries[end].frame))
-		end++;
+	for (bool has_entered = false; end < stack->entries.count; end++) {
+		bool enters = is_process_entry(entries[end].frame.symbol);
+		if (is_only_in_programs(&entries[end].frame) || (has_entered && !enters))
+			break;
+		has_entered = enters;
+	}
 	struct log_findings caller = { 0 };
 	for (*ret = end; *ret > 0; --*ret) {
 		const struct log_frame *frame = &entries[*ret - 1].frame;
@@ -100,7 +95,7 @@ static struct symv_error *settle_rest(struct log_stack *stack, size_t first, str
 				      const struct log_context *context)
 {
 	struct log_entry *entries = stack->entries.items;
-	bool has_stranger = first > 0 && is_kernel_entry(entries[first - 1].frame.symbol);
+	bool has_stranger = first > 0 && is_process_entry(entries[first - 1].frame.symbol);
 	for (size_t i = first; i < stack->entries.count && !has_stranger; i++) {
 		struct log_findings findings;
 		TRY(ask_kernel(stack, answers, context, &entries[i].frame, &findings));

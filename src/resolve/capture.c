@@ -111,6 +111,8 @@ static struct symv_error *assemble(struct symv_capture *capture)
 	if (capture->opts.elf)
 		TRY(add_given_file(capture, &given));
 	TRY(kernel_sources_create(capture, timeline_next_source(capture->timeline), &capture->kernel));
+	if (!capture->input && !capture->unrecorded.elf_machine)
+		capture->unrecorded.elf_machine = kernel_sources_machine(capture->kernel);
 	TRY(add_jitdumps(capture));
 	TRY(timeline_finish(capture->timeline));
 	TRY(make_objects(capture));

@@ -344,6 +344,19 @@ const struct store_file *kernel_sources_vmlinux(const struct kernel_sources *sou
 	return &sources->vmlinux;
 }
 
+uint16_t kernel_sources_machine(const struct kernel_sources *sources)
+{
+	static const char symbol[] = " __arm64_sys_";
+	if (!sources || sources->vmlinux.elf)
+		return sources ? sources->vmlinux.elf->machine : EM_NONE;
+	const struct kernel_layout *layout = sources->table ? &sources->table->layout : NULL;
+	/* An x86-64 table is told by its addresses, and need not be searched. */
+	if (!layout || !layout->core_lines || layout->core_base >= X86_64_LINKED_TEXT)
+		return EM_NONE;
+	struct span lines = blob_bytes(layout->core_lines);
+	return memmem(lines.data, lines.size, symbol, strlen(symbol)) ? EM_AARCH64 : EM_NONE;
+}
+
 const char *kernel_sources_release(const struct kernel_sources *sources)
 {
 	return sources->release;

@@ -24,6 +24,8 @@ void kernel_sources_destroy(struct kernel_sources *sources);
 const struct store_file *kernel_sources_vmlinux(const struct kernel_sources *sources);
 /* NULL if no source tells it. */
 const char *kernel_sources_release(const struct kernel_sources *sources);
+/* Of the vmlinux or the table that the options name, or EM_NONE. A table shows only whether it is arm64's. */
+uint16_t kernel_sources_machine(const struct kernel_sources *sources);
 /* Where debug files are looked for. */
 struct kernel_files *kernel_sources_files(struct kernel_sources *sources);
 

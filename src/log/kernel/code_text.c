@@ -20,10 +20,10 @@ static void decode_at(struct disasm *disasm, const struct log_code *code, size_t
  */
 static size_t first_certain_start(struct disasm *disasm, const struct log_code *code, const struct log_frame *pc)
 {
-	if (pc->symbol.size && pc->offset <= code->pc)
-		return code->pc - pc->offset;
 	if (code->word_size > 1)
 		return 0;
+	if (pc->symbol.size && pc->offset <= code->pc)
+		return code->pc - pc->offset;
 	size_t next[LOG_CODE_LIMIT], passes[LOG_CODE_LIMIT] = { 0 }, readings = 0;
 	bool ends_at_pc[LOG_CODE_LIMIT] = { 0 };
 	ends_at_pc[code->pc] = true;

@@ -46,15 +46,22 @@ static bool has_layout(const struct elf *image, const struct elf_section *table,
 	return size % layout->entry_size == 0;
 }
 
+/* Of a constant that is set at boot. arm64 builds a pointer in four instructions. */
+static size_t constant_size(const struct elf *image, const struct elf_section *table)
+{
+	bool is_pointer = span_starts_with(span_of_string(table->name), "runtime_ptr_");
+	if (image->machine == EM_AARCH64)
+		return (is_pointer ? 4 : 1) * sizeof(uint32_t);
+	return is_pointer ? elf_word_size(image) : 1;
+}
+
 static bool add_linked_table(const struct elf *image, const struct elf_section *table, struct patch_sites *sites)
 {
 	struct span bytes = elf_section_raw(image, table);
 	bool added = true;
 	if (span_starts_with(span_of_string(table->name), "runtime_"))
 		for (size_t at = 0; at + sizeof(int32_t) <= bytes.size; at += sizeof(int32_t))
-			/* arm64 builds a pointer in four instructions. */
-			added = added &&
-				add_site(sites, site_of_entry(image, table, at), image->machine == EM_AARCH64 ? 16 : 1);
+			added = added && add_site(sites, site_of_entry(image, table, at), constant_size(image, table));
 	if (strcmp(table->name, ".altinstructions") != 0)
 		return added;
 	const struct table_layout *layout = alternative_layouts;
@@ -98,7 +105,9 @@ static bool add_relocations(const struct elf *image, const struct elf_section *r
 	struct cursor c = elf_cursor(image, elf_section_raw(image, relocations));
 	for (struct elf_relocation entry;
 	     (target->flags & SHF_EXECINSTR) && elf_next_relocation(image, relocations, &c, &entry);)
-		if (!add_site(sites, target->address + entry.offset, 1))
+		if (!add_site(sites, target->address + entry.offset,
+			      image->machine == EM_X86_64 && entry.type == R_X86_64_64 ? sizeof(uint64_t)
+										       : sizeof(uint32_t)))
 			return false;
 	return true;
 }
@@ -113,12 +122,12 @@ static struct symv_error *list_sites(const struct elf *image, struct patch_sites
 	return sites->listed ? NULL : error_no_memory();
 }
 
-static bool meets_site(const struct patch_sites *sites, uint64_t start, size_t size)
+static bool is_in_site(const struct patch_sites *sites, uint64_t address)
 {
 	const struct keyed *ranges = sites->ranges.items;
-	for (size_t i = keyed_count_at_most(ranges, sites->ranges.count, start + size - 1);
-	     i-- > 0 && ranges[i].key + LONGEST_SITE > start;)
-		if (ranges[i].value > start)
+	for (size_t i = keyed_count_at_most(ranges, sites->ranges.count, address);
+	     i-- > 0 && ranges[i].key + LONGEST_SITE > address;)
+		if (ranges[i].value > address)
 			return true;
 	return false;
 }
@@ -147,6 +156,14 @@ static bool differs_by_slide(struct span own, struct span running, bool is_relat
 	return true;
 }
 
+/* "movabs $imm64, %reg", whose constant can be an address plus any number. */
+static bool is_moved_constant(struct span own, struct span running)
+{
+	return own.size == 2 + sizeof(uint64_t) && (own.data[0] & 0xfe) == 0x48 && (own.data[1] & 0xf8) == 0xb8 &&
+	       span_equal(span_head(own, 2), span_head(running, 2)) && word_at(own, 2) != word_at(running, 2) &&
+	       (word_at(running, 2) - word_at(own, 2)) % X86_SLIDE_UNIT == 0;
+}
+
 /* One instruction of the file, and what ran in its place. */
 struct pair {
 	struct instruction own;
@@ -155,6 +172,14 @@ struct pair {
 	struct span running_bytes; /* as many */
 	bool leaves_function;
 };
+
+static bool differs_only_in_sites(const struct patch_sites *sites, uint64_t address, const struct pair *pair)
+{
+	for (size_t i = 0; i < pair->own_bytes.size; i++)
+		if (pair->own_bytes.data[i] != pair->running_bytes.data[i] && !is_in_site(sites, address + i))
+			return false;
+	return true;
+}
 
 /* ftrace, static keys, static calls, paravirt calls, and the thunks that guard against speculation. */
 static bool is_patched_branch(const struct pair *pair)
@@ -172,7 +197,7 @@ static bool is_x86_patch(const struct pair *pair)
 	/* kCFI's check before an indirect call, "mov $hash, %r10d; add -15(%r11), %r10d; je; ud2", is set at boot. */
 	bool is_type_check = span_starts_with(own, "\x41\xba") || span_starts_with(own, "\x45\x03\x53") ||
 			     span_is(own, "\x74\x02") || span_is(own, "\x0f\x0b");
-	return is_breakpoint || is_unlocked || is_endbr || is_type_check ||
+	return is_breakpoint || is_unlocked || is_endbr || is_type_check || is_moved_constant(own, running) ||
 	       differs_by_slide(own, running, pair->own.has_reference);
 }
 
@@ -217,13 +242,14 @@ struct symv_error *patches_compare(const struct elf *image, struct patch_sites *
 		}
 		disasm_decode(disasm, span_after(running->bytes, address - running->start.value), address,
 			      &pair.running);
-		pair.leaves_function =
-			!pair.own.has_target || pair.own.target - running->function.value >= running->function_size;
+		/* A module leaves the target of such a jump to a relocation. */
+		pair.leaves_function = is_in_site(sites, address + pair.own.size - 1) || !pair.own.has_target ||
+				       pair.own.target - running->function.value >= running->function_size;
 		if (pair.running.has_target && pair.running.size == X86_JUMP_SIZE &&
 		    pair.running.kind == INSTRUCTION_JUMP &&
 		    pair.running.target - running->function.value >= running->function_size)
 			jump_end = address + X86_JUMP_SIZE;
-		if (meets_site(sites, address, pair.own.size) || is_patched_branch(&pair) ||
+		if (differs_only_in_sites(sites, address, &pair) || is_patched_branch(&pair) ||
 		    (is_x86 ? is_under_kprobe(running, jump_end, address) || is_x86_patch(&pair)
 			    : is_arm64_patch(&pair)))
 			continue;

@@ -3,21 +3,13 @@
 import re
 import shutil
 
-from tests.support import SYMVAULT, TestCase, build_id, compile_program, run, small_kernel
+from tests.cli.log.log_case import LogCase
+from tests.support import SYMVAULT, build_id, compile_program, run, small_kernel
 from tests.support.small_kernel import RELEASE, SLIDE, line_of, x86_64_only
 
 CPU_LINE = f"CPU: 0 PID: 1 Comm: my app Tainted: G        W  O       {RELEASE} #1  Debian 6.1.1-1"
 OFFSET_LINE = (f"Kernel Offset: {SLIDE:#x} from 0xffffffff81000000 "
                "(relocation range: 0xffffffff80000000-0xffffffffbfffffff)\n")
-
-
-class LogCase(TestCase):
-    def notes(self, text, *options):
-        """What each line gains. The line itself must pass through."""
-        self.result = self.symvault("log", *options, input=text)
-        parts = [line.partition("  # ") for line in self.result.lines]
-        self.assertEqual([logged for logged, _, _ in parts], text.splitlines())
-        return [note for _, _, note in parts]
 
 
 @x86_64_only

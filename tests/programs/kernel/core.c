@@ -3,9 +3,12 @@
 #ifndef RELEASE
 #define RELEASE "0.0"
 #endif
+#ifndef BUILD
+#define BUILD "Debian 6.1.1-1"
+#endif
 
 volatile int queue_length;
-const char linux_banner[] = "Linux version " RELEASE " (builder@host) (gcc) #1 SMP Debian 6.1.1-1\n";
+const char linux_banner[] = "Linux version " RELEASE " (builder@host) (gcc) #1 SMP " BUILD "\n";
 
 NOINLINE void queue_wake(void)
 {
