@@ -83,6 +83,7 @@ static int check_request(struct request *request)
 		return cli_usage_error(&record_command, "--rotate writes numbered files, so -o must name a file");
 	if (!*options->path)
 		return cli_usage_error(&record_command, "-o needs a file name");
+	options->sampling.copies_deep_stacks = !request->call_graph || strcmp(request->call_graph, "dwarf") == 0;
 	if (!parse_call_graph(request->call_graph, &options->stack_bytes))
 		return cli_usage_error(&record_command,
 				       "--call-graph takes fp, dwarf or dwarf,BYTES with 1 to %d bytes, not '%s'",
@@ -211,7 +212,7 @@ static int run(int argc, char **argv)
 		{ 0, "no-samples", OPTION_FLAG, &request.no_samples, NULL,
 		  "only journal the changes, beside another tool" },
 		{ 0, "call-graph", OPTION_STRING, &request.call_graph, "fp|dwarf[,BYTES]",
-		  "follow frame pointers, or unwind so many bytes of stack; default dwarf,16384" },
+		  "follow frame pointers, or unwind the stack, or only so many bytes of it; default dwarf" },
 		{ 'g', "stacks", OPTION_FLAG, &is_ignored, NULL, "the default; accepted because perf needs it" },
 		{ 0, "kcore", OPTION_FLAG, &options->copy_kernel_code, NULL, "also copy the kernel's code" },
 		{ 0, "thin", OPTION_FLAG, &options->thin, NULL, "leave out the files that have a build ID" },

@@ -4,6 +4,7 @@
 
 #include "base/io/format.h"
 #include "cli.h"
+#include "model/truncation.h"
 
 #define NAMED_EVENT_LIMIT 2
 
@@ -40,20 +41,15 @@ static void print_totals(const struct recorder_summary *summary)
 
 static void print_short_stacks(const struct capture_tally *tally)
 {
-	/* A stack that an exec was replacing has no remedy, and nothing is missing from it. */
-	static const char *const causes[TRUNCATION_COUNT] = {
-		[TRUNCATION_DEPTH_LIMIT] = "at the limit on depth",
-		[TRUNCATION_STACK_BYTES] = "where the copied bytes end; raise BYTES in --call-graph dwarf,BYTES",
-		[TRUNCATION_NO_FRAME_POINTERS] = "in code without frame pointers; use --call-graph dwarf",
-		[TRUNCATION_NO_TABLES] = "in code without unwind tables",
-		[TRUNCATION_NO_FILE] = "in code whose file was not at hand",
-		[TRUNCATION_CORRUPT] = "at a damaged stack or table",
-		[TRUNCATION_FELL_BEHIND] = "since unwinding fell behind; lower -F, or use --call-graph fp",
-	};
-	for (size_t i = 0; i < TRUNCATION_COUNT; i++)
-		if (tally->truncated[i] && causes[i])
-			cli_say("%" PRIu64 " stack%s truncated %s", tally->truncated[i], plural(tally->truncated[i]),
-				causes[i]);
+	for (enum truncation why = 0; why < TRUNCATION_COUNT; why++) {
+		struct truncation_advice advice = truncation_advice(why);
+		/* Nothing is missing from a stack that an exec was replacing, and a capture's files cannot be added
+		 * later. */
+		const char *remedy = why == TRUNCATION_NO_FILE ? NULL : advice.remedy;
+		if (tally->truncated[why] && why != TRUNCATION_EXEC && why != TRUNCATION_UNKNOWN)
+			cli_say("%" PRIu64 " stack%s truncated %s%s%s", tally->truncated[why],
+				plural(tally->truncated[why]), advice.cause, remedy ? "; " : "", remedy ?: "");
+	}
 }
 
 void print_recording_summary(const struct recorder_summary *summary)

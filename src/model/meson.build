@@ -1,4 +1,5 @@
 sources += files(
   'object.c',
   'spelling.c',
+  'truncation.c',
 )

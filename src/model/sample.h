@@ -18,9 +18,14 @@ enum truncation {
 	TRUNCATION_NO_TABLES = 4,
 	TRUNCATION_NO_FILE = 5,
 	TRUNCATION_CORRUPT = 6,
-	TRUNCATION_FELL_BEHIND = 7, /* the recorder's unwinder could not keep up */
-	TRUNCATION_EXEC = 8,        /* the process was replacing its stack */
-	TRUNCATION_UNSUPPORTED = 9, /* a 32-bit process, or a machine that has no unwinder */
+	TRUNCATION_FELL_BEHIND = 7,  /* the recorder's unwinder could not keep up */
+	TRUNCATION_EXEC = 8,         /* the process was replacing its stack */
+	TRUNCATION_UNSUPPORTED = 9,  /* a machine that has no unwinder */
+	TRUNCATION_OTHER_STACK = 10, /* it goes on in memory that nothing could copy */
+	TRUNCATION_COPY_LIMIT = 11,  /* the kernel would copy no more with a sample */
+	TRUNCATION_UNWIND_LIMIT = 12,
+	TRUNCATION_NO_MAPPING = 13,
+	TRUNCATION_32_BIT = 14,
 	TRUNCATION_COUNT
 };
 
@@ -48,6 +53,7 @@ struct user_state {
 	const uint64_t *registers; /* one for each bit of the mask */
 	bool is_32_bit;
 	struct span stack; /* from the stack pointer up */
+	bool is_for_chain; /* no copy was asked for: the registers only help to check the chain */
 	bool stack_lasts;  /* its bytes stay valid until the input is destroyed */
 };
 
@@ -101,6 +107,12 @@ static inline void sample_mark_truncated(struct sample *sample, enum truncation 
 {
 	sample->head.flags |= SAMPLE_TRUNCATED;
 	sample->head.truncation = (uint8_t)why;
+}
+
+static inline void sample_mark_whole(struct sample *sample)
+{
+	sample->head.flags &= (uint8_t)~SAMPLE_TRUNCATED;
+	sample->head.truncation = 0;
 }
 
 /* How many frames come before the first of the process's own. */

@@ -4,6 +4,7 @@
 
 #include "base/containers/intern.h"
 #include "base/io/buffer.h"
+#include "model/truncation.h"
 
 struct unnamed_group {
 	const char *object; /* NULL if unknown */
@@ -137,25 +138,6 @@ static const char *remedy_for_snapshots(const struct summary *summary)
 	return "--strict leaves them unnamed";
 }
 
-static const struct {
-	const char *cause;
-	const char *remedy;
-} truncations[TRUNCATION_COUNT] = {
-	[TRUNCATION_UNKNOWN] = { "before the thread's first function",
-				 "if they come from frame pointers, record with --call-graph dwarf" },
-	[TRUNCATION_DEPTH_LIMIT] = { "at the depth limit", "for frame pointers, raise kernel.perf_event_max_stack or "
-							   "use --call-graph dwarf" },
-	[TRUNCATION_STACK_BYTES] = { "where the copy of the stack ends", "copy more with --call-graph dwarf,65528" },
-	[TRUNCATION_NO_FRAME_POINTERS] = { "in code without frame pointers", "record with --call-graph dwarf" },
-	[TRUNCATION_NO_TABLES] = { "in code with neither unwind tables nor frame pointers",
-				   "build it with -fasynchronous-unwind-tables" },
-	[TRUNCATION_NO_FILE] = { "in a file that is missing", "add it with `symvault store add` or --sysroot" },
-	[TRUNCATION_CORRUPT] = { "at a damaged stack or unwind table", NULL },
-	[TRUNCATION_FELL_BEHIND] = { "because unwinding fell behind", "lower -F, or record with --call-graph fp" },
-	[TRUNCATION_UNSUPPORTED] = { "because only x86-64 and arm64 code is unwound", "record with --call-graph fp" },
-	[TRUNCATION_EXEC] = { "because exec was replacing the stack", NULL },
-};
-
 static struct symv_error *count_unnamed(struct summary *summary, const struct profile_location *location,
 					uint64_t frames)
 {
@@ -281,8 +263,8 @@ struct symv_error *summary_visit(const struct profile *profile, size_t group_lim
 		if (summary.truncated[why] == 0)
 			continue;
 		begin_finding(&summary, summary.truncated[why], summary.samples, "stacks");
-		buffer_printf(&summary.text, "truncated %s", truncations[why].cause);
-		end_finding(&summary, truncations[why].remedy);
+		buffer_printf(&summary.text, "truncated %s", truncation_advice(why).cause);
+		end_finding(&summary, truncation_advice(why).remedy);
 	}
 	if (profile->lost_samples) {
 		buffer_printf(&summary.text, "%" PRIu64 " samples were lost while recording", profile->lost_samples);

@@ -57,17 +57,22 @@ struct place {
 };
 
 /* Zero or an errno, as for the next ones. */
-static int open_event(struct ring_set *set, size_t index, const struct place *place)
+static int open_event(struct ring_set *set, size_t index, const struct place *place, bool is_spare)
 {
 	struct ring_source *source = &set->sources.items[index];
 	int cpu = set->cpus.items[place->cpu_index];
 	if (!is_for_cpu(source, cpu))
 		return 0;
-	auto_close int fd = perf_open(&source->attr, place->pid, cpu, place->flags);
+	struct perf_event_attr attr = source->attr;
+	attr.enable_on_exec &= !is_spare;
+	auto_close int fd = perf_open(&attr, place->pid, cpu, place->flags);
 	if (fd < 0)
 		return -fd;
 	size_t ring = place->cpu_index + (source->is_apart ? set->cpus.count : 0);
 	if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, set->polls[ring].fd))
+		return errno;
+	bool has_program = source->program && !is_spare;
+	if (has_program && ioctl(fd, PERF_EVENT_IOC_SET_BPF, source->program))
 		return errno;
 	uint64_t id;
 	if (source->attr.sample_type & PERF_SAMPLE_IDENTIFIER) {
@@ -76,7 +81,11 @@ static int open_event(struct ring_set *set, size_t index, const struct place *pl
 		if (!map_put(&set->source_of_id, id, (uint64_t)place->rank << 32 | index))
 			return ENOMEM;
 	}
-	struct ring_event event = { .fd = fd, .cpu_index = (uint32_t)place->cpu_index, .source = (uint32_t)index };
+	struct ring_event event = { .fd = fd,
+				    .cpu_index = (uint32_t)place->cpu_index,
+				    .source = (uint32_t)index,
+				    .has_program = has_program,
+				    .is_idle = is_spare };
 	if (!array_append(&set->events, event))
 		return ENOMEM;
 	take_fd(&fd);
@@ -86,8 +95,12 @@ static int open_event(struct ring_set *set, size_t index, const struct place *pl
 static int open_events(struct ring_set *set, const struct place *place)
 {
 	int errnum = 0;
-	for (size_t i = 0; i < set->sources.count && !errnum; i++)
-		errnum = open_event(set, i, place);
+	for (size_t i = 0; i < set->sources.count && !errnum; i++) {
+		const struct ring_source *source = &set->sources.items[i];
+		errnum = open_event(set, i, place, false);
+		if (!errnum && source->program && !source->attr.exclude_kernel)
+			errnum = open_event(set, i, place, true);
+	}
 	return errnum;
 }
 
@@ -254,7 +267,7 @@ int ring_set_add(struct ring_set *set, const struct perf_event_attr *attr)
 	for (size_t i = 0; i < set->witnesses.count && !errnum; i++) {
 		struct place place = whole_cpu(set, i);
 		if (set->witnesses.items[i] >= 0)
-			errnum = open_event(set, set->sources.count - 1, &place);
+			errnum = open_event(set, set->sources.count - 1, &place, false);
 	}
 	return errnum;
 }
@@ -290,7 +303,8 @@ uint64_t ring_set_follow_cpus(struct ring_set *set, bool at_once)
 		size_t first_new = set->events.count;
 		int errnum = attach_cpu(set, i);
 		for (size_t k = first_new; k < set->events.count; k++)
-			if (!set->sources.items[set->events.items[k].source].starts_off)
+			if (!set->events.items[k].is_idle &&
+			    !set->sources.items[set->events.items[k].source].starts_off)
 				ioctl(set->events.items[k].fd, PERF_EVENT_IOC_ENABLE, 0);
 		has_missed |= errnum != ENODEV;
 	}

@@ -100,7 +100,7 @@ struct symv_error *ring_set_open(const struct ring_request *request, struct ring
 void ring_set_enable(const struct ring_set *set, const struct record_target *target)
 {
 	for (size_t i = 0; i < set->events.count && target->kind != TARGET_COMMAND; i++)
-		if (!set->sources.items[set->events.items[i].source].starts_off)
+		if (!set->events.items[i].is_idle && !set->sources.items[set->events.items[i].source].starts_off)
 			ioctl(set->events.items[i].fd, PERF_EVENT_IOC_ENABLE, 0);
 }
 
@@ -114,8 +114,25 @@ void ring_set_switch(struct ring_set *set, size_t source, bool is_on)
 {
 	set->sources.items[source].starts_off = !is_on;
 	for (size_t i = 0; i < set->events.count; i++)
-		if (set->events.items[i].source == source)
+		if (set->events.items[i].source == source && !set->events.items[i].is_idle)
 			ioctl(set->events.items[i].fd, is_on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void ring_set_use_spares(struct ring_set *set)
+{
+	/* A spare comes right after its event. */
+	for (size_t i = 0; i + 1 < set->events.count; i++) {
+		struct ring_event *event = &set->events.items[i], *spare = event + 1;
+		if (!event->has_program || !spare->is_idle)
+			continue;
+		ioctl(event->fd, PERF_EVENT_IOC_DISABLE, 0);
+		if (!set->sources.items[spare->source].starts_off)
+			ioctl(spare->fd, PERF_EVENT_IOC_ENABLE, 0);
+		event->is_idle = true;
+		spare->is_idle = false;
+	}
+	for (size_t i = 0; i < set->sources.count; i++)
+		set->sources.items[i].program = 0;
 }
 
 bool ring_set_has_backlog(const struct ring_set *set)

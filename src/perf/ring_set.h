@@ -41,6 +41,9 @@ struct ring_source {
 	const struct cpu_list *cpus; /* NULL for all */
 	bool is_apart;               /* in a second ring for each CPU, where the others cannot crowd it out */
 	bool starts_off;             /* only ring_set_switch() enables it */
+	/* A BPF program to run at each sample, or zero. In the kernel it can hide samples, so each event has a spare.
+	 */
+	int program;
 };
 
 struct ring_request {
@@ -61,6 +64,8 @@ struct ring_event {
 	uint32_t cpu_index;
 	uint32_t source;
 	uint64_t lost_count; /* as last read */
+	bool has_program;
+	bool is_idle; /* a spare, or an event that its spare has replaced */
 };
 
 /* All zeros is an empty set. */
@@ -95,6 +100,8 @@ void ring_set_enable(const struct ring_set *set, const struct record_target *tar
 void ring_set_disable(const struct ring_set *set);
 /* Enables or disables one source, in every thread. */
 void ring_set_switch(struct ring_set *set, size_t source, bool is_on);
+/* Replaces the events that have a program and a spare. A command must have come to its exec. */
+void ring_set_use_spares(struct ring_set *set);
 
 /* Whether a CPU has come online, or come back as after a suspend, and has no events. */
 bool ring_set_misses_cpus(const struct ring_set *set);

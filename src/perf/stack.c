@@ -62,6 +62,7 @@ static void add_user_state(struct perf_stack *stack, const struct perf_layout *l
 		.registers = stack->registers,
 		.is_32_bit = sample->is_32_bit,
 		.stack = sample->user_stack,
+		.is_for_chain = !(layout->sample_type & PERF_SAMPLE_STACK_USER),
 	};
 	stack->sample.user = &stack->user;
 }
@@ -87,8 +88,8 @@ void perf_stack_fill(struct perf_stack *stack, const struct perf_layout *layout,
 		stack->frames[0] = frame_at(kind, record->sample.ip, false);
 		stack->sample.depth = 1;
 	}
-	if (record->sample.user_registers.size && (layout->sample_type & PERF_SAMPLE_STACK_USER) &&
-	    !frame_kind_is_guest(kind))
+	if (record->sample.user_registers.size &&
+	    (layout->sample_type & (PERF_SAMPLE_STACK_USER | PERF_SAMPLE_CALLCHAIN)) && !frame_kind_is_guest(kind))
 		add_user_state(stack, layout, &record->sample);
 }
 

@@ -75,12 +75,31 @@ static struct code_place find_place(struct process_view *view, uint64_t address)
 	} else {
 		if (located.location.reason == SYMV_REASON_NONE && (kind == OBJECT_ELF || kind == OBJECT_VDSO))
 			place.tables = tables_of(places, object);
-		place.kind = place.tables ? CODE_IN_FILE : CODE_MISSING_FILE;
+		/* The kernel builds its vDSO with frame pointers. */
+		place.kind = place.tables ? CODE_IN_FILE : kind == OBJECT_VDSO ? CODE_ANONYMOUS : CODE_MISSING_FILE;
 	}
 	return place;
 }
 
+static size_t read_code(struct process_view *view, uint64_t address, void *ret, size_t size)
+{
+	struct code_place place = find_place(view, address);
+	if (place.kind != CODE_IN_FILE)
+		return 0;
+	struct span code = span_head(unwind_tables_bytes(place.tables, place.offset), size);
+	if (code.size)
+		memcpy(ret, code.data, code.size);
+	return code.size;
+}
+
 struct sampled_process code_places_process(struct code_places *places, const struct sample_head *head)
 {
-	return (struct sampled_process){ { find_place, head->pid, head->time_ns }, places };
+	struct process_view view = {
+		.find_code = find_place,
+		.identity = head->pid,
+		.time_ns = head->time_ns,
+		.read_code = read_code,
+		.address_space = (uint64_t)head->pid + 1,
+	};
+	return (struct sampled_process){ view, places };
 }

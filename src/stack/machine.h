@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/cursor.h"
+#include "stack/unwind.h"
 
 enum {
 	REGISTER_COUNT = 33,
@@ -11,6 +12,7 @@ enum {
 
 struct machine {
 	uint16_t elf_machine;
+	uint8_t word_size;
 	uint8_t stack_pointer;
 	uint8_t frame_pointer;
 	uint8_t program_counter;
@@ -31,6 +33,9 @@ struct registers {
 	uint64_t values[REGISTER_COUNT];
 	uint64_t known; /* a bit for each */
 };
+
+struct registers machine_registers(const struct machine *machine, const struct user_state *user);
+uint64_t address_without_signature(const struct machine *machine, struct process_view *view, uint64_t address);
 
 static inline bool register_get(const struct registers *registers, uint64_t number, uint64_t *ret)
 {

@@ -11,3 +11,4 @@ sources += files(
 )
 subdir('cfi')
 subdir('go')
+subdir('inference')

@@ -12,6 +12,8 @@ enum rule_kind {
 	RULE_CORRUPT,
 	RULE_OUTERMOST, /* the thread's first function */
 	RULE_STEP,
+	RULE_SWITCHES_STACK, /* only the frame pointer leads back, and past some callers unless it has RULE_FRAME_RECORD
+			      */
 };
 
 enum rule_flags {
@@ -19,6 +21,7 @@ enum rule_flags {
 	RULE_SIGNED_RETURN = 1 << 1, /* the return address has a pointer signature */
 	RULE_FRAME_RECORD = 1 << 2,  /* a walk by frame pointers finds its caller */
 	RULE_AFTER_CLONE = 1 << 3,   /* a new thread, whose system call gave zero, starts here and has no caller */
+	RULE_CONTEXT_START = 1 << 4, /* it may be what makecontext() gives a coroutine's first function to return to */
 };
 
 /* The CFA, or canonical frame address, is the caller's stack pointer. */

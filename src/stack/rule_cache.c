@@ -3,10 +3,10 @@
 #include "base/hash.h"
 #include "stack/tables.h"
 
-/* The top bit is set in no user address and no file offset. */
-static uint64_t key_of(uint64_t position, bool is_return)
+/* The top two bits are set in no user address and no file offset. One recording can have code of both widths. */
+static uint64_t key_of(const struct rule_cache *cache, uint64_t position, bool is_return)
 {
-	return position | (uint64_t)is_return << 63;
+	return position | (uint64_t)is_return << 63 | (uint64_t)(cache->machine->word_size != WORD_SIZE) << 62;
 }
 
 static const struct rule *compile(struct rule_cache *cache, const struct code_place *place, bool is_return)
@@ -32,7 +32,7 @@ static const struct rule *rule_at_place(struct rule_cache *cache, const struct c
 	if (place->kind != CODE_IN_FILE)
 		return place->kind == CODE_ANONYMOUS ? &generated : &missing_file;
 	uint64_t serial = unwind_tables_serial(place->tables);
-	uint64_t key = key_of(place->offset.value, is_return);
+	uint64_t key = key_of(cache, place->offset.value, is_return);
 	struct file_slot *slot = &cache->by_file[hash_pair(serial, key) % RULE_FILE_SLOTS];
 	if (!slot->rule || slot->serial != serial || slot->key != key)
 		*slot = (struct file_slot){ serial, key, compile(cache, place, is_return) };
@@ -42,9 +42,9 @@ static const struct rule *rule_at_place(struct rule_cache *cache, const struct c
 const struct rule *rule_cache_find(struct rule_cache *cache, struct process_view *view, uint64_t address,
 				   bool is_return)
 {
-	if (unlikely((int64_t)address <= 0))
+	if (unlikely(address == 0 || address >> 62))
 		return rule_at_place(cache, &(struct code_place){ .kind = CODE_UNMAPPED }, is_return);
-	uint64_t key = key_of(address, is_return);
+	uint64_t key = key_of(cache, address, is_return);
 	struct address_slot *slot = &cache->by_address[hash_pair(view->identity, key) % RULE_ADDRESS_SLOTS];
 	if (view->identity && likely(slot->key == key && slot->identity == view->identity &&
 				     view->time_ns >= slot->from_ns && view->time_ns < slot->until_ns))

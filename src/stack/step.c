@@ -1,10 +1,13 @@
 #include "stack/step.h"
 
 #include "stack/cfi/expression.h"
+#include "stack/stubs.h"
 
 enum {
 	/* A frame pointer further up than this is taken for ordinary data. */
-	LARGEST_PLAUSIBLE_FRAME = 1 << 20
+	LARGEST_PLAUSIBLE_FRAME = 1 << 20,
+	LARGEST_ARGUMENTS = 4096,
+	LEAST_INTERPRETED_FRAME = 80,
 };
 
 static enum code_kind kind_of_code(const struct walk *walk, uint64_t address)
@@ -12,18 +15,9 @@ static enum code_kind kind_of_code(const struct walk *walk, uint64_t address)
 	return walk->view->find_code(walk->view, address).kind;
 }
 
-/* A signature fills the bits above the address, whose width is a choice of the kernel's that no sample records. */
 static uint64_t without_signature(const struct walk *walk, uint64_t address)
 {
-	static const uint8_t address_widths[] = { 52, 48, 47, 42, 39, 36 };
-	if (!machine_has_link_register(walk->machine))
-		return address;
-	for (size_t i = 0; i < ARRAY_SIZE(address_widths); i++) {
-		uint64_t bare = address & ((UINT64_C(1) << address_widths[i]) - 1);
-		if (kind_of_code(walk, bare) != CODE_UNMAPPED)
-			return bare;
-	}
-	return address;
+	return address_without_signature(walk->machine, walk->view, address);
 }
 
 static bool evaluate(struct walk *walk, const struct rule *rule, const struct recovery *recovery, const uint64_t *cfa,
@@ -111,7 +105,7 @@ static bool end_for_lack_of_value(struct walk *walk)
 	return walk_end(walk, walk->stack.missed ? TRUNCATION_STACK_BYTES : TRUNCATION_CORRUPT);
 }
 
-bool step_by_rule(struct walk *walk, const struct rule *rule)
+static bool step_in_memory(struct walk *walk, const struct rule *rule)
 {
 	const struct machine *machine = walk->machine;
 	bool is_signal_frame = rule->flags & RULE_SIGNAL_FRAME;
@@ -137,6 +131,70 @@ bool step_by_rule(struct walk *walk, const struct rule *rule)
 	return true;
 }
 
+static bool read_record(struct walk *walk, uint64_t record, uint64_t *ret_next, uint64_t *ret_address)
+{
+	return stack_read(&walk->stack, record, WORD_SIZE, ret_next) &&
+	       stack_read(&walk->stack, record + WORD_SIZE, WORD_SIZE, ret_address);
+}
+
+/* Goes on in the kernel's chain, if the records in memory show that it passed through this one. */
+static bool step_in_chain(struct walk *walk, uint64_t record)
+{
+	uint32_t index = walk->chain_index + 1;
+	for (uint64_t passed = walk->first_record, address; !walk->chain_index && passed != record; index++) {
+		if (index >= walk->chain_depth || !read_record(walk, passed, &passed, &address) ||
+		    without_signature(walk, address) != walk->chain[index].value)
+			return walk_end(walk, TRUNCATION_STACK_BYTES);
+	}
+	if (index >= walk->chain_depth)
+		return walk_end(walk, TRUNCATION_STACK_BYTES);
+	walk->chain_index = index;
+	walk->is_return = true;
+	walk->registers.known = 0;
+	register_set(&walk->registers, walk->machine->program_counter, walk->chain[index].value);
+	return true;
+}
+
+bool step_by_rule(struct walk *walk, const struct rule *rule)
+{
+	uint64_t record = 0;
+	bool has_record = rule->flags & RULE_FRAME_RECORD &&
+			  (walk->chain_index || register_get(&walk->registers, walk->machine->frame_pointer, &record));
+	if (walk->chain_index)
+		return has_record ? step_in_chain(walk, record) : walk_end(walk, TRUNCATION_STACK_BYTES);
+	/* Stopped code may not have set the frame pointer yet: only x86-64's tables say exactly when. */
+	has_record &= walk->is_return || rule->cfa.source == walk->machine->frame_pointer;
+	return step_in_memory(walk, rule) ||
+	       (has_record && walk->why_ended == TRUNCATION_STACK_BYTES && step_in_chain(walk, record));
+}
+
+static bool return_to(struct walk *walk, uint64_t address, uint64_t stack_pointer)
+{
+	if (kind_of_code(walk, address - 1) == CODE_UNMAPPED)
+		return walk_end(walk, TRUNCATION_NO_TABLES);
+	walk->floor = stack_pointer;
+	walk->is_return = true;
+	walk->registers.known = 0;
+	register_set(&walk->registers, walk->machine->program_counter, address);
+	if (!machine_has_link_register(walk->machine))
+		register_set(&walk->registers, walk->machine->stack_pointer, stack_pointer);
+	return true;
+}
+
+bool step_by_record(struct walk *walk)
+{
+	uint64_t record = 0, next_record, address;
+	if (!walk->chain_index &&
+	    (!register_get(&walk->registers, walk->machine->frame_pointer, &record) || !record || record % WORD_SIZE))
+		return walk_end(walk, TRUNCATION_NO_TABLES);
+	if (walk->chain_index || !read_record(walk, record, &next_record, &address))
+		return step_in_chain(walk, record);
+	if (!return_to(walk, without_signature(walk, address), record + 2 * (uint64_t)WORD_SIZE))
+		return false;
+	register_set(&walk->registers, walk->machine->frame_pointer, next_record);
+	return true;
+}
+
 /*
  * Code that has not set the frame pointer leaves an ancestor's in it, and following that would skip callers. Its own
  * return address is then on the stack below that record. Generated code keeps pointers to itself in its frames, so
@@ -144,45 +202,115 @@ bool step_by_rule(struct walk *walk, const struct rule *rule)
  */
 static bool may_hide_return_address(struct walk *walk, uint64_t record, bool is_generated)
 {
-	for (uint64_t slot = walk->floor, word; slot < record; slot += WORD_SIZE) {
+	for (uint64_t slot = walk->floor, word, below = 0; slot < record; slot += WORD_SIZE) {
 		if (!stack_read(&walk->stack, slot, WORD_SIZE, &word))
 			return true;
 		enum code_kind kind = kind_of_code(walk, without_signature(walk, word));
 		bool at_top = !walk->is_return && slot <= walk->floor + WORD_SIZE;
-		if (kind != CODE_UNMAPPED && (kind != CODE_ANONYMOUS || !is_generated || at_top))
+		/* Java's compilers save the frame pointer below the return address even when they do not set it. */
+		bool follows_frame_pointer = below == record;
+		below = word;
+		if (kind != CODE_UNMAPPED &&
+		    (kind != CODE_ANONYMOUS || !is_generated || at_top || follows_frame_pointer))
 			return true;
 	}
 	return false;
 }
 
-bool step_by_frame_pointer(struct walk *walk, bool is_generated)
+static bool has_plausible_record(const struct walk *walk, uint64_t *ret)
+{
+	return register_get(&walk->registers, walk->machine->frame_pointer, ret) && *ret % WORD_SIZE == 0 &&
+	       *ret - walk->floor <= LARGEST_PLAUSIBLE_FRAME;
+}
+
+static bool step_by_frame_pointer(struct walk *walk, bool is_generated)
 {
 	const struct machine *machine = walk->machine;
-	struct registers *registers = &walk->registers;
-	uint64_t record;
-	uint64_t next_record;
-	uint64_t address;
-	uint64_t link;
-	if (!register_get(registers, machine->frame_pointer, &record) || record % WORD_SIZE ||
-	    record - walk->floor > LARGEST_PLAUSIBLE_FRAME)
+	uint64_t record, next_record, address, link;
+	if (!has_plausible_record(walk, &record))
 		return walk_end(walk, TRUNCATION_NO_TABLES);
-	if (!stack_read(&walk->stack, record, WORD_SIZE, &next_record) ||
-	    !stack_read(&walk->stack, record + WORD_SIZE, WORD_SIZE, &address))
+	if (!read_record(walk, record, &next_record, &address))
 		return walk_end(walk, TRUNCATION_STACK_BYTES);
 	/* Stopped code may be a leaf whose caller is in the link register alone. */
 	if (machine_has_link_register(machine) && !walk->is_return &&
-	    (!register_get(registers, machine->return_address, &link) || link != address))
+	    (!register_get(&walk->registers, machine->return_address, &link) || link != address))
 		return walk_end(walk, TRUNCATION_NO_TABLES);
-	address = without_signature(walk, address);
-	if (kind_of_code(walk, address - 1) == CODE_UNMAPPED || may_hide_return_address(walk, record, is_generated))
-		return walk_end(walk, TRUNCATION_NO_TABLES);
+	return may_hide_return_address(walk, record, is_generated) ? walk_end(walk, TRUNCATION_NO_TABLES)
+								   : step_by_record(walk);
+}
 
-	walk->floor = record + 2 * (uint64_t)WORD_SIZE;
-	walk->is_return = true;
-	registers->known = 0;
-	register_set(registers, machine->frame_pointer, next_record);
-	register_set(registers, machine->program_counter, address);
-	if (!machine_has_link_register(machine))
-		register_set(registers, machine->stack_pointer, walk->floor);
+static bool step_on_stack(struct walk *walk, struct inferred inferred)
+{
+	uint8_t number = walk->machine->frame_pointer;
+	uint64_t slot = walk->floor + (uint64_t)inferred.return_slot, address, frame_pointer = 0;
+	bool has_frame_pointer = inferred.frame_pointer_slot >= 0
+					 ? stack_read(&walk->stack, walk->floor + (uint64_t)inferred.frame_pointer_slot,
+						      WORD_SIZE, &frame_pointer)
+					 : inferred.frame_pointer_slot == FRAME_POINTER_UNCHANGED &&
+						   register_get(&walk->registers, number, &frame_pointer);
+	if (!stack_read(&walk->stack, slot, WORD_SIZE, &address))
+		return walk_end(walk, TRUNCATION_STACK_BYTES);
+	if (!return_to(walk, address, slot + WORD_SIZE + inferred.popped_arguments))
+		return false;
+	if (has_frame_pointer)
+		register_set(&walk->registers, number, frame_pointer);
 	return true;
+}
+
+/* Java's interpreter pushes arguments below a compiled caller's frame, and notes where that frame ends. */
+static void skip_arguments(struct walk *walk, uint64_t record)
+{
+	uint64_t stack_pointer;
+	if (walk->floor != record + 2 * (uint64_t)WORD_SIZE ||
+	    !stack_read(&walk->stack, record - WORD_SIZE, WORD_SIZE, &stack_pointer) ||
+	    stack_pointer - walk->floor > LARGEST_ARGUMENTS)
+		return;
+	walk->floor = stack_pointer;
+	register_set(&walk->registers, walk->machine->stack_pointer, stack_pointer);
+}
+
+/* No caller's record can lie so little above the slot where this frame would have its own. */
+static bool has_record_nearby(const struct walk *walk, struct inferred inferred)
+{
+	uint64_t record;
+	return walk->is_return && inferred.frame_pointer_slot == inferred.return_slot - WORD_SIZE &&
+	       has_plausible_record(walk, &record) &&
+	       record - walk->floor - (uint64_t)inferred.frame_pointer_slot < LEAST_INTERPRETED_FRAME;
+}
+
+bool step_without_table(struct walk *walk, struct inferred inferred, bool is_generated)
+{
+	_Alignas(struct rule) uint8_t room[RULE_LARGEST_SIZE];
+	uint64_t record = 0;
+	if (walk->chain_index && inferred.kind != INFERRED_FRAME_RECORD)
+		return walk_end(walk, TRUNCATION_STACK_BYTES);
+	switch (inferred.kind) {
+	case INFERRED_FRAME_RECORD:
+		if (!walk->chain_index && !has_plausible_record(walk, &record))
+			return walk_end(walk, TRUNCATION_NO_TABLES);
+		if (!step_by_record(walk))
+			return false;
+		if (is_generated && !walk->chain_index)
+			skip_arguments(walk, record);
+		return true;
+	case INFERRED_FRAME_SIZE:
+		return has_plausible_record(walk, &record) &&
+				       record + WORD_SIZE - (uint64_t)inferred.return_slot - walk->floor <=
+					       (walk->is_return ? 0 : WORD_SIZE)
+			       ? step_by_record(walk)
+			       : step_by_frame_pointer(walk, is_generated);
+	case INFERRED_ON_STACK:
+		return is_generated && has_record_nearby(walk, inferred) ? step_by_record(walk)
+									 : step_on_stack(walk, inferred);
+	case INFERRED_TAIL_JUMP:
+		return step_on_stack(walk, inferred) ||
+		       (walk->why_ended == TRUNCATION_NO_TABLES && step_by_frame_pointer(walk, is_generated));
+	case INFERRED_IN_MOTION:
+		return walk_end(walk, TRUNCATION_NO_TABLES);
+	case INFERRED_SIGNAL_RETURN:
+		stub_rule_for_x86_signal_frame(walk->machine, (struct rule *)room);
+		return step_in_memory(walk, (struct rule *)room);
+	default:
+		return step_by_frame_pointer(walk, is_generated);
+	}
 }

@@ -1,6 +1,7 @@
 /* One step of a walk: from a frame's registers to its caller's. */
 #pragma once
 
+#include "stack/inference/inference.h"
 #include "stack/memory.h"
 #include "stack/rule.h"
 
@@ -9,9 +10,17 @@ struct walk {
 	struct process_view *view;
 	struct stack_memory stack;
 	struct registers registers;
-	bool is_return;            /* the program counter is a return address, rather than where the code was stopped */
-	uint64_t floor;            /* the stack pointer, or the least that it can be when it is not known */
-	enum truncation why_ended; /* after a step that gave false */
+	bool is_return; /* the program counter is a return address, rather than where the code was stopped */
+	uint64_t floor; /* the stack pointer, or the least that it can be when it is not known */
+	/* After a step that gave false. */
+	enum truncation why_ended;
+	bool is_whole;
+
+	/* The kernel's walk by frame pointers, which reaches past the memory that was copied. */
+	const struct frame *chain;
+	uint32_t chain_depth;
+	uint32_t chain_index; /* of this frame, once the memory has run out; until then zero */
+	uint64_t first_record;
 };
 
 static inline uint64_t walk_address(const struct walk *walk)
@@ -26,5 +35,7 @@ static inline bool walk_end(struct walk *walk, enum truncation why)
 }
 
 bool step_by_rule(struct walk *walk, const struct rule *rule);
-/* For code that has no table. It gives false unless the frame pointer is evidently this frame's own. */
-bool step_by_frame_pointer(struct walk *walk, bool is_generated);
+/* For a frame whose frame pointer is known to be its own. */
+bool step_by_record(struct walk *walk);
+/* Where the instructions show nothing, it gives false unless the frame pointer is evidently this frame's own. */
+bool step_without_table(struct walk *walk, struct inferred inferred, bool is_generated);

@@ -12,6 +12,7 @@ enum {
 	X86_PLT_ENTRY_SIZE = 16,
 	X86_GOT_INSTRUCTION_SIZE = 6,
 	X86_PUSH_IMMEDIATE_SIZE = 5,
+	X86_SIGNAL_REGISTERS_OFFSET = 40, /* in the ucontext */
 	ARM64_PLT_HEADER_SIZE = 32,
 	/* In the kernel's rt_sigframe: past the siginfo, the start of the ucontext, and the fault address. */
 	ARM64_SIGNAL_REGISTERS_OFFSET = 128 + 176 + 8,
@@ -94,4 +95,14 @@ bool stub_rule_for_signal_return(const struct machine *machine, const struct elf
 	for (uint8_t number = 0; number <= machine->program_counter; number++)
 		rule_add_saved(ret, number, number * WORD_SIZE);
 	return true;
+}
+
+void stub_rule_for_x86_signal_frame(const struct machine *machine, struct rule *ret)
+{
+	/* The order of the kernel's sigcontext: r8 to r15, di, si, bp, bx, dx, ax, cx, sp, ip. */
+	static const uint8_t saved[] = { 8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, 16 };
+	rule_begin_step(ret, machine, X86_SIGNAL_REGISTERS_OFFSET);
+	ret->flags = RULE_SIGNAL_FRAME;
+	for (size_t i = 0; i < ARRAY_SIZE(saved); i++)
+		rule_add_saved(ret, saved[i], (int32_t)i * WORD_SIZE);
 }

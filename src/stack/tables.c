@@ -10,6 +10,7 @@ enum {
 	/* The dynamic loader's entry code is the longest: it makes its second call about 60 bytes in. */
 	ENTRY_CODE_SIZE = 96,
 	CLONE_GAP_SIZE = 16,
+	CONTEXT_START_SIZE = 64,
 };
 
 struct unwind_tables {
@@ -97,6 +98,27 @@ void unwind_tables_destroy(struct unwind_tables *tables)
 	elf_unref(tables->debug_file);
 	elf_unref(tables->elf);
 	free(tables);
+}
+
+const struct machine *unwind_tables_machine(const struct unwind_tables *tables)
+{
+	return machine_of(tables->elf->machine);
+}
+
+struct span unwind_tables_bytes(const struct unwind_tables *tables, file_offset offset)
+{
+	return span_after(tables->elf->bytes, (size_t)offset.value);
+}
+
+enum hidden_callers unwind_tables_find_hidden_callers(const struct unwind_tables *tables, file_offset offset,
+						      uint64_t address, struct stack_switch *at)
+{
+	elf_vaddr in_file;
+	if (!tables || !tables->runtime ||
+	    !segments_address_of(tables->elf->code_segments, tables->elf->code_segment_count, offset, &in_file))
+		return HIDDEN_CALLERS_UNKNOWN;
+	at->bias = address - in_file.value;
+	return tables->runtime->find_hidden_callers(tables->runtime_tables, at);
 }
 
 uint64_t unwind_tables_serial(const struct unwind_tables *tables)
@@ -238,24 +260,39 @@ static bool rule_for_clone(const struct unwind_tables *tables, const struct mach
 	return true;
 }
 
+/* On x86-64, glibc's is a short function of its own, whose table does not say that it has no caller. */
+static bool is_context_start(const struct unwind_tables *tables, const struct machine *machine, elf_vaddr address)
+{
+	struct frame_entry entry;
+	return machine->elf_machine == EM_X86_64 &&
+	       frame_section_find(&tables->eh_frame, address, &entry) == FRAME_ENTRY_FOUND &&
+	       entry.start.value == address.value && entry.size <= CONTEXT_START_SIZE;
+}
+
 void unwind_tables_compile(struct unwind_tables *tables, const struct machine *machine, file_offset offset,
 			   bool is_return, struct rule *ret)
 {
 	const struct elf *elf = tables->elf;
 	elf_vaddr address;
 	*ret = (struct rule){ .kind = RULE_NO_TABLES };
-	if (elf->machine != machine->elf_machine || !elf->is_64 || elf->big_endian ||
+	if (elf->machine != machine->elf_machine || elf_word_size(elf) != machine->word_size || elf->big_endian ||
 	    !segments_address_of(elf->code_segments, elf->code_segment_count, offset, &address))
 		return;
 	if (tables->eh_frame.bytes.size)
 		ret->kind = RULE_UNCOVERED;
+	if (!elf->is_64) {
+		rule_from_section(machine, &tables->eh_frame, address, ret);
+		return;
+	}
 	if (stub_rule_for_signal_return(machine, elf, (elf_vaddr){ address.value + is_return }, ret) ||
 	    rule_from_section(machine, &tables->eh_frame, address, ret) ||
-	    (tables->runtime && tables->runtime->find_rule(tables->runtime_tables, machine, address, ret)) ||
+	    (tables->runtime && tables->runtime->find_rule(tables->runtime_tables, machine, address, is_return, ret)) ||
 	    stub_rule_for_plt(machine, elf, address, ret))
 		return;
 	if (is_entry_code(tables, address))
 		ret->kind = RULE_OUTERMOST;
-	else if (!rule_for_clone(tables, machine, address, ret))
-		rule_from_section(machine, debug_frame(tables), address, ret);
+	else if (!rule_for_clone(tables, machine, address, ret) &&
+		 !rule_from_section(machine, debug_frame(tables), address, ret) && is_return &&
+		 is_context_start(tables, machine, (elf_vaddr){ address.value + 1 }))
+		ret->flags |= RULE_CONTEXT_START;
 }

@@ -5,6 +5,7 @@
  * complete.c picks the way. walk.c goes from registers to callers, one step (step.c) at a time, and chain.c checks a
  * chain that the kernel found by frame pointers. Both ask rule_cache.c for the rule at an address, which tables.c
  * compiles from a file's call frame information (cfi/), its runtime's own tables (runtime.h) or its stubs (stubs.c).
+ * Where there is no rule, inference/ follows the instructions.
  */
 #pragma once
 
@@ -30,6 +31,9 @@ must_check struct symv_error *unwind_tables_create_for_elf(struct elf *elf, unwi
 void unwind_tables_destroy(struct unwind_tables *tables);
 DEFINE_SCOPED(struct unwind_tables, unwind_tables_destroy)
 #define auto_unwind_tables scoped(unwind_tables_destroy_scoped)
+
+/* The file's bytes from that offset on, if they were loaded. */
+struct span unwind_tables_bytes(const struct unwind_tables *tables, file_offset offset);
 
 typedef struct symv_error *unwind_range_visitor(void *context, file_offset start, uint64_t size);
 
@@ -66,6 +70,9 @@ struct process_view {
 	/* For what the sample has not copied. It fails unless the bytes are known to be those of that time. May be
 	 * NULL. */
 	bool (*read_memory)(struct process_view *view, uint64_t address, void *ret, size_t size);
+	/* For code without a table. Gives how many bytes it has read. May be NULL. */
+	size_t (*read_code)(struct process_view *view, uint64_t address, void *ret, size_t size);
+	uint64_t address_space; /* not zero, and the same in the views of one */
 };
 
 /* Holds a cache of rules, of fixed size. It belongs to one thread at a time. Tables can be destroyed at any time. */
@@ -74,11 +81,14 @@ struct unwinder;
 /* The registers to ask perf for, or zero if the machine (EM_X86_64) cannot be unwound. */
 uint64_t unwind_register_mask(uint16_t elf_machine);
 
-/* For a machine that cannot be unwound, stacks are only marked. */
+/* For a machine that cannot be unwound, stacks are only marked. With EM_NONE, each sample shows its machine. */
 must_check struct symv_error *unwinder_create(uint16_t elf_machine, struct unwinder **ret);
 void unwinder_destroy(struct unwinder *unwinder);
 DEFINE_SCOPED(struct unwinder, unwinder_destroy)
 #define auto_unwinder scoped(unwinder_destroy_scoped)
+
+/* Zero if the state is NULL, or lacks it. */
+uint64_t unwinder_stack_pointer(const struct unwinder *unwinder, const struct user_state *user);
 
 /* Whether stack_complete() has anything to do. */
 static inline bool stack_is_raw(const struct sample *sample)

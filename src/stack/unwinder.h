@@ -1,14 +1,17 @@
 /* The two ways to complete a stack, and what they share. */
 #pragma once
 
+#include "stack/inference/inference.h"
 #include "stack/rule_cache.h"
 
 struct unwinder {
+	const struct machine *machine; /* the recording's; NULL if it is unknown */
 	struct rule_cache rules;
+	struct inference_cache inferences;
 	struct frame frames[UNWIND_DEPTH_LIMIT];
 };
 
-/* Unwinds the user frames from the sample's `user` state, which becomes NULL. */
+/* Unwinds the user frames from the sample's `user` state. */
 void unwinder_walk(struct unwinder *unwinder, struct process_view *view, struct sample *sample);
 
 /*

@@ -5,3 +5,4 @@ sources += files(
   'side_band.c',
   'stacks.c',
 )
+subdir('deep')

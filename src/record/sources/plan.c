@@ -57,7 +57,6 @@ static struct perf_event_attr with_stacks(struct perf_event_attr attr, const str
 		attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 		attr.sample_regs_user = options->register_mask;
 		attr.sample_stack_user = options->stack_bytes;
-		attr.exclude_callchain_user = 1;
 	}
 	return attr;
 }

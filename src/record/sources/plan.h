@@ -14,6 +14,7 @@ struct sampling_request {
 	uint32_t frequency;               /* in hertz; zero for the default, or if there is a period */
 	uint32_t period;
 	bool has_waits;
+	bool copies_deep_stacks; /* where the machine allows it */
 };
 
 struct sampler_options {

@@ -12,6 +12,7 @@ struct queued_sample {
 	struct span kernel_stack_text;   /* of a blocked thread, from /proc, in place of its kernel frames */
 	char waker_comm[PERF_COMM_SIZE]; /* empty if the timeline knows it, or nobody does */
 	bool lost_its_stack;             /* the queue had no room for the bytes */
+	struct deep_stacks *deep;        /* has the rest of its stack; NULL if nothing has */
 };
 
 /* With all that it points to, in one block for free(). NULL without memory. */

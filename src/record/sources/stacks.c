@@ -1,8 +1,19 @@
 #include "record/sources/stacks.h"
 
+#include <sys/uio.h>
+
+#include "base/time.h"
+#include "record/sources/deep/stacks.h"
+
+/* An exec whose last step has begun is over by then. */
+#define LONGEST_EXEC_NS (100 * NS_PER_MS)
+#define LEAST_PAGE_SIZE 4096
+
 struct recorded_process {
 	struct process_view view;
 	const struct process *process;
+	uint32_t tid;
+	struct deep_reader deep;
 };
 
 static struct code_place find_code(struct process_view *view, uint64_t address)
@@ -19,6 +30,41 @@ static struct code_place find_code(struct process_view *view, uint64_t address)
 				    { range->offset + (address - range->start) - file->embedded_at.value } };
 }
 
+static bool read_memory(struct process_view *view, uint64_t address, void *ret, size_t size)
+{
+	struct deep_reader *reader = &container_of(view, struct recorded_process, view)->deep;
+	return reader->deep && deep_reader_read(reader, address, ret, size);
+}
+
+/* From the live process, moments after the sample. A read that spans pages is split, since the second may be missing.
+ */
+static size_t read_code(struct process_view *view, uint64_t address, void *ret, size_t size)
+{
+	const struct recorded_process *recorded = container_of(view, struct recorded_process, view);
+	if (find_code(view, address).kind == CODE_UNMAPPED)
+		return 0;
+	size_t head = MIN(size, LEAST_PAGE_SIZE - address % LEAST_PAGE_SIZE);
+	struct iovec ours = { ret, size };
+	struct iovec theirs[] = { { (void *)(uintptr_t)address, head },
+				  { (void *)(uintptr_t)(address + head), size - head } };
+	ssize_t count = process_vm_readv((pid_t)recorded->process->pid, &ours, 1, theirs, ARRAY_SIZE(theirs), 0);
+	if (count < 0) /* its first thread may have exited */
+		count = process_vm_readv((pid_t)recorded->tid, &ours, 1, theirs, ARRAY_SIZE(theirs), 0);
+	return (size_t)MAX(count, 0);
+}
+
+/* A chain of frame pointers can lead into data, which must not reach the capture. */
+static void drop_data(struct process_view *view, struct sample *sample)
+{
+	for (uint32_t i = sample_kernel_depth(sample) + 1; i < sample->depth; i++) {
+		if (find_code(view, sample->frames[i].value - 1).kind != CODE_UNMAPPED)
+			continue;
+		sample->depth = i;
+		if (!(sample->head.flags & SAMPLE_TRUNCATED))
+			sample_mark_truncated(sample, TRUNCATION_NO_MAPPING);
+	}
+}
+
 /* Until an exec returns, the user registers are the old program's, and the new one's mappings must not name them. */
 static bool is_inside_exec(struct process *process, const struct sample *sample, bool is_wait)
 {
@@ -27,6 +73,13 @@ static bool is_inside_exec(struct process *process, const struct sample *sample,
 		process->exec_phase = EXEC_DONE;
 	if (!process || process->exec_phase == EXEC_DONE || depth == sample->depth)
 		return false;
+	/* A stack that an exec is still filling has no callers on it. Without PIE, both programs have the same
+	 * addresses. */
+	if (process->exec_phase == EXEC_ENDING &&
+	    (sample->depth > depth + 1 || sample->head.time_ns > process->started_ns + LONGEST_EXEC_NS)) {
+		process->exec_phase = EXEC_DONE;
+		return false;
+	}
 	uint64_t address = sample->frames[depth].value;
 	return process->exec_phase == EXEC_MAPPING || code_ranges_find(&process->ranges_before_exec, address) ||
 	       !code_ranges_find(&process->ranges, address);
@@ -44,10 +97,30 @@ struct sample queued_sample_complete(struct unwinder *unwinder, struct process *
 		sample.depth = sample_kernel_depth(&sample);
 		sample_mark_truncated(&sample, TRUNCATION_EXEC);
 	}
-	struct recorded_process recorded = { { find_code }, process };
+	struct recorded_process recorded = {
+		.view = { .find_code = find_code,
+			  .time_ns = sample.head.time_ns,
+			  .read_memory = read_memory,
+			  .read_code = read_code,
+			  .address_space = process ? process->serial : 0 },
+		.process = process,
+		.tid = sample.head.tid,
+		.deep = { .deep = queued->deep,
+			  .head = &sample.head,
+			  .stack_pointer = unwinder_stack_pointer(unwinder, sample.user) },
+	};
+	bool is_chain = sample.has_raw_chain && (!sample.user || sample.user->is_32_bit);
 	stack_complete(unwinder, &recorded.view, &sample);
+	if (is_chain)
+		drop_data(&recorded.view, &sample);
+	if (queued->deep)
+		deep_reader_finish(&recorded.deep);
+	/* No other way of recording would have copied more. */
+	if (queued->deep &&
+	    (sample.head.truncation == TRUNCATION_STACK_BYTES || sample.head.truncation == TRUNCATION_COPY_LIMIT))
+		sample_mark_truncated(&sample, TRUNCATION_OTHER_STACK);
 	/* Unless the check of the chain has found a better reason, and cut it there. */
-	if (!queued->sample.user && sample.depth >= depth_limit && depth_limit)
+	if (is_chain && sample.depth >= depth_limit && depth_limit)
 		sample_mark_truncated(&sample, TRUNCATION_DEPTH_LIMIT);
 	if (queued->lost_its_stack && (sample.head.flags & SAMPLE_TRUNCATED))
 		sample_mark_truncated(&sample, TRUNCATION_FELL_BEHIND);

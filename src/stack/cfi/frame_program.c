@@ -229,7 +229,7 @@ static bool has_frame_record(const struct machine *machine, const struct row *ro
 	if (frame_pointer->kind == RECOVER_AT_EXPRESSION)
 		return true;
 	if (frame_pointer->kind != RECOVER_AT_CFA || return_address->kind != RECOVER_AT_CFA ||
-	    (int64_t)return_address->operand - frame_pointer->operand != WORD_SIZE)
+	    (int64_t)return_address->operand - frame_pointer->operand != machine->word_size)
 		return false;
 	/* arm64 code keeps describing its frame by the stack pointer. */
 	return machine_has_link_register(machine) ||

@@ -1,10 +1,10 @@
 #include "stack/go/frames.h"
 
-#include "elf/go_table.h"
+#include "stack/go/callers.h"
 
 enum {
-	FRAME_SIZE_LIMIT = 1 << 30,
-	VALUE_TABLE_SIZE_LIMIT = 1 << 20,
+	/* No function has left its stack this early, and every prologue is over. */
+	PROLOGUE_SIZE = 16,
 };
 
 enum go_function_flags {
@@ -19,9 +19,10 @@ static bool is_in_file(const struct elf *elf)
 
 static bool needs_section(const struct elf_section *section)
 {
-	static const char *const names[] = {
-		".gopclntab", ".data.rel.ro.gopclntab", ".data.rel.ro", ".go.module", ".noptrdata", ".rela.dyn", ".rela"
-	};
+	static const char *const names[] = { ".gopclntab",   ".data.rel.ro.gopclntab",
+					     ".data.rel.ro", ".go.module",
+					     ".noptrdata",   ".rela.dyn",
+					     ".rela",        ".text" };
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		if (strcmp(section->name, names[i]) == 0)
 			return true;
@@ -29,23 +30,9 @@ static bool needs_section(const struct elf_section *section)
 	return false;
 }
 
-static void *open_table(const struct elf *elf)
+static void *open_program(const struct elf *elf)
 {
-	struct go_table *go = calloc(1, sizeof(*go));
-	if (go)
-		go_table_of(elf, go);
-	return go;
-}
-
-/* Negative if it is unknown. */
-static int32_t frame_size_at(const struct go_table *go, const struct go_function *function, elf_vaddr address)
-{
-	struct go_values sizes = go_values_at(go, function->frame_sizes);
-	while (cursor_offset(&sizes.encoded) < VALUE_TABLE_SIZE_LIMIT && go_values_next(&sizes)) {
-		if (address.value - function->start.value < sizes.end)
-			return sizes.value < FRAME_SIZE_LIMIT ? sizes.value : -1;
-	}
-	return -1;
+	return go_program_open(elf);
 }
 
 static void make_rule(const struct machine *machine, int32_t frame_size, struct rule *ret)
@@ -61,9 +48,30 @@ static void make_rule(const struct machine *machine, int32_t frame_size, struct 
 	}
 }
 
-static bool find_rule(const void *opened, const struct machine *machine, elf_vaddr address, struct rule *ret)
+/* False for a function that leaves its stack for good. */
+static bool make_switch_rule(const struct go_table *go, const struct machine *machine,
+			     const struct go_function *function, bool is_return, struct rule *ret)
 {
-	const struct go_table *go = opened;
+	/* The goroutine has been put aside, and may be running elsewhere: this is where the system stack begins. */
+	if (go_function_is(go, function, "runtime.mcall")) {
+		if (is_return)
+			*ret = (struct rule){ .kind = RULE_OUTERMOST };
+		return is_return;
+	}
+	bool has_frame = go_has_frame(go, function);
+	if (!has_frame && !go_function_is(go, function, "runtime.systemstack") &&
+	    !go_function_is(go, function, "runtime.asmcgocall") && !go_function_is(go, function, "runtime.morestack"))
+		return false;
+	rule_begin_step(ret, machine, 0);
+	ret->kind = RULE_SWITCHES_STACK;
+	ret->flags = has_frame ? RULE_FRAME_RECORD : 0;
+	return true;
+}
+
+static bool find_rule(const void *opened, const struct machine *machine, elf_vaddr address, bool is_return,
+		      struct rule *ret)
+{
+	const struct go_table *go = &((const struct go_program *)opened)->table;
 	struct go_function function;
 	if (!go_function_at(go, address, &function))
 		return false;
@@ -71,9 +79,15 @@ static bool find_rule(const void *opened, const struct machine *machine, elf_vad
 		*ret = (struct rule){ .kind = RULE_OUTERMOST };
 		return true;
 	}
-	int32_t frame_size = frame_size_at(go, &function, address);
-	if (function.flags & GO_SWITCHES_STACKS || frame_size < 0)
+	int32_t frame_size = go_frame_size(go, &function, address);
+	if (frame_size < 0)
 		return false;
+	bool is_on_own_stack = !(function.flags & GO_SWITCHES_STACKS) ||
+			       (!is_return && address.value - function.start.value < PROLOGUE_SIZE &&
+				!go_function_is(go, &function, "gogo")) ||
+			       (frame_size == 0 && go_has_frame(go, &function));
+	if (!is_on_own_stack)
+		return make_switch_rule(go, machine, &function, is_return, ret);
 	make_rule(machine, frame_size, ret);
 	return true;
 }
@@ -81,6 +95,7 @@ static bool find_rule(const void *opened, const struct machine *machine, elf_vad
 const struct runtime go_runtime = {
 	.is_in_file = is_in_file,
 	.needs_section = needs_section,
-	.open = open_table,
+	.open = open_program,
 	.find_rule = find_rule,
+	.find_hidden_callers = go_find_hidden_callers,
 };

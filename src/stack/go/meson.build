@@ -1,3 +1,4 @@
 sources += files(
+  'callers.c',
   'frames.c',
 )

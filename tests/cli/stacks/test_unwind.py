@@ -192,7 +192,7 @@ class FramePointerChains(SteppedCase):
         made.sample([*addresses(whole)[:2], function_pointer, frames["main"]])
         samples = self.report(made, "--format", "jsonl").json
         self.assertEqual([(len(sample["stack"]), sample.get("truncated")) for sample in samples],
-                         [(3, None), (2, True), (3, True), (2, True)])
+                         [(3, None), (2, True), (2, True), (2, True)])
         self.assertIn("2 of 4 stacks (50.0%) truncated in code without frame pointers", self.result.stderr)
 
     def test_a_chain_that_ends_where_no_table_reaches_is_marked(self):
@@ -207,7 +207,7 @@ class FramePointerChains(SteppedCase):
         made.sample([stack[1]])
         samples = self.report(made, "--format", "jsonl").json
         self.assertEqual([(symbols(sample), sample.get("truncated")) for sample in samples],
-                         [(["_init"], True), (["_init", None], True), ([None], True)])
+                         [(["_init"], True), (["_init"], True), ([None], True)])
 
 
 @needs_tools("qemu-aarch64", "ld.lld")

@@ -1,0 +1,4 @@
+sources += files(
+  'follow.c',
+  'inference.c',
+)
