@@ -243,6 +243,8 @@ static bool step_on_stack(struct walk *walk, struct inferred inferred)
 {
 	uint8_t number = walk->machine->frame_pointer;
 	uint64_t slot = walk->floor + (uint64_t)inferred.return_slot, address, frame_pointer = 0;
+	if (!(walk->registers.known >> walk->machine->stack_pointer & 1))
+		return walk_end(walk, TRUNCATION_NO_TABLES);
 	bool has_frame_pointer = inferred.frame_pointer_slot >= 0
 					 ? stack_read(&walk->stack, walk->floor + (uint64_t)inferred.frame_pointer_slot,
 						      WORD_SIZE, &frame_pointer)
@@ -278,12 +280,10 @@ static bool has_record_nearby(const struct walk *walk, struct inferred inferred)
 	       record - walk->floor - (uint64_t)inferred.frame_pointer_slot < LEAST_INTERPRETED_FRAME;
 }
 
-bool step_without_table(struct walk *walk, struct inferred inferred, bool is_generated)
+static bool step_as_inferred(struct walk *walk, struct inferred inferred, bool is_generated)
 {
 	_Alignas(struct rule) uint8_t room[RULE_LARGEST_SIZE];
 	uint64_t record = 0;
-	if (walk->chain_index && inferred.kind != INFERRED_FRAME_RECORD)
-		return walk_end(walk, TRUNCATION_STACK_BYTES);
 	switch (inferred.kind) {
 	case INFERRED_FRAME_RECORD:
 		if (!walk->chain_index && !has_plausible_record(walk, &record))
@@ -313,4 +313,15 @@ bool step_without_table(struct walk *walk, struct inferred inferred, bool is_gen
 	default:
 		return step_by_frame_pointer(walk, is_generated);
 	}
+}
+
+bool step_without_table(struct walk *walk, struct inferred inferred, bool is_generated)
+{
+	if (walk->chain_index && inferred.kind != INFERRED_FRAME_RECORD)
+		return walk_end(walk, TRUNCATION_STACK_BYTES);
+	if (!step_as_inferred(walk, inferred, is_generated))
+		return false;
+	if (inferred.is_realigned)
+		register_forget(&walk->registers, walk->machine->stack_pointer);
+	return true;
 }

@@ -21,6 +21,7 @@ enum {
 	WINDOW_SIZE = 512,
 	FRAME_SIZE_LIMIT = 1 << 20,
 	NO_SLOT = INT32_MIN,
+	EPILOGUE_LIMIT = 12,
 	PUSH_RBP = 0x55,
 	POP_RBP = 0x5d,
 };
@@ -54,6 +55,7 @@ struct path {
 	int32_t saved_slot;    /* where this path stored the unchanged frame pointer, or NO_SLOT */
 	uint32_t calls;        /* any of which may never return, and be followed by another function */
 	bool has_taken_top;    /* it has read the word that the stack pointer first pointed at */
+	bool has_stored;       /* on the stack, since it last lost track of the stack pointer */
 	bool has_reloaded;     /* the frame pointer, along with all the other registers */
 };
 
@@ -91,6 +93,18 @@ static bool has_byte(struct search *s, uint64_t address, uint8_t byte)
 {
 	struct span code = code_at(s, address);
 	return code.size && code.data[0] == byte;
+}
+
+static bool decode(struct search *s, struct path *path)
+{
+	struct span code = code_at(s, path->address);
+	/* Zeros decode, but they are padding or data. */
+	if (code.size == 0 || (code.size > 1 && !code.data[0] && !code.data[1]) ||
+	    ZYAN_FAILED(
+		    zydis.ZydisDecoderDecodeFull(&zydis.decoder, code.data, code.size, &s->instruction, s->operands)))
+		return false;
+	path->address += s->instruction.length;
+	return true;
 }
 
 static void add_path(struct search *s, struct path path)
@@ -147,7 +161,7 @@ static void store_frame_pointer(struct path *path, int32_t slot)
 static struct inferred on_stack(const struct path *path, int32_t return_slot, int32_t frame_pointer_slot)
 {
 	/* Code that puts arguments below its return address first takes that from the top. */
-	if (return_slot < 0 && !path->has_taken_top)
+	if (return_slot < 0 && !(path->has_taken_top && path->has_stored))
 		return (struct inferred){ INFERRED_IN_MOTION };
 	return_slot = MAX(return_slot, 0);
 	return (struct inferred){ .kind = INFERRED_ON_STACK,
@@ -165,15 +179,33 @@ static bool point_at_stack(struct search *s, struct path *path, int32_t slot)
 		return true;
 	}
 	/* A prologue. After a call it is the next function's. */
-	if (!path->calls)
-		s->found = on_stack(path, slot + WORD_SIZE, FRAME_POINTER_UNCHANGED);
+	if (path->calls)
+		return false;
+	s->found = on_stack(path, slot + WORD_SIZE, FRAME_POINTER_UNCHANGED);
+	/* push -8(%REGISTER); push %rbp: a function that realigns its stack has copied its return address. */
+	uint64_t push = path->address - s->instruction.length - 1;
+	s->found.is_realigned = has_byte(s, push - 3, 0xff) && has_byte(s, push - 1, 0xf8);
+	return false;
+}
+
+/* Such an epilogue ends by taking the stack pointer from another register. */
+static bool undoes_realignment(struct search *s, struct path path)
+{
+	for (int i = 0; i < EPILOGUE_LIMIT && decode(s, &path); i++) {
+		const ZydisDecodedOperand *from = &s->operands[1];
+		if (s->instruction.meta.branch_type != ZYDIS_BRANCH_TYPE_NONE)
+			break;
+		if (s->instruction.mnemonic == ZYDIS_MNEMONIC_LEA && is_register(&s->operands[0], ZYDIS_REGISTER_RSP) &&
+		    from->mem.base != ZYDIS_REGISTER_RSP && from->mem.base != ZYDIS_REGISTER_RBP)
+			return true;
+	}
 	return false;
 }
 
 static bool restore_from_frame_pointer(struct search *s, const struct path *path)
 {
 	if (path->frame_pointer == FRAME_POINTER_UNCHANGED || (path->has_reloaded && path->calls))
-		s->found.kind = INFERRED_FRAME_RECORD;
+		s->found = (struct inferred){ INFERRED_FRAME_RECORD, undoes_realignment(s, *path) };
 	return false;
 }
 
@@ -221,8 +253,10 @@ static void forget_written_registers(const struct search *s, struct path *path)
 	     operand++) {
 		if (!(operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
 			continue;
-		if (is_register(operand, ZYDIS_REGISTER_RSP) || is_register(operand, ZYDIS_REGISTER_ESP))
+		if (is_register(operand, ZYDIS_REGISTER_RSP) || is_register(operand, ZYDIS_REGISTER_ESP)) {
 			path->stack_pointer = NO_SLOT;
+			path->has_stored = false;
+		}
 		if (is_register(operand, ZYDIS_REGISTER_RBP) || is_register(operand, ZYDIS_REGISTER_EBP) ||
 		    is_register(operand, ZYDIS_REGISTER_BP) || is_register(operand, ZYDIS_REGISTER_BPL))
 			path->frame_pointer = FRAME_POINTER_LOST;
@@ -244,6 +278,7 @@ static bool move(struct search *s, struct path *path)
 	if (to_frame_pointer && (is_register(from, ZYDIS_REGISTER_RSP) || (is_lea && from_slot)))
 		return point_at_stack(s, path, slot);
 	path->has_taken_top |= !is_lea && from_slot && slot == 0;
+	path->has_stored |= to->type == ZYDIS_OPERAND_TYPE_MEMORY && to->mem.base == ZYDIS_REGISTER_RSP;
 	path->has_reloaded |= to_frame_pointer && from_slot;
 	if (to_stack_pointer && is_lea && from_slot)
 		path->stack_pointer = slot;
@@ -280,6 +315,7 @@ static bool execute(struct search *s, struct path *path)
 	case ZYDIS_MNEMONIC_PUSH:
 	case ZYDIS_MNEMONIC_PUSHFQ:
 		path->stack_pointer = slot_plus(path->stack_pointer, -WORD_SIZE);
+		path->has_stored = true;
 		if (is_register(first, ZYDIS_REGISTER_RBP))
 			store_frame_pointer(path, path->stack_pointer);
 		return true;
@@ -307,18 +343,6 @@ static bool execute(struct search *s, struct path *path)
 			return jump(s, path);
 	}
 	forget_written_registers(s, path);
-	return true;
-}
-
-static bool decode(struct search *s, struct path *path)
-{
-	struct span code = code_at(s, path->address);
-	/* Zeros decode, but they are padding or data. */
-	if (code.size == 0 || (code.size > 1 && !code.data[0] && !code.data[1]) ||
-	    ZYAN_FAILED(
-		    zydis.ZydisDecoderDecodeFull(&zydis.decoder, code.data, code.size, &s->instruction, s->operands)))
-		return false;
-	path->address += s->instruction.length;
 	return true;
 }
 

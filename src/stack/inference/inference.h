@@ -23,7 +23,8 @@ enum {
 };
 
 struct inferred {
-	uint8_t kind; /* enum inferred_kind */
+	uint8_t kind;      /* enum inferred_kind */
+	bool is_realigned; /* the return address is a copy, and the caller's stack pointer lies further up */
 	/* The slots are distances from the stack pointer. */
 	uint16_t popped_arguments;
 	int32_t return_slot;

@@ -1,4 +1,1 @@
-sources += files(
-  'follow.c',
-  'inference.c',
-)
+sources += files('follow.c', 'inference.c', )
