@@ -37,7 +37,7 @@ class Overload(RecordingCase):
             self.send_line(recorder)
             log = [self.next_entry(recorder.stdout)]
         summary = self.finish(recorder).stderr
-        counted = re.search(r"(\d+) stacks truncated since unwinding fell behind", summary)
+        counted = re.search(r"(\d+) stacks truncated because unwinding fell behind", summary)
         self.assertTrue(counted, summary)
         self.assertNotIn("events were lost", summary)
         samples = self.samples()
