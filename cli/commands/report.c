@@ -7,7 +7,7 @@ enum {
 	ROWS_ON_A_TERMINAL = 40
 };
 
-#define FORMAT_NAMES "top|folded|script|trace|jsonl|pprof|html"
+#define FORMAT_NAMES "top|folded|script|trace|jsonl|pprof|html|firefox|svg"
 
 extern const struct command report_command;
 
@@ -26,8 +26,8 @@ static bool writes_to_terminal(const struct report_opts *opts)
 static void warn_of_extension(const char *output)
 {
 	static const char *const guesses[][2] = {
-		{ ".svg", "a flame graph, use .html" }, { ".png", "a flame graph, use .html" },
-		{ ".pdf", "a flame graph, use .html" }, { ".json", "JSON, use .jsonl" },
+		{ ".png", "a flame graph, use .html or .svg" },
+		{ ".pdf", "a flame graph, use .html or .svg" },
 		{ ".pb", "pprof, use .pb.gz" },
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(guesses); i++) {
@@ -125,6 +125,7 @@ static int choose_format(struct report_opts *opts, const char *format_name)
 				       opts->format->name);
 	if (!opts->format && opts->output)
 		warn_of_extension(opts->output);
+	opts->view.gzipped = span_ends_with(span_of_string(opts->output), ".gz");
 	if (!opts->view.row_limit && writes_to_terminal(opts))
 		opts->view.row_limit = ROWS_ON_A_TERMINAL;
 	return STATUS_DONE;

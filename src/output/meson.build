@@ -1,20 +1,23 @@
 sources += files(
   'choices.c',
   'folded.c',
-  'heading.c',
+  'gzip.c',
   'html.c',
   'json.c',
   'jsonl.c',
   'location.c',
   'output.c',
+  'phrases.c',
   'pprof.c',
   'protobuf.c',
   'relatives.c',
   'script.c',
   'summary.c',
+  'svg.c',
   'top.c',
   'trace.c',
 )
+subdir('firefox')
 
 sources += custom_target('page.c',
   input: ['page/embed.py', 'page/page.html'],

@@ -11,6 +11,8 @@ static const struct output_format formats[] = {
 	  output_jsonl },
 	{ "pprof", { ".pprof", ".pb.gz", ".prof" }, OUTPUT_NEEDS_LINES | OUTPUT_BINARY, output_pprof },
 	{ "html", { ".html", ".htm" }, OUTPUT_NEEDS_LINES | OUTPUT_COMPARES, output_html },
+	{ "firefox", { ".json", ".json.gz" }, OUTPUT_NEEDS_SAMPLES | OUTPUT_NEEDS_LINES, output_firefox },
+	{ "svg", { ".svg" }, 0, output_svg },
 };
 
 const struct output_format *output_format_named(const char *name)

@@ -12,6 +12,7 @@
 struct output_request {
 	const struct query_result *result;
 	bool lines;
+	bool gzipped; /* for a format that may be either */
 
 	/* For `top`. */
 	size_t row_limit;         /* of each table; zero is no limit */
@@ -49,3 +50,5 @@ output_function output_trace;
 output_function output_jsonl;
 output_function output_pprof;
 output_function output_html;
+output_function output_firefox;
+output_function output_svg;

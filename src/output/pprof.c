@@ -1,7 +1,6 @@
 /* pprof's profile.proto, gzipped. */
-#include <libdeflate.h>
-
 #include "base/io/format.h"
+#include "output/gzip.h"
 #include "output/output.h"
 #include "output/protobuf.h"
 #include "profile/query/labels.h"
@@ -24,7 +23,6 @@ enum {
 	SAMPLE_VALUES = 2,
 	SAMPLE_LABEL = 3,
 	LOCATION_LINE = 4,
-	GZIP_LEVEL = 3,
 };
 
 enum pprof_marker {
@@ -225,19 +223,6 @@ static void put_marker(struct pprof *pprof, enum pprof_marker marker, const char
 	protobuf_message(&pprof->out, PROFILE_LOCATION, &pprof->message);
 }
 
-static struct symv_error *gzip(struct span bytes, struct buffer *out)
-{
-	struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(GZIP_LEVEL);
-	if (!compressor)
-		return error_no_memory();
-	size_t bound = libdeflate_gzip_compress_bound(compressor, bytes.size);
-	uint8_t *room = buffer_room(out, bound);
-	if (room)
-		out->size += libdeflate_gzip_compress(compressor, bytes.data, bytes.size, room, bound);
-	libdeflate_free_compressor(compressor);
-	return buffer_check(out);
-}
-
 struct symv_error *output_pprof(const struct output_request *request, struct writer *writer)
 {
 	const struct profile *profile = request->result->profiles[SIDE_NEW];
@@ -257,5 +242,5 @@ struct symv_error *output_pprof(const struct output_request *request, struct wri
 		protobuf_bytes(&pprof.out, PROFILE_STRING_TABLE, pprof.strings.keys.items[i]);
 	protobuf_number(&pprof.out, PROFILE_DURATION_NANOS, profile->last_ns - profile->first_ns);
 	TRY(buffer_check(&pprof.out));
-	return gzip(buffer_span(&pprof.out), &writer->out);
+	return gzip_append(&writer->out, buffer_span(&pprof.out));
 }

@@ -3,8 +3,8 @@
 
 #include "base/containers/sort.h"
 #include "base/io/format.h"
-#include "output/heading.h"
 #include "output/output.h"
+#include "output/phrases.h"
 #include "profile/query/call_tree.h"
 #include "profile/query/function_name.h"
 
@@ -33,15 +33,7 @@ static void format_node(struct buffer *out, const struct call_node *node, const 
 	buffer_printf(out, "%6.2f%% %9" PRIu64 "  ",
 		      100 * (double)node->total_weight / (double)event_total_weight(event), node->total_samples);
 	buffer_fill(out, ' ', (size_t)node->depth * INDENT);
-	format_name(out, label->name);
-	if (label->flags & LABEL_INLINED)
-		buffer_text(out, " (inlined)");
-	if (label->file) {
-		buffer_text(out, "  ");
-		format_name(out, label->file);
-		buffer_u8(out, ':');
-		format_decimal(out, label->line);
-	}
+	format_label(out, label);
 	buffer_u8(out, '\n');
 }
 

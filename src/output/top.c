@@ -2,8 +2,8 @@
 #include <inttypes.h>
 
 #include "base/io/format.h"
-#include "output/heading.h"
 #include "output/output.h"
+#include "output/phrases.h"
 #include "profile/query/shares.h"
 
 enum {
@@ -120,7 +120,7 @@ static void format_figures(struct buffer *out, const struct top *top, const stru
 	buffer_printf(out, " %9" PRIu64, row->self_samples);
 }
 
-static void format_label(struct buffer *out, const struct top *top, const struct label *label)
+static void format_frame_cells(struct buffer *out, const struct top *top, const struct label *label)
 {
 	format_cell(out, symv_evidence_name(label->evidence) ?: "-", strlen("Evidence"));
 	format_cell(out, label->flags & LABEL_PLACEHOLDER && !top->has_names ? label->name : object_column(label),
@@ -131,15 +131,8 @@ static void format_label(struct buffer *out, const struct top *top, const struct
 		format_cell(out, label->flags & LABEL_PLACEHOLDER ? label->name : label->file ?: "-", 0);
 		return;
 	}
-	format_cell(out, label->name, 0);
-	if (label->flags & LABEL_INLINED)
-		buffer_text(out, " (inlined)");
-	if (label->file)
-		format_cell(out, label->file, 0);
-	if (label->file && grouping_has(top->grouping, GROUP_LINE)) {
-		buffer_u8(out, ':');
-		format_decimal(out, label->line);
-	}
+	buffer_fill(out, ' ', COLUMN_GAP);
+	format_label(out, label);
 }
 
 static struct symv_error *write_table(const struct output_request *request, const struct share_table *table,
@@ -164,7 +157,7 @@ static struct symv_error *write_table(const struct output_request *request, cons
 		format_figures(out, &top, row);
 		format_group_cells(out, &top, row);
 		if (row->label)
-			format_label(out, &top, row->label);
+			format_frame_cells(out, &top, row->label);
 		buffer_u8(out, '\n');
 		TRY(writer_pace(writer));
 	}

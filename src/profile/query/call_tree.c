@@ -57,6 +57,8 @@ static void end_at(struct growing_tree *tree, uint32_t node, const struct event_
 {
 	tree->nodes.items[node].node.samples[side] += count->samples;
 	tree->nodes.items[node].node.weight[side] += event_weight(event, count);
+	if (side == SIDE_NEW && event->profile->types[count->type].unit == UNIT_WAIT_TIME)
+		tree->nodes.items[node].node.waiting_weight += event_weight(event, count);
 }
 
 static struct symv_error *add_count(struct growing_tree *tree, const struct event_side *event, enum side side,
@@ -115,6 +117,7 @@ static void sum_totals(struct growing_tree *tree)
 		node->total_weight += node->weight[SIDE_NEW];
 		parent->total_samples += node->total_samples;
 		parent->total_weight += node->total_weight;
+		parent->waiting_weight += node->waiting_weight;
 	}
 }
 

@@ -11,6 +11,7 @@ struct call_node {
 	/* Of the new side, with all that lies below the node. */
 	uint64_t total_samples;
 	uint64_t total_weight;
+	uint64_t waiting_weight;
 };
 
 /* Each node comes before its children. Release it with free(items). */

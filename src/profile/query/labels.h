@@ -51,6 +51,7 @@ struct labels {
 };
 
 #define LABEL_TRUNCATED_NAME "[truncated]"
+#define LABEL_NO_STACK_NAME "[no stack]"
 #define LABEL_UNSAMPLED_NAME "[unsampled]"
 
 /* `ret` starts zeroed, and needs releasing even after a failure. */

@@ -166,7 +166,7 @@ struct symv_error *share_table_init(struct share_table *table, const struct quer
 				    struct grouping grouping)
 {
 	TRY(labels_build(result, label_detail_of(&grouping), &table->labels));
-	TRY(labels_add_placeholder(&table->labels, "[no stack]", &table->no_stack));
+	TRY(labels_add_placeholder(&table->labels, LABEL_NO_STACK_NAME, &table->no_stack));
 	table->groups = (struct groups){ .grouping = grouping, .comparing = table->labels.comparing };
 	size_t count = table->labels.list.count;
 	table->tallies = calloc(count, SIDE_COUNT * sizeof(*table->tallies));

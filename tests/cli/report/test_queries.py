@@ -113,7 +113,7 @@ class Weights(ReportCase):
         self.assertEqual(rows(result, 10)[0][:6], ["100.00%", "+0.00pt", "100.00%", "+0.00pt", "+0.700s", "+0.700s"])
 
 
-class MadeCaptures(ReportCase):
+class MadeCaptureCase(ReportCase):
     def capture(self, types, threads):
         """`threads` gives each pid its name and cgroup."""
         made = cf.MadeCapture(START)
@@ -128,6 +128,19 @@ class MadeCaptures(ReportCase):
         made.flush(START + 2 * SECOND)
         return made.write(self.tmp / "capture.symv")
 
+    def waiting(self):
+        """`busy` runs for 0.5 s, of which 0.1 s is unsampled. `idle` never runs, and `woken` for a moment."""
+        made = self.capture([{1: "cpu-clock", 2: 23}, {1: "off-cpu", 2: 7, 3: 2}],
+                            {1: ("busy", "/"), 2: ("idle", "/"), 3: ("woken", "/")})
+        for pid, start, length in (2, 0, 2000), (3, 0, 999), (1, 500, 1500), (3, 1000, 1000):
+            made.sample(START + start * MILLISECOND, pid, [(0x2000, 0)], length * MILLISECOND, {4: 1})
+        for tick in range(4):
+            made.sample(START + tick * 100 * MILLISECOND, 1, [(0x1000, 0)], 100 * MILLISECOND)
+        made.sample(START + 500 * MILLISECOND, 1, UNSAMPLED, 100 * MILLISECOND)
+        return self.finish_capture(made)
+
+
+class MadeCaptures(MadeCaptureCase):
     def times(self, *options):
         return {row[3]: row[1] for row in rows(self.report(*options), 4)}
 
@@ -152,17 +165,6 @@ class MadeCaptures(ReportCase):
             self.assertEqual([sample["event"] for sample in self.report("--event", wanted, "--format", "jsonl").json],
                              expected)
         self.assert_error(self.report("--event", "wall", status=1), "wall time", "--off-cpu")
-
-    def waiting(self):
-        """`busy` runs for 0.5 s, of which 0.1 s is unsampled. `idle` never runs, and `woken` for a moment."""
-        made = self.capture([{1: "cpu-clock", 2: 23}, {1: "off-cpu", 2: 7, 3: 2}],
-                            {1: ("busy", "/"), 2: ("idle", "/"), 3: ("woken", "/")})
-        for pid, start, length in (2, 0, 2000), (3, 0, 999), (1, 500, 1500), (3, 1000, 1000):
-            made.sample(START + start * MILLISECOND, pid, [(0x2000, 0)], length * MILLISECOND, {4: 1})
-        for tick in range(4):
-            made.sample(START + tick * 100 * MILLISECOND, 1, [(0x1000, 0)], 100 * MILLISECOND)
-        made.sample(START + 500 * MILLISECOND, 1, UNSAMPLED, 100 * MILLISECOND)
-        return self.finish_capture(made)
 
     def test_wall_time_is_running_and_waiting(self):
         self.waiting()

@@ -253,7 +253,7 @@ class Base(ReportCase):
 class Usage(ReportCase):
     def test_mistakes(self):
         data = self.usual()
-        for arguments in ([], [data, "--format", "svg"], [data, "--base", data, "--format", "jsonl"],
+        for arguments in ([], [data, "--format", "png"], [data, "--base", data, "--format", "jsonl"],
                           [data, "--since", "2", "--until", "1"]):
             self.report(*arguments, status=2)
 
@@ -270,8 +270,8 @@ class Usage(ReportCase):
 
     def test_an_extension_that_promises_another_format_is_pointed_out(self):
         data = self.usual()
-        self.assertIn("use .html", self.report(data, "-o", "graph.svg").stderr)
-        self.assertNotIn("use .html", self.report(data, "-o", "graph.svg", "--format", "top").stderr)
+        self.assertIn("use .html", self.report(data, "-o", "graph.png").stderr)
+        self.assertNotIn("use .html", self.report(data, "-o", "graph.png", "--format", "top").stderr)
 
     def test_times_that_select_nothing_get_the_range(self):
         self.assertIn("from 1.000 to 1.000", self.report(self.usual(), "--until", "0.5").stderr)

@@ -1,4 +1,4 @@
-#include "output/heading.h"
+#include "output/phrases.h"
 
 #include <inttypes.h>
 
@@ -42,10 +42,9 @@ void format_amount(struct buffer *out, const struct event_side *side, double wei
 		buffer_printf(out, is_change ? "%+*.0f" : "%*.0f", width, weight);
 }
 
-void format_event_heading(struct buffer *out, const struct query_result *result, const struct reported_event *event)
+void format_event_totals(struct buffer *out, const struct reported_event *event)
 {
 	const struct event_side *now = &event->sides[SIDE_NEW], *base = &event->sides[SIDE_BASE];
-	buffer_text(out, "# ");
 	format_side(out, now);
 	if (base->profile) {
 		buffer_text(out, "; base ");
@@ -57,13 +56,47 @@ void format_event_heading(struct buffer *out, const struct query_result *result,
 		format_amount(out, now, change, true, 0);
 		buffer_printf(out, " (%+.1f%%)", 100 * change / (double)event_total_weight(base));
 	}
-	buffer_u8(out, '\n');
-	if (!result->selections[SIDE_NEW].whole)
-		return;
+}
+
+void format_what_is_left_out(struct buffer *out, const struct query_result *result)
+{
+	const struct profile *profile = result->profiles[SIDE_NEW];
+	bool is_damaged = false;
+	for (size_t i = 0; i < profile->recording_count; i++)
+		is_damaged |= profile->recordings[i]->damage != NULL;
 	scoped(buffer_release) struct buffer selection = { 0 };
 	query_format_selection(&selection, result->query);
-	buffer_text(out, "# only what this selects: ");
+	if (is_damaged)
+		buffer_text(out,
+			    selection.size ? "the recording is cut or damaged; " : "the recording is cut or damaged");
+	if (selection.size)
+		buffer_text(out, "only what this selects: ");
 	format_text(out, buffer_span(&selection));
-	buffer_u8(out, '\n');
 	out->failed |= selection.failed;
+}
+
+void format_event_heading(struct buffer *out, const struct query_result *result, const struct reported_event *event)
+{
+	buffer_text(out, "# ");
+	format_event_totals(out, event);
+	if (result->selections[SIDE_NEW].whole) {
+		buffer_text(out, "\n# ");
+		format_what_is_left_out(out, result);
+	}
+	buffer_u8(out, '\n');
+}
+
+void format_label(struct buffer *out, const struct label *label)
+{
+	format_name(out, label->name);
+	if (label->flags & LABEL_INLINED)
+		buffer_text(out, " (inlined)");
+	if (label->file) {
+		buffer_text(out, "  ");
+		format_name(out, label->file);
+	}
+	if (label->file && label->line) {
+		buffer_u8(out, ':');
+		format_decimal(out, label->line);
+	}
 }

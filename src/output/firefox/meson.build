@@ -1,0 +1,4 @@
+sources += files(
+  'firefox.c',
+  'tables.c',
+)
