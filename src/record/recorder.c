@@ -306,7 +306,7 @@ static uint64_t last_due_ns(const struct recorder *recorder)
 }
 
 /* Sends samples and changes, merged by time, as far as both have come. Gives that time. */
-static struct symv_error *pump(struct recorder *recorder, uint64_t *ret_complete_ns)
+static struct symv_error *send_merged(struct recorder *recorder, uint64_t *ret_complete_ns)
 {
 	size_t backlog = recorder->is_finishing ? 0 : outbox_backlog(recorder->outbox);
 	uint64_t until_ns = recorder->sampler ? sampler_collect(recorder->sampler) : UINT64_MAX;
@@ -366,13 +366,13 @@ struct symv_error *recorder_step(struct recorder *recorder, int wake, uint64_t u
 	bool rests = left_ms > RESTING_STEP_MS && can_rest(recorder);
 	if (recorder->sampler)
 		sampler_set_resting(recorder->sampler, rests);
-	uint64_t patience_ms = rests ? RESTING_STEP_MS : (uint64_t)watcher_patience_ms(recorder->watcher);
+	uint64_t patience_ms = rests ? RESTING_STEP_MS : (uint64_t)watcher_timeout_ms(recorder->watcher);
 	struct pollfd polls[] = { { wake, POLLIN }, { watcher_bell(recorder->watcher), POLLIN } };
 	poll(polls, ARRAY_SIZE(polls), (int)MIN(left_ms, patience_ms));
 	if (polls[1].revents)
 		recorder->urgent_ns = monotonic_ns();
 	uint64_t complete_ns;
-	TRY(pump(recorder, &complete_ns));
+	TRY(send_merged(recorder, &complete_ns));
 	recorder->sent_ns = complete_ns;
 	uint64_t checked_ns = watcher_check(recorder->watcher);
 	return promise_complete(recorder, MIN(complete_ns, checked_ns));
@@ -430,7 +430,7 @@ struct symv_error *recorder_finish(struct recorder *recorder)
 	recorder->end_ns = recorder->end_ns ?: monotonic_ns();
 	watcher_stop(recorder->watcher);
 	for (uint64_t complete_ns = 0;; usleep(FINISH_STEP_US)) {
-		TRY(pump(recorder, &complete_ns));
+		TRY(send_merged(recorder, &complete_ns));
 		if (complete_ns == UINT64_MAX)
 			break;
 	}

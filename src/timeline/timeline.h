@@ -1,4 +1,9 @@
-/* Locating: (pid, time, address) to (object, offset). Built from events, then immutable and thread-safe. */
+/*
+ * Locating: (pid, time, address) to (object, offset). Built from events, then immutable and thread-safe.
+ *
+ * collect.c keeps the events as they come, and replay.c plays them in time order into histories (history.h) and sets of
+ * mappings (mapping_set.h). locate.c answers queries from those, and extents.c lists them.
+ */
 #pragma once
 
 #include "model/event.h"

@@ -207,7 +207,7 @@ static struct symv_error *follow(struct watcher *watcher, const struct identity_
 		}
 		TRY(writer_flush(options->writer));
 		struct pollfd waits[] = { { options->stop_fd, POLLIN }, { watcher_bell(watcher), POLLIN } };
-		if (poll(waits, ARRAY_SIZE(waits), watcher_patience_ms(watcher)) > 0 && waits[0].revents)
+		if (poll(waits, ARRAY_SIZE(waits), watcher_timeout_ms(watcher)) > 0 && waits[0].revents)
 			return watcher_finish(watcher);
 	}
 }

@@ -140,7 +140,7 @@ static struct symv_error *scan_target(struct watcher *watcher, struct watcher *p
 }
 
 /* A process that entered the cgroup, or whose fork was lost, has been watched at least since it was seen. */
-static struct symv_error *scan_newcomer(struct watcher *watcher, uint32_t pid, uint64_t seen_ns)
+static struct symv_error *scan_unknown_process(struct watcher *watcher, uint32_t pid, uint64_t seen_ns)
 {
 	if (watcher->options.only_news || watcher->is_rescan_due)
 		return process_table_renew(&watcher->journal.processes, pid, 0) ? NULL : error_no_memory();
@@ -228,7 +228,7 @@ int watcher_bell(const struct watcher *watcher)
 	return watcher->bell;
 }
 
-int watcher_patience_ms(const struct watcher *watcher)
+int watcher_timeout_ms(const struct watcher *watcher)
 {
 	if (!watcher->is_blocked)
 		return IDLE_PATIENCE_MS;
@@ -320,7 +320,7 @@ static bool is_ready(const struct change *change)
 }
 
 /* The pid of a process that the change tells of, and that we have yet to read. Zero if there is none. */
-static uint32_t newcomer_in(const struct watcher *watcher, const struct event *event)
+static uint32_t unknown_process_in(const struct watcher *watcher, const struct event *event)
 {
 	bool needs_mappings = event->kind == EVENT_MAP || event->kind == EVENT_FORK || event->kind == EVENT_THREAD;
 	uint32_t pid = event->kind == EVENT_FORK ? event->parent.pid : event->pid;
@@ -362,8 +362,8 @@ struct symv_error *watcher_advance(struct watcher *watcher, uint64_t until_ns)
 			watcher->reached_ns = next_ns ? next_ns - 1 : 0;
 			return NULL;
 		} else {
-			uint32_t newcomer = newcomer_in(watcher, &first->event);
-			TRY(newcomer ? scan_newcomer(watcher, newcomer, next_ns) : send_first(watcher));
+			uint32_t unknown_pid = unknown_process_in(watcher, &first->event);
+			TRY(newcomer ? scan_unknown_process(watcher, unknown_pid, next_ns) : send_first(watcher));
 		}
 	}
 }
@@ -389,7 +389,7 @@ struct symv_error *watcher_process(struct watcher *watcher, const struct sample_
 {
 	struct process *process = *ret = process_table_find(&watcher->journal.processes, sample->pid);
 	if (!process)
-		return scan_newcomer(watcher, sample->pid, sample->time_ns);
+		return scan_unknown_process(watcher, sample->pid, sample->time_ns);
 	/* Threads can be in cgroups of their own, and /proc shows the leader's. */
 	if (sample->tid != sample->pid || !cgroup_id || process->cgroup_id == cgroup_id || process->exited_ns)
 		return NULL;

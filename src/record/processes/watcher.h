@@ -35,7 +35,7 @@ DEFINE_SCOPED(struct watcher, watcher_destroy)
 
 /* A descriptor to poll, and for how long at most. */
 int watcher_bell(const struct watcher *watcher);
-int watcher_patience_ms(const struct watcher *watcher);
+int watcher_timeout_ms(const struct watcher *watcher);
 /* Whether it waits for no file and no scan, so that it can be left alone for longer than that. */
 bool watcher_is_idle(const struct watcher *watcher);
 

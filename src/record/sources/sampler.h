@@ -1,6 +1,9 @@
 /*
  * Samples of every kind. plan.c chooses their perf events, and a thread moves them from the rings to a bounded queue.
  * On the way, the tracker of threads (record/threads) adds the waits, and the CPU time that no sample covers.
+ *
+ * The queue is sample_queue.h, and stacks.h completes the stacks that leave it. side_band.h brings the records of
+ * processes, apart from the samples.
  */
 #pragma once
 
