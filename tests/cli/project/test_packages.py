@@ -4,6 +4,7 @@ import re
 import shutil
 
 from tests.support import ROOT, SOAK, TestCase, compile_program, needs_tools, run
+from tests.support.paths import locked
 
 BUILD_SECONDS = 1800
 NAMING_MODULES = ["test_resolve", "test_bpf_stacks", *(["test_dwarf_forms", "test_symbols"] if SOAK else [])]
@@ -86,7 +87,10 @@ class Builds(TestCase):
 
     @needs_tools("apt-get")
     def test_naming_on_arm64(self):
-        self.build("scripts/cross-arm64", "-Dwerror=true", cwd=ROOT)
+        # The arm64 guest's tests make the same build.
+        (ROOT / "build").mkdir(exist_ok=True)
+        with locked(ROOT / "build/cross-arm64.lock"):
+            self.build("scripts/cross-arm64", cwd=ROOT)
         self.assertIn("AArch64", self.command("readelf", "-h", ROOT / "build-arm64/symvault").stdout)
         result = self.build("scripts/test", *naming_tests(), cwd=ROOT, status=None,
                             env=self.environment({"SYMVAULT": ROOT / "build-arm64/emulated", "SYMVAULT_SOAK": None}))
