@@ -363,7 +363,7 @@ struct symv_error *watcher_advance(struct watcher *watcher, uint64_t until_ns)
 			return NULL;
 		} else {
 			uint32_t unknown_pid = unknown_process_in(watcher, &first->event);
-			TRY(newcomer ? scan_unknown_process(watcher, unknown_pid, next_ns) : send_first(watcher));
+			TRY(unknown_pid ? scan_unknown_process(watcher, unknown_pid, next_ns) : send_first(watcher));
 		}
 	}
 }
