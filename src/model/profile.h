@@ -15,12 +15,17 @@ struct profile_mapping {
 	uint64_t offset;
 	const char *object;
 	struct span build_id;
+	/* A process and a time that had it, to ask the capture what else was mapped then. */
+	const struct symv_capture *capture;
+	uint64_t seen_ns;
+	uint32_t seen_pid;
 };
 
 #define PROFILE_NO_MAPPING UINT32_MAX
 
 struct profile_location {
 	const struct symv_result *result;
+	const struct symv_location *place;
 	uint32_t mapping; /* an index, or PROFILE_NO_MAPPING */
 	uint8_t kind;     /* enum frame_kind */
 	bool is_return;

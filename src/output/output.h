@@ -6,13 +6,15 @@
 #pragma once
 
 #include "base/io/writer.h"
+#include "model/annotation.h"
 #include "profile/query/call_tree.h"
 #include "profile/query/groups.h"
 
 struct output_request {
 	const struct query_result *result;
 	bool lines;
-	bool gzipped; /* for a format that may be either */
+	bool gzipped;                   /* for a format that may be either */
+	struct annotations annotations; /* of each event's hottest functions, with OUTPUT_SHOWS_CODE */
 
 	/* For `top`. */
 	size_t row_limit;         /* of each table; zero is no limit */
@@ -29,6 +31,7 @@ enum output_traits {
 	OUTPUT_NEEDS_LINES = 1 << 2,   /* even without --lines */
 	OUTPUT_COMPARES = 1 << 3,      /* accepts a base */
 	OUTPUT_BINARY = 1 << 4,
+	OUTPUT_SHOWS_CODE = 1 << 5,
 };
 
 struct output_format {

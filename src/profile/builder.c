@@ -250,6 +250,7 @@ static struct symv_error *name_locations(struct profile_builder *builder)
 	for (uint32_t i = 0; i < count; i++) {
 		const struct location_key *key = frame_table_location(frames, i);
 		locations[i] = (struct profile_location){ .result = symv_batch_result(builder->batch, i),
+							  .place = &key->location,
 							  .mapping = key->mapping,
 							  .kind = (uint8_t)key->kind,
 							  .is_return = key->is_return };

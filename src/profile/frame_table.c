@@ -66,8 +66,14 @@ static struct symv_error *number_mapping(struct frame_table *table, const struct
 	*ret = intern(&table->mapping_keys, span_of(key, sizeof(key)));
 	if (*ret < table->mappings.count)
 		return NULL;
-	struct profile_mapping mapping = { range->start, range->start + range->size, range->offset.value, object->label,
-					   object->info->build_id };
+	struct profile_mapping mapping = { .start = range->start,
+					   .end = range->start + range->size,
+					   .offset = range->offset.value,
+					   .object = object->label,
+					   .build_id = object->info->build_id,
+					   .capture = table->capture,
+					   .seen_ns = located->time_ns,
+					   .seen_pid = located->pid };
 	return *ret != INTERN_NONE && array_append(&table->mappings, mapping) ? NULL : error_no_memory();
 }
 

@@ -68,6 +68,8 @@ struct located {
 	struct symv_location location;
 	const struct timeline_mapping *mapping; /* NULL if there is none */
 	uint64_t until_ns;                      /* the answer holds from the queried time up to this one */
+	uint64_t time_ns;                       /* these two are as queried */
+	uint32_t pid;
 };
 
 /* Locates one frame of a sample. Thread-safe. */

@@ -60,8 +60,11 @@ struct located capture_locate_frame(const struct symv_capture *capture, uint32_t
 		query.address = without_signature(capture, query.address);
 		seen = locate_joined(capture, &query);
 	}
-	return (struct located){ location_of(seen, address, returns ? SYMV_QUERY_RETURN_ADDRESS : 0), seen.hit.mapping,
-				 seen.hit.until_ns };
+	return (struct located){ .location = location_of(seen, address, returns ? SYMV_QUERY_RETURN_ADDRESS : 0),
+				 .mapping = seen.hit.mapping,
+				 .until_ns = seen.hit.until_ns,
+				 .time_ns = time_ns,
+				 .pid = pid };
 }
 
 /* Nothing says which side a query is on, and a 32-bit kernel is not in the upper half, so both are tried. */
