@@ -385,6 +385,16 @@ static struct symv_error *read_v7_section(struct parser *parser, enum trace_opti
 	return cursor_failed(&c) ? damaged(parser, parser->sections[id], "section") : NULL;
 }
 
+/* Damage to it costs only the names of arguments. */
+static struct symv_error *read_v7_btf(struct parser *parser)
+{
+	struct cursor c;
+	auto_error struct symv_error *err = open_section(parser, TRACE_OPTION_BTF, &c);
+	if (!err)
+		parser->file->btf = cursor_rest(&c);
+	return err && symv_error_code(err) == SYMV_ERROR_NO_MEMORY ? take_ptr(err) : NULL;
+}
+
 static struct symv_error *read_v7(struct parser *parser, struct cursor *c)
 {
 	struct trace_file *file = parser->file;
@@ -409,6 +419,7 @@ static struct symv_error *read_v7(struct parser *parser, struct cursor *c)
 		TRY(read_v7_options(parser, &offset, &bytes_read));
 	for (int id = TRACE_OPTION_HEADERS; id <= TRACE_OPTION_COMMANDS; id++)
 		TRY(read_v7_section(parser, (enum trace_option)id));
+	TRY(read_v7_btf(parser));
 	return read_v7_section(parser, TRACE_OPTION_MODULES);
 }
 

@@ -63,6 +63,7 @@ struct trace_file {
 	struct trace_formats formats;
 	struct span commands; /* "PID NAME" lines */
 	struct span modules;  /* as in /proc/modules */
+	struct span btf;      /* of the kernel itself */
 	struct span clock;    /* of the top instance: "local" */
 	struct span uname;    /* "Linux HOST RELEASE MACHINE" */
 	uint32_t cpu_count;

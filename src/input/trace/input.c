@@ -1,6 +1,7 @@
 #include "input/trace/input.h"
 
 #include "base/io/text.h"
+#include "input/trace/arguments.h"
 #include "input/trace/kernel.h"
 #include "input/trace/printer.h"
 #include "input/trace/text.h"
@@ -26,6 +27,10 @@ struct event_class {
 	struct trace_field detail;  /* the caller, the depth in the graph, or a stack's size or process */
 	struct trace_field call_time;
 	struct trace_field return_time;
+	/* The function graph has these if the kernel was built for them. */
+	struct trace_field arguments;
+	struct trace_field return_address;
+	struct trace_field return_value;
 };
 
 struct trace_input {
@@ -63,6 +68,7 @@ static void find_shape(const struct trace_format *format, struct event_class *cl
 	} shapes[] = {
 		{ "function", SHAPE_FUNCTION, "ip", "parent_ip" },
 		{ "funcgraph_entry", SHAPE_GRAPH_ENTRY, "func", "depth" },
+		{ "fgraph_retaddr_entry", SHAPE_GRAPH_ENTRY, "func", "depth" },
 		{ "funcgraph_exit", SHAPE_GRAPH_EXIT, "func", "depth" },
 		{ "kernel_stack", SHAPE_KERNEL_STACK, "caller", "size" },
 		{ "user_stack", SHAPE_USER_STACK, "caller", "tgid" },
@@ -74,6 +80,9 @@ static void find_shape(const struct trace_format *format, struct event_class *cl
 		class->detail = trace_find_field(format->text, shapes[i].detail);
 		class->call_time = trace_find_field(format->text, "calltime");
 		class->return_time = trace_find_field(format->text, "rettime");
+		class->arguments = trace_find_field(format->text, "args");
+		class->return_address = trace_find_field(format->text, "retaddr");
+		class->return_value = trace_find_field(format->text, "retval");
 		class->shape = class->address.offset ? shapes[i].shape : SHAPE_PLAIN;
 	}
 }
@@ -165,6 +174,8 @@ struct sample_pass {
 	struct trace_walk *walk;
 	struct trace_printer *printer; /* NULL if nobody wants the text */
 	struct trace_text text;
+	struct trace_prototypes prototypes;
+	struct buffer arguments;
 	struct sample sample;
 	struct frame frames[SAMPLE_DEPTH_LIMIT];
 };
@@ -176,6 +187,8 @@ static void sample_pass_destroy(struct sample_pass *pass)
 	if (pass->walk)
 		trace_walk_destroy(pass->walk);
 	trace_text_release(&pass->text);
+	trace_prototypes_release(&pass->prototypes);
+	buffer_release(&pass->arguments);
 	free(pass);
 }
 DEFINE_SCOPED(struct sample_pass, sample_pass_destroy)
@@ -211,13 +224,19 @@ static void add_stack(struct sample_pass *pass, const struct event_class *class,
 	}
 }
 
-static uint64_t duration_of(const struct trace_input *trace, const struct event_class *class, struct span record)
+static struct trace_graph_exit read_exit(const struct trace_input *trace, const struct event_class *class,
+					 struct span record)
 {
-	return value_of(trace, &class->return_time, record) - value_of(trace, &class->call_time, record);
+	return (struct trace_graph_exit){
+		.duration_ns =
+			value_of(trace, &class->return_time, record) - value_of(trace, &class->call_time, record),
+		.has_value = class->return_value.size,
+		.value = value_of(trace, &class->return_value, record),
+	};
 }
 
-/* As in trace-cmd, a function that calls nothing is one event, not an entry and an exit. */
-static uint64_t take_own_exit(struct sample_pass *pass)
+/* The exit that directly follows this entry, or one with no duration. The entry's bytes may be gone afterwards. */
+static struct trace_graph_exit take_own_exit(struct sample_pass *pass)
 {
 	const struct trace_input *trace = pass->trace;
 	const struct trace_record *next = trace_walk_peek(pass->walk);
@@ -226,32 +245,65 @@ static uint64_t take_own_exit(struct sample_pass *pass)
 	if (!class || class->shape != SHAPE_GRAPH_EXIT || next->lost_before ||
 	    value_of(trace, &class->pid, next->data) != pass->sample.head.tid ||
 	    value_of(trace, &class->address, next->data) != pass->frames[0].value)
-		return TRACE_NO_DURATION;
-	uint64_t duration_ns = duration_of(trace, class, next->data);
+		return (struct trace_graph_exit){ .duration_ns = TRACE_NO_DURATION };
+	struct trace_graph_exit exit = read_exit(trace, class, next->data);
 	trace_walk_drop_peeked(pass->walk);
-	return duration_ns;
+	return exit;
 }
 
-static void read_function(struct sample_pass *pass, const struct event_class *class, struct span record)
+/* As in trace-cmd, a function that calls nothing is one event, not an entry and an exit. */
+static struct symv_error *read_graph_entry(struct sample_pass *pass, const struct event_class *class,
+					   struct span record)
+{
+	uint64_t function = pass->frames[0].value;
+	uint64_t depth = value_of(pass->trace, &class->detail, record);
+	uint64_t caller = value_of(pass->trace, &class->return_address, record);
+	if (caller)
+		add_frame(pass, FRAME_KERNEL, caller, true);
+	pass->arguments.size = 0;
+	/* The file's symbols do not say which function another boot had at an address. */
+	bool is_this_boot = !trace_last_boot_info(&pass->trace->file, pass->sample.head.instance).size;
+	if (class->arguments.offset && pass->printer)
+		TRY(trace_arguments_text(&pass->prototypes, is_this_boot ? function : 0,
+					 span_after(record, class->arguments.offset), &pass->arguments));
+	struct trace_graph_exit exit = take_own_exit(pass);
+	bool is_leaf = exit.duration_ns != TRACE_NO_DURATION;
+	struct buffer *text = &pass->text.bytes;
+	trace_text_graph_margin(text, exit.duration_ns, depth);
+	trace_text_address(&pass->text, function, TEXT_ADDRESS_BARE);
+	buffer_u8(text, '(');
+	buffer_append(text, buffer_span(&pass->arguments));
+	buffer_text(text, is_leaf ? ");" : ")");
+	if (caller) {
+		buffer_text(text, " /* <-");
+		trace_text_address(&pass->text, caller, 0);
+		buffer_text(text, " */");
+	}
+	buffer_text(text, is_leaf ? "" : " {");
+	trace_text_return_value(text, &exit);
+	return buffer_check(&pass->arguments);
+}
+
+static struct symv_error *read_function(struct sample_pass *pass, const struct event_class *class, struct span record)
 {
 	struct buffer *text = &pass->text.bytes;
 	uint64_t function = value_of(pass->trace, &class->address, record);
 	uint64_t detail = value_of(pass->trace, &class->detail, record);
 	add_frame(pass, FRAME_KERNEL, function, false);
+	if (class->shape == SHAPE_GRAPH_ENTRY)
+		return read_graph_entry(pass, class, record);
 	if (class->shape == SHAPE_GRAPH_EXIT) {
-		trace_text_graph_margin(text, duration_of(pass->trace, class, record), detail);
+		struct trace_graph_exit exit = read_exit(pass->trace, class, record);
+		trace_text_graph_margin(text, exit.duration_ns, detail);
 		buffer_u8(text, '}');
-	} else if (class->shape == SHAPE_GRAPH_ENTRY) {
-		uint64_t duration_ns = take_own_exit(pass);
-		trace_text_graph_margin(text, duration_ns, detail);
-		trace_text_address(&pass->text, function, TEXT_ADDRESS_BARE);
-		buffer_text(text, duration_ns == TRACE_NO_DURATION ? "() {" : "();");
+		trace_text_return_value(text, &exit);
 	} else {
 		add_frame(pass, FRAME_KERNEL, detail, true);
 		trace_text_address(&pass->text, function, 0);
 		buffer_text(text, " <-- ");
 		trace_text_address(&pass->text, detail, 0);
 	}
+	return NULL;
 }
 
 static const char *comm_of(const struct trace_input *trace, uint32_t tid)
@@ -280,7 +332,7 @@ static struct symv_error *read_sample(struct sample_pass *pass, const struct tra
 	trace_text_clear(&pass->text);
 	pass->text.is_foreign = trace->is_unnamable[record->stream->instance];
 	if (class->shape >= SHAPE_FUNCTION) {
-		read_function(pass, class, record->data);
+		TRY(read_function(pass, class, record->data));
 	} else if (pass->printer) {
 		struct span marked;
 		TRY(trace_printer_next(pass->printer, format, record->data, &marked));
@@ -318,6 +370,7 @@ static struct symv_error *read_samples(struct input *input, struct sample_sink *
 		return error_no_memory();
 	pass->trace = trace;
 	pass->sink = sink;
+	pass->prototypes.file = &trace->file;
 	TRY(trace_walk_create(&trace->file, &pass->walk));
 	if (sink->wants_text)
 		TRY(trace_printer_create(input, &trace->file.formats, feed_printer, &pass->printer));

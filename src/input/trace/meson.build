@@ -1,4 +1,5 @@
 sources += files(
+  'arguments.c',
   'copy.c',
   'file.c',
   'formats.c',

@@ -161,3 +161,20 @@ void trace_text_graph_margin(struct buffer *out, uint64_t duration_ns, uint64_t 
 	buffer_text(out, "|  ");
 	buffer_fill(out, ' ', depth <= DEEPEST ? (size_t)depth * INDENT : 0);
 }
+
+void trace_text_return_value(struct buffer *out, const struct trace_graph_exit *exit)
+{
+	enum {
+		LARGEST_ERRNO = 4095
+	};
+	if (!exit->has_value)
+		return;
+	if (exit->value && -exit->value <= LARGEST_ERRNO) {
+		buffer_text(out, " (ret=-");
+		format_decimal(out, -exit->value);
+	} else {
+		buffer_text(out, " (ret=0x");
+		format_hex(out, exit->value);
+	}
+	buffer_u8(out, ')');
+}

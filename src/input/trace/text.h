@@ -30,3 +30,12 @@ void trace_text_fields(struct buffer *out, const struct trace_formats *formats, 
 
 /* What comes before the function on a line of the function graph. */
 void trace_text_graph_margin(struct buffer *out, uint64_t duration_ns, uint64_t depth);
+
+struct trace_graph_exit {
+	uint64_t duration_ns;
+	bool has_value;
+	uint64_t value;
+};
+
+/* " (ret=0x1)", with an error number in decimal; nothing if the kernel keeps no return values. */
+void trace_text_return_value(struct buffer *out, const struct trace_graph_exit *exit);
