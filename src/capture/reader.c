@@ -13,6 +13,7 @@ struct capture_input {
 	ARRAY(struct content_ref) contents;
 	struct map content_indexes; /* by content_key() */
 	uint64_t samples_until_ns;
+	struct source_functions functions; /* of the samples that were read */
 };
 
 static struct capture_input *capture_of(const struct input *input)
@@ -196,7 +197,7 @@ static struct symv_error *read_events(struct input *input, struct event_sink *si
 
 static struct symv_error *read_samples(struct input *input, struct sample_sink *sink)
 {
-	const struct capture_input *capture = capture_of(input);
+	struct capture_input *capture = capture_of(input);
 	scoped(archive_scratch_release) struct archive_scratch scratch = { 0 };
 	size_t count = archive_member_count(capture->archive);
 	uint64_t next_number = 0;
@@ -212,8 +213,8 @@ static struct symv_error *read_samples(struct input *input, struct sample_sink *
 		struct span bytes = { 0 };
 		bool damaged;
 		TRY(input_absorb_damage(input, archive_read(capture->archive, member, &scratch, &bytes)));
-		TRY(samples_decode(bytes, input->recording.sample_type_count, capture->samples_until_ns, sink,
-				   &damaged));
+		TRY(samples_decode(bytes, input->recording.sample_type_count, capture->samples_until_ns,
+				   &capture->functions, sink, &damaged));
 		if (damaged)
 			input_note_damage(input, "%s is damaged", member->name);
 	}
@@ -227,6 +228,7 @@ static void destroy(struct input *input)
 	archive_destroy(capture->archive);
 	free(capture->contents.items);
 	map_release(&capture->content_indexes);
+	source_functions_release(&capture->functions);
 }
 
 static struct symv_error *read_manifest(struct capture_input *capture)

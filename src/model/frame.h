@@ -12,6 +12,7 @@ enum frame_kind {
 	FRAME_GUEST_KERNEL,
 
 	FRAME_MARKER, /* the value is an enum marker */
+	FRAME_PYTHON, /* the value points to a struct source_function, and the detail is the line */
 	FRAME_KIND_COUNT
 };
 
@@ -22,6 +23,8 @@ enum frame_flags {
 /* What stands in a stack in place of code. The values are stored in captures. */
 enum marker {
 	MARKER_UNSAMPLED = 1, /* the only frame of a period that was measured, and that no sample covers */
+	MARKER_NO_PYTHON = 2, /* stands for Python frames that could not be read exactly */
+	MARKER_NO_NATIVE = 3, /* stands for the native frames between the end of a walk and the next Python frame */
 	MARKER_COUNT
 };
 
@@ -35,6 +38,17 @@ struct frame {
 static inline struct frame frame_at(enum frame_kind kind, uint64_t address, bool is_return)
 {
 	return (struct frame){ .value = address, .kind = (uint8_t)kind, .flags = is_return ? FRAME_RETURN_ADDRESS : 0 };
+}
+
+static inline struct frame frame_of_marker(enum marker marker)
+{
+	return (struct frame){ .value = marker, .kind = FRAME_MARKER };
+}
+
+/* Whether reading an interpreter has put it among the native frames. */
+static inline bool frame_is_interpreted(struct frame frame)
+{
+	return frame.kind == FRAME_PYTHON || (frame.kind == FRAME_MARKER && frame.value != MARKER_UNSAMPLED);
 }
 
 static inline bool frame_is_return(struct frame frame)

@@ -1,5 +1,6 @@
 sources += files(
   'object.c',
+  'source_function.c',
   'spelling.c',
   'truncation.c',
 )

@@ -235,6 +235,17 @@ static void journals_round_trip(void **state)
 	}
 }
 
+static struct source_functions functions;
+
+static struct frame any_interpreted_frame(void)
+{
+	if (!below(4))
+		return frame_of_marker(below(2) ? MARKER_NO_PYTHON : MARKER_NO_NATIVE);
+	const struct source_function *function =
+		source_functions_add(&functions, span_of_string(any_string()), span_of_string(any_string()), any());
+	return frame_of_python(function, any());
+}
+
 /* Few addresses, so that stacks share frames. */
 static struct sample any_sample(const uint64_t *common, struct user_state *user)
 {
@@ -246,6 +257,8 @@ static struct sample any_sample(const uint64_t *common, struct user_state *user)
 	for (uint32_t i = 0; i < depth; i++)
 		frames[i] = below(50) ? frame_at(below(4) ? FRAME_USER : below(FRAME_MARKER), words[i], below(8))
 				      : frame_at(FRAME_MARKER, MARKER_UNSAMPLED, false);
+	for (uint32_t i = below(8); i < MIN(depth, 50); i += 1 + below(3))
+		frames[i] = any_interpreted_frame();
 	*user = (struct user_state){ any() | 1, words + depth, below(2), any_bytes(300) };
 	bool rare = below(3) == 0;
 	return (struct sample){
@@ -264,7 +277,8 @@ static void show_sample(struct buffer *out, const struct sample *sample)
 	const struct sample_head *h = &sample->head;
 	SHOW(out, h->time_ns, h->period, h->pid, h->tid, h->cpu, h->type, h->flags, h->truncation);
 	for (size_t i = 0; i < sample->depth; i++)
-		SHOW(out, sample->frames[i].value, sample->frames[i].kind, sample->frames[i].flags);
+		SHOW(out, sample->frames[i].value, sample->frames[i].detail, sample->frames[i].kind,
+		     sample->frames[i].flags);
 	show_string(out, sample->comm);
 	show_span(out, sample->text);
 	if (sample->user) {
@@ -300,11 +314,12 @@ static void samples_round_trip(void **state)
 		struct span member = buffer_span(&encoder.out);
 		bool damaged;
 		seen.size = 0;
-		assert_null(samples_decode(span_head(member, below(member.size)), TYPES, until_ns, &sink, &damaged));
+		assert_null(samples_decode(span_head(member, below(member.size)), TYPES, until_ns, &functions, &sink,
+					   &damaged));
 		assert_seen_starts(&wanted);
 
 		seen.size = 0;
-		assert_null(samples_decode(member, TYPES, until_ns, &sink, &damaged));
+		assert_null(samples_decode(member, TYPES, until_ns, &functions, &sink, &damaged));
 		assert_false(damaged);
 		assert_string_equal(buffer_string(&seen), buffer_string(&wanted));
 	}

@@ -6,6 +6,7 @@ enum {
 	TAG_SAMPLE = 1,
 	TAG_CONTEXT = 2,
 	TAG_FRAMES = 3,
+	TAG_FUNCTION = 4,
 	REGISTER_LIMIT = 64,
 };
 
@@ -15,6 +16,7 @@ enum stored_frame_flags {
 	STORED_KERNEL = 1 << 1,
 	STORED_FOREIGN = 1 << 2,
 	STORED_MARKER = 1 << 3,
+	STORED_PYTHON = 1 << 4, /* the value has a function's number above its line */
 };
 
 static uint16_t flags_as_stored(struct frame frame)
@@ -24,6 +26,7 @@ static uint16_t flags_as_stored(struct frame frame)
 		[FRAME_GUEST_USER] = STORED_FOREIGN,
 		[FRAME_GUEST_KERNEL] = STORED_FOREIGN | STORED_KERNEL,
 		[FRAME_MARKER] = STORED_FOREIGN | STORED_MARKER,
+		[FRAME_PYTHON] = STORED_FOREIGN | STORED_PYTHON,
 	};
 	return of_kind[frame.kind] | (frame_is_return(frame) ? STORED_RETURN_ADDRESS : 0);
 }
@@ -60,6 +63,7 @@ struct sample_extras {
 	struct span text;
 	struct span registers;
 	struct user_state user;
+	uint32_t mixed_leaf; /* a reader that knows no interpreted frames sees the stack without them */
 };
 
 enum {
@@ -72,6 +76,20 @@ static const struct wire_member extras_layout[] = {
 	WIRE_MEMBER(3, WIRE_BOOL, struct sample_extras, user.is_32_bit),
 	WIRE_MEMBER(4, WIRE_SPAN, struct sample_extras, user.stack),
 	WIRE_MEMBER(FIELD_REGISTERS, WIRE_SPAN, struct sample_extras, registers),
+	WIRE_MEMBER(6, WIRE_INTEGER, struct sample_extras, mixed_leaf),
+	{ 0 },
+};
+
+struct stored_function {
+	const char *name;
+	const char *file;
+	uint32_t line;
+};
+
+static const struct wire_member function_layout[] = {
+	WIRE_MEMBER(1, WIRE_STRING, struct stored_function, name),
+	WIRE_MEMBER(2, WIRE_STRING, struct stored_function, file),
+	WIRE_MEMBER(3, WIRE_INTEGER, struct stored_function, line),
 	{ 0 },
 };
 
@@ -88,7 +106,10 @@ void sample_encoder_release(struct sample_encoder *encoder)
 	buffer_release(&encoder->scratch);
 	intern_release(&encoder->contexts);
 	intern_release(&encoder->frames);
-	free(encoder->last_stack.items);
+	intern_release(&encoder->functions);
+	free(encoder->last_native.items);
+	free(encoder->last_mixed.items);
+	free(encoder->values.items);
 	*encoder = (struct sample_encoder){ 0 };
 }
 
@@ -108,32 +129,65 @@ static uint32_t put_context(struct sample_encoder *encoder, const struct sample 
 }
 
 /* A stack mostly shares its outer frames with the one before, and comparing them spares the table's cache misses. */
-static uint32_t index_of_frame(struct sample_encoder *encoder, size_t level, const struct frame_node *node)
+static uint32_t index_of_frame(struct sample_encoder *encoder, struct stored_stack *last, size_t level,
+			       const struct frame_node *node)
 {
 	struct span key = span_of(node, sizeof(*node));
-	if (level < encoder->last_stack.count) {
-		uint32_t last = encoder->last_stack.items[level];
-		if (memcmp(encoder->frames.keys.items[last].data, node, sizeof(*node)) == 0)
-			return last;
-	}
-	encoder->last_stack.count = MIN(encoder->last_stack.count, level);
+	if (level < last->count &&
+	    memcmp(encoder->frames.keys.items[last->items[level]].data, node, sizeof(*node)) == 0)
+		return last->items[level];
+	last->count = MIN(last->count, level);
 	uint32_t index = intern(&encoder->frames, key);
-	encoder->out.failed |= index == INTERN_NONE || !array_append(&encoder->last_stack, index);
+	encoder->out.failed |= index == INTERN_NONE || !array_append(last, index);
 	return index;
 }
 
+static uint32_t put_function(struct sample_encoder *encoder, const struct source_function *function)
+{
+	size_t known = encoder->functions.keys.count;
+	uint32_t number = intern(&encoder->functions, source_function_bytes(function));
+	encoder->out.failed |= number == INTERN_NONE;
+	if (number == known) {
+		struct stored_function stored = { .name = source_function_name(function),
+						  .file = source_function_file(function),
+						  .line = function->line };
+		size_t mark = wire_begin(&encoder->out, TAG_FUNCTION);
+		wire_put_struct(&encoder->out, function_layout, &stored);
+		wire_end(&encoder->out, mark);
+	}
+	return number;
+}
+
+/* Fills `values`. Gives whether any frame is interpreted. */
+static bool put_functions(struct sample_encoder *encoder, const struct sample *sample)
+{
+	bool is_mixed = false;
+	for (uint32_t i = 0; i < sample->depth; i++) {
+		struct frame frame = sample->frames[i];
+		is_mixed |= frame_is_interpreted(frame);
+		encoder->values.items[i] =
+			frame.kind == FRAME_PYTHON
+				? (uint64_t)put_function(encoder, frame_function(frame)) << 32 | frame.detail
+				: frame.value;
+	}
+	return is_mixed;
+}
+
 /* Gives the leaf's number. Below the first frame that is new, all are, and they go in one record. */
-static uint32_t put_frames(struct sample_encoder *encoder, const struct sample *sample)
+static uint32_t put_frames(struct sample_encoder *encoder, const struct sample *sample, bool is_mixed)
 {
 	struct buffer *out = &encoder->out;
+	struct stored_stack *last = is_mixed ? &encoder->last_mixed : &encoder->last_native;
 	struct frame_node node = { 0 };
-	size_t mark = 0;
+	size_t mark = 0, level = 0;
 	for (uint32_t i = sample->depth; i-- > 0;) {
+		if (!is_mixed && frame_is_interpreted(sample->frames[i]))
+			continue;
 		uint64_t caller_address = node.address;
-		node.address = sample->frames[i].value;
+		node.address = encoder->values.items[i];
 		node.flags = flags_as_stored(sample->frames[i]);
 		size_t known = encoder->frames.keys.count;
-		uint32_t index = index_of_frame(encoder, sample->depth - 1 - i, &node);
+		uint32_t index = index_of_frame(encoder, last, level++, &node);
 		if (index == known && !mark) {
 			mark = wire_begin(out, TAG_FRAMES);
 			buffer_uleb(out, node.caller);
@@ -149,9 +203,9 @@ static uint32_t put_frames(struct sample_encoder *encoder, const struct sample *
 	return node.caller;
 }
 
-static void put_extras(struct sample_encoder *encoder, const struct sample *sample)
+static void put_extras(struct sample_encoder *encoder, const struct sample *sample, uint32_t mixed_leaf)
 {
-	struct sample_extras extras = { .text = sample->text };
+	struct sample_extras extras = { .text = sample->text, .mixed_leaf = mixed_leaf };
 	if (sample->user) {
 		extras.user = *sample->user;
 		encoder->scratch.size = 0;
@@ -168,7 +222,12 @@ void sample_encoder_add(struct sample_encoder *encoder, const struct sample *sam
 	struct sample bounded = *sample;
 	sample_limit_depth(&bounded);
 	uint32_t context = put_context(encoder, &bounded);
-	uint32_t leaf = put_frames(encoder, &bounded);
+	if (!array_reserve(&encoder->values, bounded.depth)) {
+		encoder->out.failed = true;
+		return;
+	}
+	uint32_t mixed_leaf = put_functions(encoder, &bounded) ? put_frames(encoder, &bounded, true) : 0;
+	uint32_t leaf = put_frames(encoder, &bounded, false);
 
 	struct buffer *out = &encoder->out;
 	size_t mark = wire_begin(out, TAG_SAMPLE);
@@ -176,8 +235,8 @@ void sample_encoder_add(struct sample_encoder *encoder, const struct sample *sam
 	buffer_sleb(out, (int64_t)(sample->head.period - encoder->period));
 	buffer_sleb(out, (int64_t)(sample->head.time_ns - encoder->time_ns));
 	buffer_uleb(out, leaf);
-	if (sample->user || sample->text.size)
-		put_extras(encoder, sample);
+	if (sample->user || sample->text.size || mixed_leaf)
+		put_extras(encoder, sample, mixed_leaf);
 	wire_end(out, mark);
 	encoder->period = sample->head.period;
 	encoder->time_ns = sample->head.time_ns;
@@ -185,6 +244,7 @@ void sample_encoder_add(struct sample_encoder *encoder, const struct sample *sam
 
 struct decoded_node {
 	struct frame frame;
+	uint64_t stored_value;
 	uint32_t caller;
 	uint32_t depth;
 };
@@ -192,6 +252,8 @@ struct decoded_node {
 struct sample_decoder {
 	ARRAY(struct sample) contexts;
 	ARRAY(struct decoded_node) frames;
+	ARRAY(const struct source_function *) functions;
+	struct source_functions *function_table;
 	size_t type_count;
 	uint64_t until_ns;
 	uint64_t time_ns;
@@ -204,6 +266,7 @@ static void decoder_destroy(struct sample_decoder *decoder)
 {
 	free(decoder->contexts.items);
 	free(decoder->frames.items);
+	free(decoder->functions.items);
 	free(decoder);
 }
 DEFINE_SCOPED(struct sample_decoder, decoder_destroy)
@@ -220,6 +283,15 @@ static struct symv_error *read_context(struct sample_decoder *decoder, struct sp
 	return array_append(&decoder->contexts, context) ? NULL : error_no_memory();
 }
 
+static struct symv_error *read_function(struct sample_decoder *decoder, struct span payload)
+{
+	struct stored_function stored = { 0 };
+	decoder->damaged = !wire_get_struct(payload, function_layout, &stored);
+	const struct source_function *function = source_functions_add(
+		decoder->function_table, span_of_string(stored.name), span_of_string(stored.file), stored.line);
+	return function && array_append(&decoder->functions, function) ? NULL : error_no_memory();
+}
+
 static struct symv_error *read_frames(struct sample_decoder *decoder, struct span payload)
 {
 	struct cursor c = cursor_over(payload);
@@ -230,7 +302,14 @@ static struct symv_error *read_frames(struct sample_decoder *decoder, struct spa
 		struct decoded_node node = decoder->frames.items[caller];
 		node.caller = (uint32_t)caller;
 		uint64_t flags = cursor_uleb(&c);
-		node.frame = frame_from_stored(node.frame.value + (uint64_t)cursor_sleb(&c), flags);
+		node.stored_value += (uint64_t)cursor_sleb(&c);
+		uint64_t function = node.stored_value >> 32;
+		if (!(flags & STORED_PYTHON))
+			node.frame = frame_from_stored(node.stored_value, flags);
+		else if (function < decoder->functions.count)
+			node.frame = frame_of_python(decoder->functions.items[function], (uint32_t)node.stored_value);
+		else
+			cursor_fail(&c);
 		if (++node.depth > SAMPLE_DEPTH_LIMIT)
 			cursor_fail(&c);
 		if (!array_append(&decoder->frames, node))
@@ -240,8 +319,18 @@ static struct symv_error *read_frames(struct sample_decoder *decoder, struct spa
 	return NULL;
 }
 
-static struct symv_error *emit_with_extras(struct sample_decoder *decoder, struct sample sample, struct span payload,
-					   struct sample_sink *sink)
+static struct symv_error *emit(struct sample_decoder *decoder, struct sample *sample, uint64_t leaf,
+			       struct sample_sink *sink)
+{
+	sample->frames = decoder->stack;
+	const struct decoded_node *node = &decoder->frames.items[leaf];
+	for (; node->depth; node = &decoder->frames.items[node->caller])
+		decoder->stack[sample->depth++] = node->frame;
+	return sink->accept(sink, sample);
+}
+
+static struct symv_error *emit_with_extras(struct sample_decoder *decoder, struct sample sample, uint64_t leaf,
+					   struct span payload, struct sample_sink *sink)
 {
 	struct sample_extras extras = { 0 };
 	decoder->damaged = !wire_get_struct(payload, extras_layout, &extras);
@@ -249,11 +338,11 @@ static struct symv_error *emit_with_extras(struct sample_decoder *decoder, struc
 	struct cursor c = cursor_over(extras.registers);
 	for (int i = 0; i < __builtin_popcountll(extras.user.register_mask); i++)
 		registers[i] = cursor_u64(&c);
-	decoder->damaged |= cursor_failed(&c);
+	decoder->damaged |= cursor_failed(&c) || extras.mixed_leaf >= decoder->frames.count;
 	extras.user.registers = registers;
 	sample.user = extras.user.register_mask ? &extras.user : NULL;
 	sample.text = extras.text;
-	return decoder->damaged ? NULL : sink->accept(sink, &sample);
+	return decoder->damaged ? NULL : emit(decoder, &sample, extras.mixed_leaf ?: leaf, sink);
 }
 
 static struct symv_error *read_sample(struct sample_decoder *decoder, struct span payload, struct sample_sink *sink)
@@ -270,23 +359,20 @@ static struct symv_error *read_sample(struct sample_decoder *decoder, struct spa
 	struct sample sample = decoder->contexts.items[context];
 	sample.head.period = decoder->period;
 	sample.head.time_ns = decoder->time_ns;
-	sample.frames = decoder->stack;
-	const struct decoded_node *node = &decoder->frames.items[leaf];
-	for (; node->depth; node = &decoder->frames.items[node->caller])
-		decoder->stack[sample.depth++] = node->frame;
 	if (cursor_remaining(&c))
-		return emit_with_extras(decoder, sample, cursor_rest(&c), sink);
-	return sink->accept(sink, &sample);
+		return emit_with_extras(decoder, sample, leaf, cursor_rest(&c), sink);
+	return emit(decoder, &sample, leaf, sink);
 }
 
-struct symv_error *samples_decode(struct span member, size_t type_count, uint64_t until_ns, struct sample_sink *sink,
-				  bool *ret_damaged)
+struct symv_error *samples_decode(struct span member, size_t type_count, uint64_t until_ns,
+				  struct source_functions *functions, struct sample_sink *sink, bool *ret_damaged)
 {
 	scoped(decoder_destroy_scoped) struct sample_decoder *decoder = calloc(1, sizeof(*decoder));
 	if (!decoder || !array_append(&decoder->frames, (struct decoded_node){ 0 }))
 		return error_no_memory();
 	decoder->type_count = type_count;
 	decoder->until_ns = until_ns;
+	decoder->function_table = functions;
 	struct cursor c = cursor_over(member);
 	for (struct wire_record record; !decoder->damaged && wire_next_record(&c, &record);) {
 		if (record.tag == TAG_SAMPLE)
@@ -295,6 +381,8 @@ struct symv_error *samples_decode(struct span member, size_t type_count, uint64_
 			TRY(read_frames(decoder, record.payload));
 		else if (record.tag == TAG_CONTEXT)
 			TRY(read_context(decoder, record.payload));
+		else if (record.tag == TAG_FUNCTION)
+			TRY(read_function(decoder, record.payload));
 	}
 	*ret_damaged = decoder->damaged || cursor_failed(&c);
 	return NULL;

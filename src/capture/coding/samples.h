@@ -8,13 +8,24 @@
 #include "base/containers/intern.h"
 #include "base/io/buffer.h"
 #include "model/sample.h"
+#include "model/source_function.h"
+
+/* Indexes of frames, from the root. */
+struct stored_stack {
+	uint32_t *items;
+	size_t count;
+	size_t capacity;
+};
 
 /* All zeros is an empty member. Running out of memory marks `out` as failed. */
 struct sample_encoder {
 	struct buffer out;
 	struct intern_table contexts;
 	struct intern_table frames;
-	ARRAY(uint32_t) last_stack; /* its indexes in `frames`, from the root */
+	struct intern_table functions;
+	struct stored_stack last_native;
+	struct stored_stack last_mixed; /* with its interpreted frames */
+	ARRAY(uint64_t) values;         /* of one sample's frames, as they are stored */
 	struct buffer scratch;
 	uint64_t time_ns;
 	uint64_t period;
@@ -24,6 +35,10 @@ struct sample_encoder {
 void sample_encoder_release(struct sample_encoder *encoder);
 void sample_encoder_add(struct sample_encoder *encoder, const struct sample *sample);
 
-/* Leaves out the samples that are later than `until_ns`. Damage ends the member, and sets `*ret_damaged`. */
+/*
+ * Leaves out the samples that are later than `until_ns`. Damage ends the member, and sets `*ret_damaged`. Interpreted
+ * frames point into `functions`.
+ */
 must_check struct symv_error *samples_decode(struct span member, size_t type_count, uint64_t until_ns,
-					     struct sample_sink *sink, bool *ret_damaged);
+					     struct source_functions *functions, struct sample_sink *sink,
+					     bool *ret_damaged);
