@@ -316,6 +316,8 @@ static struct symv_error *make_plan(const struct sampler_options *options, bool 
 		TRY(add_scheduler_events(&planner));
 	}
 	plan->ring_size = options->register_mask ? STACK_RING_SIZE : CHAIN_RING_SIZE;
+	if (plan->source_of_role[SOURCE_WAIT_STACKS] != NO_SOURCE) /* they come in bursts */
+		plan->ring_size *= 2;
 	plan->facts.types = plan->types.items;
 	plan->facts.type_count = plan->types.count;
 	plan->facts.frequency = total_frequency(plan);

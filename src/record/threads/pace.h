@@ -7,6 +7,7 @@
 struct pace {
 	uint64_t switch_cost_ns; /* to the thread that switches, when that is recorded */
 	int64_t allowance_ns;    /* what recording them may still cost */
+	int64_t allowance_limit_ns;
 	uint64_t judged_ns;
 
 	/* Since then. The caller adds to these. */
@@ -17,6 +18,8 @@ struct pace {
 
 	bool wants_polling;
 	bool affords_wakings; /* even while polling */
+	uint64_t glimpse_ns;  /* for how long a poll may turn the records on */
+	uint64_t poll_interval_ns;
 	uint64_t next_poll_ns;
 };
 

@@ -4,7 +4,7 @@
 #include "record/threads/cpu_time.h"
 #include "record/threads/waits.h"
 
-#define GLIMPSE_NS 200000 /* a wait that outlasts it is long enough to be read from /proc */
+#define RUNNABLE_PATIENCE_NS (500 * NS_PER_MS) /* for a glimpse of where the thread waits for a CPU */
 #define READING_PATIENCE_NS (5 * NS_PER_MS)
 #define READING_COST_NS 50000
 #define WAITS_INTERVAL_NS (10 * NS_PER_MS)
@@ -56,7 +56,7 @@ uint64_t polling_read(struct thread_tracker *tracker, bool stays_on)
 	for (size_t i = 0; !reads_early && i < tracker->threads.count; i++)
 		thread_read_times(tracker, tracker->threads.items[i]);
 	if (reads_early)
-		nanosleep(&(struct timespec){ .tv_nsec = GLIMPSE_NS }, NULL);
+		nanosleep(&(struct timespec){ .tv_nsec = (long)tracker->pace.glimpse_ns }, NULL);
 	uint64_t time_ns = monotonic_ns();
 	if (turns_on || !tracker->is_polling)
 		tracker->trusted_until_ns = stays_on ? UINT64_MAX : time_ns;
@@ -122,6 +122,8 @@ static void book_time_off(struct thread_tracker *tracker, struct thread *thread,
 	if (wait->began_ns && (!goes_on || thread->was_glimpsed))
 		wait_end_as_booked(tracker, thread, time_ns);
 	thread->blocked_ns += off_ns - runnable_ns;
+	if (thread->runnable_ns == 0)
+		thread->runnable_since_ns = time_ns;
 	thread->runnable_ns += runnable_ns;
 }
 
@@ -145,7 +147,9 @@ static void adopt_glimpse(struct thread_tracker *tracker, struct thread *thread,
 		wait.runs = result->runs;
 		wait.stack = take_ptr(result->stack);
 		wait.next_reading_ns = UINT64_MAX;
-	} else if (result && result->finding == FOUND_RUNNING) {
+	} else if (result && result->finding == FOUND_RUNNING &&
+		   (!has_source(tracker, SOURCE_WAIT_STACKS) ||
+		    time_ns > thread->runnable_since_ns + RUNNABLE_PATIENCE_NS)) {
 		wait_add_bare(tracker, thread, WAIT_RUNNABLE, take_owed(&thread->runnable_ns), time_ns);
 	}
 	stack_reading_release(reading);

@@ -54,6 +54,7 @@ struct thread {
 	/* Time that it did not run, and that has yet to be given to a wait. */
 	int64_t blocked_ns;
 	int64_t runnable_ns;
+	uint64_t runnable_since_ns;
 };
 
 struct cpu_account {

@@ -167,7 +167,6 @@ static struct wait *switch_out(struct thread_tracker *tracker, struct thread *th
 		return &thread->glimpse;
 	}
 	note_running(tracker, thread, time_ns);
-	cpu_time_stop(tracker, thread, time_ns);
 	if (has_waits(tracker) && !thread->wait.began_ns)
 		thread->wait = wait_begin(time_ns, WAIT_UNKNOWN, cpu);
 	return &thread->wait;
@@ -200,6 +199,10 @@ static void take_switch(struct thread_tracker *tracker, const struct perf_record
 		return;
 	}
 	struct wait *wait = switch_out(tracker, thread, origin->time_ns, origin->cpu);
+	/* The thread ran on while its stack was copied. */
+	if (thread->running_since_ns && wait->began_ns)
+		wait->booked_ns = origin->time_ns;
+	cpu_time_stop(tracker, thread, origin->time_ns);
 	if (wait->began_ns && !wait->cause.state && (record->header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT))
 		wait->cause.state = WAIT_RUNNABLE;
 	tracker->lacks_stacks |= has_waits(tracker) && !wait->stack;
