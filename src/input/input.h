@@ -11,6 +11,7 @@
 #include "model/sample.h"
 
 struct input;
+struct schedule;
 
 struct input_ops {
 	/* Everything but samples. Called once, first. Damage ends the read early and is noted in `recording`. */
@@ -18,6 +19,8 @@ struct input_ops {
 	/* In time order. */
 	struct symv_error *(*read_samples)(struct input *input, struct sample_sink *sink);
 	void (*destroy)(struct input *input);
+	/* For waits/. NULL if the format keeps no fields of tracepoints. */
+	struct symv_error *(*read_schedule)(struct input *input, struct schedule *schedule);
 };
 
 struct input {

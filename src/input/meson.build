@@ -6,3 +6,4 @@ sources += files(
 )
 subdir('perf')
 subdir('trace')
+subdir('waits')

@@ -55,6 +55,7 @@ struct recording {
 	const char *writer;    /* the program that made the file */
 	bool is_snapshot;
 	bool all_processes;
+	bool has_wait_totals; /* samples that each sum many waits, and so have the time zero */
 	/* It places the kernel and its modules itself, so a saved kallsyms may only supply their symbols. */
 	bool has_kernel_maps;
 

@@ -62,7 +62,8 @@ static struct symv_error *write_sample(void *context, const struct profile_sampl
 	const struct sample_head *head = &sample->head;
 	const struct profile_process *process = profile_process_of(jsonl->profile, sample->thread);
 	struct json json = json_begin_line(&jsonl->writer->out);
-	if (jsonl->profile->types[head->type].flags & SAMPLE_TYPE_HAS_TIME)
+	if (jsonl->profile->types[head->type].flags & SAMPLE_TYPE_HAS_TIME &&
+	    (head->time_ns || jsonl->profile->types[head->type].unit != UNIT_WAIT_TIME))
 		json_seconds(&json, "time", head->time_ns);
 	put_id(&json, "pid", head->pid);
 	put_id(&json, "tid", head->tid);

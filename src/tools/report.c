@@ -2,6 +2,7 @@
 
 #include "base/io/text.h"
 #include "identity/identity.h"
+#include "input/waits/waits.h"
 #include "output/choices.h"
 #include "profile/query/event_name.h"
 #include "tools/overwrite.h"
@@ -48,6 +49,26 @@ static struct symv_error *check_output(const struct report_opts *opts)
 	return refuse_to_overwrite_recording(opts->output, RECORDING_NONE);
 }
 
+/* Otherwise the scheduler's tracepoints are shown as the events that they are. */
+static bool asks_for_waits(const struct report_opts *opts)
+{
+	const char *event = opts->query.filter.type;
+	if (event)
+		return strcmp(event, EVENT_NAME_OFF_CPU) == 0 || strcmp(event, EVENT_NAME_WALL) == 0;
+	return opts->query.no_idle || grouping_has(&opts->view.grouping, GROUP_STATE) ||
+	       grouping_has(&opts->view.grouping, GROUP_WAKER);
+}
+
+static struct symv_error *prepare_waits(const struct report_opts *opts, struct input *input)
+{
+	const struct sample_filter *filter = &opts->query.filter;
+	if (input->recording.has_wait_totals && (filter->since.is_set || filter->until.is_set))
+		notice_warn(input->notices,
+			    "%s: perf's totals of waiting have no time, so --since and --until leave them out",
+			    input->recording.name);
+	return asks_for_waits(opts) ? input_derive_waits(input) : NULL;
+}
+
 static struct symv_error *open_side(struct report *report, struct report_inputs inputs, struct report_side *side)
 {
 	if (!array_reserve(&side->captures, inputs.count))
@@ -56,6 +77,7 @@ static struct symv_error *open_side(struct report *report, struct report_inputs 
 		TRY(capture_create_for_recording(report->store, inputs.paths[i], report->with, report->opts->sources,
 						 &side->captures.items[i]));
 		side->captures.count++;
+		TRY(prepare_waits(report->opts, side->captures.items[i]->input));
 	}
 	return NULL;
 }
@@ -117,7 +139,7 @@ static struct symv_error *build_profile(struct report *report, const struct outp
 static const struct output_format *default_format(const struct report *report)
 {
 	const struct report_side *side = &report->sides[SIDE_NEW];
-	bool all_traces = report->opts->base.count == 0;
+	bool all_traces = report->opts->base.count == 0 && !asks_for_waits(report->opts);
 	for (size_t i = 0; i < side->captures.count; i++)
 		all_traces &= side->captures.items[i]->recording->format == RECORDING_TRACE_DAT;
 	const struct output_format *format = all_traces ? output_format_named("trace") : NULL;

@@ -27,6 +27,7 @@ EXCLUDE_GUEST, WRITE_BACKWARD = 1 << 20, 1 << 27
 _SAMPLE_ID_ALL = 1 << 18
 _SAMPLE_FIELDS = 0x10000 | 0x1 | 0x2 | 0x100 | 0x20  # identifier, ip, tid, period, call chain
 _TIME_FIELD, _USER_STATE_FIELDS = 0x4, 0x1000 | 0x2000
+_CHAIN_FIELD, _RAW_FIELD, _BPF_OUTPUT = 0x20, 0x400, 10
 _REGISTERS = {"x86_64": (0xff01ff, 17, 8), "aarch64": (0x1ffffffff, 33, 32)}  # mask, count, the program counter's place
 _MISC_EXEC, _MISC_BUILD_ID = 1 << 13, 1 << 14
 _CONTEXTS = {KERNEL: 2**64 - 128, USER: 2**64 - 512, GUEST_KERNEL: 2**64 - 2176, GUEST_USER: 2**64 - 2560}
@@ -181,6 +182,26 @@ class MadeProfile(perf_file.PerfFile):
         chain = [word for mode, part in zip(modes, (kernel, user)) if part for word in (_CONTEXTS[mode], *part)]
         for _ in range(count):
             self._add_sample(event, modes[0 if kernel else 1], chain[1], period, chain, origin)
+
+    def add_off_cpu_event(self, raw):
+        """That of `perf record --off-cpu`. Newer perf puts each wait in a `raw` payload."""
+        self.has_raw_waits = raw
+        fields = (_SAMPLE_FIELDS | _TIME_FIELD) ^ (_CHAIN_FIELD | _RAW_FIELD if raw else 0)
+        attr = self.pack("IIQQQQQ80x", 1, 128, _BPF_OUTPUT, 1, fields, 0, _SAMPLE_ID_ALL)
+        ids = self._words(_BPF_OUTPUT + 1)
+        self.events.append((attr, ids))
+        self.features[perf_file.FEATURE_EVENT_NAMES] = self.pack("II128sII16s8s", 1, 128, attr, 1, 16, b"offcpu-time", ids)
+
+    def off_cpu(self, user, length, total=False, **task):
+        """A wait that ends now, or a total of several. A raw one is written while another task runs."""
+        self.time += 1000
+        chain = self._words(length, len(user) + 1, _CONTEXTS[USER], *user)
+        body = self._words(_BPF_OUTPUT + 1, 0) + self._task(**({"pid": 0} if self.has_raw_waits else task))
+        body += self._words(2**64 - 2**32 if total else self.time)
+        if self.has_raw_waits:
+            payload = self._task(**task) + chain + bytes(12)  # the cgroup, and padding
+            chain = self._words(1) + self.pack("I", len(payload)) + payload
+        self.records.append(perf_file.record(perf_file.SAMPLE, body + chain, USER if total else KERNEL, self.order))
 
     def copied_sample(self, registers, stack, kernel=(), **origin):
         stack = stack[:min(len(stack), 64000) // 8 * 8]

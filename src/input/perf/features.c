@@ -118,6 +118,8 @@ static const char *make_up_name(const struct perf_attr *attr, const struct trace
 static uint32_t type_flags_of(const struct perf_attr *attr)
 {
 	uint64_t fields = attr->layout.sample_type;
+	if (attr->is_off_cpu)
+		return (fields & PERF_SAMPLE_TIME ? SAMPLE_TYPE_HAS_TIME : 0U) | SAMPLE_TYPE_HAS_CALL_CHAIN;
 	return (fields & PERF_SAMPLE_TIME ? SAMPLE_TYPE_HAS_TIME : 0U) |
 	       (fields & PERF_SAMPLE_CPU ? SAMPLE_TYPE_HAS_CPU : 0U) |
 	       (fields & PERF_SAMPLE_CALLCHAIN ? SAMPLE_TYPE_HAS_CALL_CHAIN : 0U) |
@@ -127,7 +129,7 @@ static uint32_t type_flags_of(const struct perf_attr *attr)
 static enum sample_unit unit_of(const struct perf_attr *attr)
 {
 	bool is_clock = attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK;
-	return is_clock ? UNIT_CPU_TIME : UNIT_EVENTS;
+	return is_clock ? UNIT_CPU_TIME : attr->is_off_cpu ? UNIT_WAIT_TIME : UNIT_EVENTS;
 }
 
 static bool describe_types(struct perf_file *file, const struct trace_formats *formats, struct input *input)
@@ -136,7 +138,9 @@ static bool describe_types(struct perf_file *file, const struct trace_formats *f
 	if (!types || !read_event_names(file, input))
 		return false;
 	for (size_t i = 0; i < file->attrs.count; i++) {
-		const struct perf_attr *attr = &file->attrs.items[i];
+		struct perf_attr *attr = &file->attrs.items[i];
+		attr->is_off_cpu = attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_BPF_OUTPUT &&
+				   attr->name && span_starts_with(span_of_string(attr->name), "offcpu-time");
 		types[i] = (struct sample_type){ attr->name ?: make_up_name(attr, formats, &input->arena),
 						 type_flags_of(attr), unit_of(attr) };
 		if (!types[i].name)

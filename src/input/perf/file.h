@@ -49,6 +49,9 @@ enum perf_tool_record {
 #define ATTR_WRITE_BACKWARD (UINT64_C(1) << 27)
 #define ATTR_KSYMBOL (UINT64_C(1) << 29)
 
+/* perf dates its totals of waiting after all that really happened. */
+#define PERF_OFF_CPU_TOTALS_NS (UINT64_MAX << 32)
+
 struct perf_attr {
 	struct perf_layout layout;
 	const char *name; /* NULL until the file gives one */
@@ -58,6 +61,7 @@ struct perf_attr {
 	uint64_t interval_ns; /* between samples; zero if it does not sample by time */
 	uint32_t clock_id;
 	uint16_t stack_limit;
+	bool is_off_cpu; /* the event of `perf record --off-cpu`; known once the names are */
 	size_t id_count;
 	size_t cpu_wide_id_count; /* of those, the ones that the ID index ties to no task */
 };

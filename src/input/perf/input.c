@@ -5,7 +5,7 @@
 
 #include "base/io/text.h"
 #include "input/perf/events/events.h"
-#include "input/perf/samples.h"
+#include "input/perf/off_cpu.h"
 
 struct perf_input {
 	struct input input;
@@ -57,6 +57,12 @@ static bool saw_all_processes(const struct perf_input *perf)
 	       (file->has_id_index || lists_kernel_threads(&perf->scan));
 }
 
+static struct perf_samples samples_of(struct input *input)
+{
+	const struct perf_input *perf = perf_of(input);
+	return (struct perf_samples){ input, &perf->file, &perf->scan, &perf->formats };
+}
+
 static struct symv_error *read_events(struct input *input, struct event_sink *sink)
 {
 	struct perf_input *perf = perf_of(input);
@@ -69,6 +75,8 @@ static struct symv_error *read_events(struct input *input, struct event_sink *si
 	input->recording.start_ns = perf->scan.first_ns;
 	input->recording.end_ns = perf->scan.last_ns;
 	input->recording.all_processes = saw_all_processes(perf);
+	struct perf_samples samples = samples_of(input);
+	TRY(perf_off_cpu_describe(&samples));
 
 	scoped(perf_build_ids_release) struct perf_build_ids build_ids = { 0 };
 	TRY(perf_build_ids_read(&perf->file, &build_ids));
@@ -79,12 +87,6 @@ static struct symv_error *read_events(struct input *input, struct event_sink *si
 	TRY(perf_emit_generated_code(&source, &contradicted));
 	TRY(perf_emit_processes(&source));
 	return perf_emit_gaps(&source, contradicted);
-}
-
-static struct perf_samples samples_of(struct input *input)
-{
-	const struct perf_input *perf = perf_of(input);
-	return (struct perf_samples){ input, &perf->file, &perf->scan, &perf->formats };
 }
 
 static struct symv_error *feed_printer(struct input *input, struct trace_printer *printer)
@@ -99,6 +101,12 @@ static struct symv_error *read_samples(struct input *input, struct sample_sink *
 	return perf_samples_read(&samples, feed_printer, sink);
 }
 
+static struct symv_error *read_schedule(struct input *input, struct schedule *schedule)
+{
+	struct perf_samples samples = samples_of(input);
+	return perf_read_schedule(&samples, schedule);
+}
+
 static void destroy(struct input *input)
 {
 	struct perf_input *perf = perf_of(input);
@@ -109,7 +117,10 @@ static void destroy(struct input *input)
 
 struct symv_error *perf_input_open(struct blob *file, const char *name, struct notices *notices, struct input **ret)
 {
-	static const struct input_ops ops = { read_events, read_samples, destroy };
+	static const struct input_ops ops = { .read_events = read_events,
+					      .read_samples = read_samples,
+					      .destroy = destroy,
+					      .read_schedule = read_schedule };
 	auto_input struct input *input = input_allocate(sizeof(struct perf_input), &ops, name, notices);
 	if (!input)
 		return error_no_memory();

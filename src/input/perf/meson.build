@@ -3,6 +3,7 @@ sources += files(
   'file.c',
   'input.c',
   'listing.c',
+  'off_cpu.c',
   'order.c',
   'samples.c',
   'scan.c',

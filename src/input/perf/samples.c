@@ -1,5 +1,6 @@
 #include "input/perf/samples.h"
 
+#include "input/perf/off_cpu.h"
 #include "input/trace/text.h"
 #include "perf/stack.h"
 
@@ -13,6 +14,7 @@ struct sample_pass {
 	struct trace_printer *printer; /* NULL if nobody wants the text */
 	struct trace_text text;
 	struct map counter_values; /* the last, by counter_key() */
+	struct map processes;      /* for off-CPU samples */
 	struct perf_stack *stack;
 };
 
@@ -22,6 +24,7 @@ static void sample_pass_release(struct sample_pass *pass)
 		trace_printer_destroy(pass->printer);
 	trace_text_release(&pass->text);
 	map_release(&pass->counter_values);
+	map_release(&pass->processes);
 	free(pass->stack);
 }
 
@@ -98,14 +101,32 @@ static struct symv_error *emit_for_each_counter(struct sample_pass *pass, const 
 	return NULL;
 }
 
+static struct symv_error *note_damage(const struct sample_pass *pass)
+{
+	input_note_damage(pass->samples->input, "some samples are damaged, and were left out");
+	return NULL;
+}
+
+static struct symv_error *read_wait(struct sample_pass *pass, const struct perf_attr *attr, struct perf_record *record)
+{
+	if (!pass->processes.count && !perf_off_cpu_list_processes(pass->samples->scan, &pass->processes))
+		return error_no_memory();
+	if (!perf_off_cpu_fill(pass->stack, attr, &pass->processes, record))
+		return note_damage(pass);
+	struct sample *sample = &pass->stack->sample;
+	sample_limit_depth(sample);
+	sample->head.type = (uint16_t)(attr - pass->samples->file->attrs.items);
+	return pass->sink->accept(pass->sink, sample);
+}
+
 static struct symv_error *read_sample(void *context, const struct perf_attr *attr, struct span bytes, bool lasts)
 {
 	struct sample_pass *pass = context;
 	struct perf_record record;
-	if (unlikely(!perf_record_decode(&attr->layout, bytes, &record))) {
-		input_note_damage(pass->samples->input, "some samples are damaged, and were left out");
-		return NULL;
-	}
+	if (unlikely(!perf_record_decode(&attr->layout, bytes, &record)))
+		return note_damage(pass);
+	if (unlikely(attr->is_off_cpu))
+		return read_wait(pass, attr, &record);
 	struct perf_stack *stack = pass->stack;
 	struct sample *sample = &stack->sample;
 	perf_stack_fill(stack, &attr->layout, &record);

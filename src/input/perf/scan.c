@@ -18,6 +18,7 @@ void perf_scan_release(struct perf_scan *scan)
 		free(scan->blocks[i].earliest_ns.items);
 	free(scan->changes.items);
 	free(scan->cgroup_entries.items);
+	free(scan->switches_in.items);
 	map_release(&scan->cgroup_of_pid);
 	intern_release(&scan->deferred_chains);
 	map_release(&scan->deferred_chain_numbers);
@@ -33,7 +34,7 @@ static void scanner_release(struct scanner *scanner)
 static void note_time(struct scanner *scanner, uint64_t time_ns)
 {
 	struct perf_scan *scan = scanner->scan;
-	if (time_ns == 0)
+	if (time_ns == 0 || time_ns >= PERF_OFF_CPU_TOTALS_NS)
 		return;
 	scan->first_ns = scan->first_ns ? MIN(scan->first_ns, time_ns) : time_ns;
 	scan->last_ns = MAX(scan->last_ns, time_ns);
@@ -140,6 +141,18 @@ static struct symv_error *scan_throttling(struct scanner *scanner)
 	return throttling_add(&scanner->scan->throttling, &record, attr->interval_ns) ? NULL : error_no_memory();
 }
 
+static struct symv_error *scan_switch(struct scanner *scanner)
+{
+	struct perf_header header = scanner->stream.header;
+	const struct perf_attr *attr = perf_file_attr_of(scanner->file, header.type, scanner->stream.record);
+	struct perf_origin origin;
+	if ((header.misc & PERF_RECORD_MISC_SWITCH_OUT) || !attr ||
+	    !perf_origin_decode(&attr->layout, scanner->stream.record, &header, &origin))
+		return NULL;
+	const struct perf_switch_in entry = { origin.time_ns, origin.tid };
+	return array_append(&scanner->scan->switches_in, entry) ? NULL : error_no_memory();
+}
+
 static struct symv_error *scan_record(struct scanner *scanner)
 {
 	const struct perf_header *header = &scanner->stream.header;
@@ -151,6 +164,8 @@ static struct symv_error *scan_record(struct scanner *scanner)
 		return scan_deferred_chain(scanner);
 	if (header->type == PERF_RECORD_THROTTLE || header->type == PERF_RECORD_UNTHROTTLE)
 		return scan_throttling(scanner);
+	if (header->type == PERF_RECORD_SWITCH || header->type == PERF_RECORD_SWITCH_CPU_WIDE)
+		return scan_switch(scanner);
 	if (header->type == TOOL_RECORD_FINISHED_ROUND) {
 		/* A round vouches only for the times that the round before it had reached. */
 		scanner->scan->settled_ns = scanner->round_end_ns;

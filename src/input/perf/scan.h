@@ -29,12 +29,19 @@ struct perf_cgroup_entry {
 	uint32_t pid;
 };
 
+/* Of `perf record --switch-events`. */
+struct perf_switch_in {
+	uint64_t time_ns;
+	uint32_t tid;
+};
+
 /* All zeros is empty. */
 struct perf_scan {
 	struct perf_blocks *blocks; /* by part */
 	size_t part_count;
 	ARRAY(struct perf_change) changes; /* in time order */
 	ARRAY(struct perf_cgroup_entry) cgroup_entries;
+	ARRAY(struct perf_switch_in) switches_in;
 	struct map cgroup_of_pid;
 	struct intern_table deferred_chains;
 	struct map deferred_chain_numbers; /* by perf_deferred_key() */

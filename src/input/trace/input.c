@@ -6,6 +6,7 @@
 #include "input/trace/printer.h"
 #include "input/trace/text.h"
 #include "input/trace/walk.h"
+#include "input/waits/schedule.h"
 
 enum event_shape {
 	SHAPE_PLAIN,
@@ -387,6 +388,32 @@ static struct symv_error *read_samples(struct input *input, struct sample_sink *
 	return input_absorb_damage(input, trace_walk_status(pass->walk));
 }
 
+static struct symv_error *read_schedule(struct input *input, struct schedule *schedule)
+{
+	const struct trace_input *trace = trace_of(input);
+	auto_trace_walk struct trace_walk *walk = NULL;
+	TRY(trace_walk_create(&trace->file, &walk));
+	schedule->big_endian = trace->file.formats.big_endian;
+	schedule->end_ns = input->recording.end_ns;
+	scoped(map_release) struct map last_of_stream = { 0 };
+	for (const struct trace_record *record; (record = trace_walk_next(walk));) {
+		uint64_t stream = (uintptr_t)record->stream, last_ns = map_get(&last_of_stream, stream);
+		if (record->lost_before)
+			TRY(schedule_add_loss(schedule, last_ns == MAP_ABSENT ? 0 : last_ns, record->time));
+		if (!map_put(&last_of_stream, stream, MIN(record->time, MAP_ABSENT - 1)))
+			return error_no_memory();
+		const struct trace_format *format = trace_format_of(&trace->file.formats, record->data);
+		if (!format)
+			continue;
+		uint32_t tid = (uint32_t)value_of(trace, &class_of(trace, format)->pid, record->data);
+		const struct sample_head head = {
+			.time_ns = record->time, .pid = tid, .tid = tid, .cpu = record->stream->cpu
+		};
+		TRY(schedule_add_event(schedule, &head, comm_of(trace, tid), format, record->data));
+	}
+	return NULL;
+}
+
 static struct symv_error *read_commands(struct trace_input *trace)
 {
 	struct span rest = trace->file.commands;
@@ -418,7 +445,10 @@ bool trace_input_has_magic(struct span start)
 
 struct symv_error *trace_input_open(struct blob *file, const char *name, struct notices *notices, struct input **ret)
 {
-	static const struct input_ops ops = { read_events, read_samples, destroy };
+	static const struct input_ops ops = { .read_events = read_events,
+					      .read_samples = read_samples,
+					      .destroy = destroy,
+					      .read_schedule = read_schedule };
 	auto_input struct input *input = input_allocate(sizeof(struct trace_input), &ops, name, notices);
 	if (!input)
 		return error_no_memory();

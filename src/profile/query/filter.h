@@ -31,6 +31,8 @@ static inline bool time_range_clip(struct time_range range, enum sample_unit uni
 {
 	if (unit != UNIT_WAIT_TIME || head->period == 0)
 		return head->time_ns >= range.start_ns && head->time_ns <= range.end_ns;
+	if (head->time_ns == 0) /* a total of many waits */
+		return range.start_ns == 0 && range.end_ns == UINT64_MAX;
 	uint64_t start_ns = MAX(head->time_ns, range.start_ns);
 	uint64_t end_ns = MIN(head->time_ns + MIN(head->period, UINT64_MAX - head->time_ns), range.end_ns);
 	head->time_ns = start_ns;
