@@ -49,7 +49,7 @@ endforeach
 sources = []
 foreach folder : [
   'base', 'model', 'elf', 'capture', 'perf', 'identity', 'proc', 'kernel', 'bpf', 'timeline', 'stack', 'record',
-  'dwarf', 'symbols', 'store', 'input', 'resolve', 'profile', 'output', 'disasm', 'log', 'tools',
+  'dwarf', 'symbols', 'store', 'input', 'resolve', 'profile', 'output', 'disasm', 'annotate', 'log', 'tools',
 ]
   subdir('src' / folder)
 endforeach

@@ -69,9 +69,10 @@ struct cli_sources {
 };
 
 struct cli_arguments {
-	const struct cli_option *options; /* may be NULL */
-	struct cli_sources *sources;      /* NULL if the command takes none */
-	bool operands_end_options;        /* the first operand starts another program's command line */
+	const struct cli_option *options;      /* may be NULL */
+	struct cli_sources *sources;           /* NULL if the command takes none */
+	bool operands_end_options;             /* the first operand starts another program's command line */
+	const struct cli_option *more_options; /* that it shares with another command; may be NULL */
 
 	/* Filled by cli_parse(). */
 	char **operands; /* NULL-terminated */

@@ -253,6 +253,7 @@ void cli_parse(const struct command *command, int argc, char **argv, struct cli_
 {
 	struct parser parser = { .command = command };
 	add_options(&parser, arguments->options);
+	add_options(&parser, arguments->more_options);
 	parser.own_count = parser.count;
 	if (arguments->sources)
 		add_source_options(&parser, arguments->sources);

@@ -31,6 +31,7 @@ MAY_INCLUDE = {
     "resolve": "model identity proc bpf timeline symbols store input kernel/names",
     "profile": "model timeline profile/query stack resolve kernel/names",
     "profile/query": "model",
+    "annotate": "model elf disasm kernel kernel/names timeline store symbols resolve profile/query",
     "output": "model profile/query",
     "kernel/export": "timeline input kernel kernel/live kernel/watch kernel/names resolve tools",
     "log": "elf symbols identity disasm perf kernel kernel/names store resolve output tools",

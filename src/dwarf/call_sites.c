@@ -43,21 +43,11 @@ static struct symv_error *read_unit(struct worker *worker, struct code_unit *cod
 	return read_entries(worker, split.file ? &split : &unit);
 }
 
-static struct code_unit *unit_at(const struct dwarf *dwarf, uint64_t address)
-{
-	const interval_array *map = &dwarf->unit_map;
-	size_t index = intervals_seek(map->items, map->count, address);
-	return index < map->count && map->items[index].start <= address ? &dwarf->units.items[map->items[index].value]
-									: NULL;
-}
-
 struct symv_error *dwarf_callee(struct dwarf *dwarf, elf_vaddr call, const char **ret)
 {
 	*ret = NULL;
-	TRY(dwarf_prepare(dwarf, 1));
-	if (!unit_at(dwarf, call.value))
-		TRY(map_all_units(dwarf));
-	struct code_unit *unit = unit_at(dwarf, call.value);
+	struct code_unit *unit;
+	TRY(dwarf_unit_at(dwarf, call, &unit));
 	if (!unit)
 		return NULL;
 	if (!unit->has_callees) {

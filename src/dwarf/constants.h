@@ -152,6 +152,8 @@ enum {
 enum {
 	DW_LNCT_path = 1,
 	DW_LNCT_directory_index = 2,
+	DW_LNCT_MD5 = 5,
+	DW_LNCT_LLVM_source = 0x2001,
 };
 
 /* The columns of a package's index. In GNU's version 2, column 8 holds macros. */

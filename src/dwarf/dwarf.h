@@ -60,5 +60,20 @@ must_check struct symv_error *dwarf_name(struct dwarf *dwarf, const elf_vaddr *a
 /* The function that the call whose last byte is at the address names, or NULL. It lives as long as the reader. */
 must_check struct symv_error *dwarf_callee(struct dwarf *dwarf, elf_vaddr call, const char **ret);
 
+enum {
+	DWARF_MD5_SIZE = 16
+};
+
+/* What the compiler noted about a source file. */
+struct dwarf_source {
+	bool has_md5;
+	uint8_t md5[DWARF_MD5_SIZE];
+	const char *text; /* NULL or empty unless it was embedded. It lives as long as the reader */
+};
+
+/* Of the file with this path, in the unit that has the code. `ret` starts zeroed. */
+must_check struct symv_error *dwarf_source(struct dwarf *dwarf, elf_vaddr code, const char *path,
+					   struct dwarf_source *ret);
+
 /* False once damage or a missing file has cost any answer. */
 bool dwarf_is_intact(const struct dwarf *dwarf);

@@ -5,6 +5,7 @@ sources += files(
   'intervals.c',
   'place.c',
   'reader.c',
+  'sources.c',
   'table.c',
   'unit_map.c',
   'worker.c',

@@ -81,3 +81,5 @@ void dwarf_report_loss(struct dwarf *dwarf);
 must_check struct symv_error *map_listed_units(struct dwarf *dwarf);
 /* Listed units keep their addresses, so no answer depends on whether this has happened. */
 must_check struct symv_error *map_all_units(struct dwarf *dwarf);
+/* Starts a call about one address. Gives NULL if no unit has it. */
+must_check struct symv_error *dwarf_unit_at(struct dwarf *dwarf, elf_vaddr address, struct code_unit **ret);

@@ -105,3 +105,20 @@ struct symv_error *map_all_units(struct dwarf *dwarf)
 	dwarf->all_units_mapped = true;
 	return NULL;
 }
+
+static struct code_unit *unit_at(const struct dwarf *dwarf, uint64_t address)
+{
+	const interval_array *map = &dwarf->unit_map;
+	size_t index = intervals_seek(map->items, map->count, address);
+	return index < map->count && map->items[index].start <= address ? &dwarf->units.items[map->items[index].value]
+									: NULL;
+}
+
+struct symv_error *dwarf_unit_at(struct dwarf *dwarf, elf_vaddr address, struct code_unit **ret)
+{
+	TRY(dwarf_prepare(dwarf, 1));
+	if (!unit_at(dwarf, address.value))
+		TRY(map_all_units(dwarf));
+	*ret = unit_at(dwarf, address.value);
+	return NULL;
+}

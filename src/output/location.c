@@ -17,6 +17,14 @@ static void put_frame(struct json *json, const struct symv_frame *frame)
 	json_end_object(json);
 }
 
+void location_put_frames(struct json *json, const struct symv_frame *frames, size_t count)
+{
+	json_begin_array(json, "frames");
+	for (size_t i = 0; i < count; i++)
+		put_frame(json, &frames[i]);
+	json_end_array(json);
+}
+
 void location_put_members(struct json *json, const struct symv_result *result)
 {
 	if (!is_by_build_id(result))
@@ -31,10 +39,7 @@ void location_put_members(struct json *json, const struct symv_result *result)
 	}
 	if (result->frame_count)
 		json_known_string(json, "evidence", symv_evidence_name(result->evidence));
-	json_begin_array(json, "frames");
-	for (size_t i = 0; i < result->frame_count; i++)
-		put_frame(json, &result->frames[i]);
-	json_end_array(json);
+	location_put_frames(json, result->frames, result->frame_count);
 	if (result->alias_count) {
 		json_begin_array(json, "aliases");
 		for (size_t i = 0; i < result->alias_count; i++)

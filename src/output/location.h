@@ -5,6 +5,7 @@
 
 /* Into the object that is open. Fields that are unknown are left out. */
 void location_put_members(struct json *json, const struct symv_result *result);
+void location_put_frames(struct json *json, const struct symv_frame *frames, size_t count);
 
 /*
  * Whole lines. The first is about the real function, and each further one about what was inlined into the one above:

@@ -17,6 +17,7 @@ sources += files(
   'top.c',
   'trace.c',
 )
+subdir('annotation')
 subdir('firefox')
 
 sources += custom_target('page.c',

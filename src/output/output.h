@@ -55,3 +55,5 @@ output_function output_pprof;
 output_function output_html;
 output_function output_firefox;
 output_function output_svg;
+output_function output_annotation_text;
+output_function output_annotation_jsonl;

@@ -5,7 +5,14 @@
 #include "model/object.h"
 
 struct namer;
+struct names;
 struct symv_object;
+
+/* An offset in the terms of the object's files. */
+struct file_place {
+	struct names *names; /* NULL if no file describes it; the namer's own */
+	elf_vaddr address;
+};
 
 struct namer_ops {
 	/* The offsets ascend and differ, and `ret` is zeroed. Both one huge call and many tiny ones must be fast. */
@@ -17,6 +24,8 @@ struct namer_ops {
 	void (*destroy)(struct namer *namer);
 	/* The function that the call which ends at this byte names, or NULL. May be NULL. */
 	struct symv_error *(*callee)(struct namer *namer, object_offset call, const char **ret);
+	/* `ret` is zeroed. May be NULL. */
+	struct symv_error *(*place)(struct namer *namer, object_offset offset, struct file_place *ret);
 };
 
 struct namer {
@@ -36,6 +45,10 @@ struct namer_or_reason {
  * what should end the whole job, such as no memory. Different objects are opened on different threads at once.
  */
 typedef struct symv_error *namer_opener(const struct symv_object *object, struct namer_or_reason *ret);
+
+/* Opens the object's namer on first use, and asks it. */
+must_check struct symv_error *object_place(const struct symv_object *object, object_offset offset,
+					   struct file_place *ret);
 
 namer_opener namer_open_elf;    /* OBJECT_ELF, OBJECT_VDSO and OBJECT_GIVEN_ELF */
 namer_opener namer_open_jit;    /* OBJECT_PERF_MAP and OBJECT_JITDUMP */

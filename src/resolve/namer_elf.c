@@ -76,6 +76,14 @@ static struct symv_error *elf_callee(struct namer *namer, object_offset call, co
 	return address_of(self, call, &address) ? names_callee(self->names, address, ret) : NULL;
 }
 
+static struct symv_error *elf_place(struct namer *namer, object_offset offset, struct file_place *ret)
+{
+	const struct elf_namer *self = elf_namer_of(namer);
+	if (address_of(self, offset, &ret->address))
+		ret->names = self->names;
+	return NULL;
+}
+
 static void elf_destroy(struct namer *namer)
 {
 	struct elf_namer *self = elf_namer_of(namer);
@@ -85,7 +93,7 @@ static void elf_destroy(struct namer *namer)
 }
 
 static const struct namer_ops elf_ops = {
-	.name = elf_name, .find = elf_find, .destroy = elf_destroy, .callee = elf_callee
+	.name = elf_name, .find = elf_find, .destroy = elf_destroy, .callee = elf_callee, .place = elf_place
 };
 
 /* The names may come from another capture's copy of the files, so that these can be closed. */

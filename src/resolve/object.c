@@ -88,6 +88,16 @@ struct symv_error *object_find(const struct symv_object *shared, struct span nam
 	return namer && namer->ops->find ? namer->ops->find(namer, name, visit, context) : NULL;
 }
 
+struct symv_error *object_place(const struct symv_object *shared, object_offset offset, struct file_place *ret)
+{
+	struct symv_object *object = (struct symv_object *)shared;
+	hold_lock(&object->lock);
+	TRY(open_namer(object));
+	struct namer *namer = object->names.namer;
+	*ret = (struct file_place){ 0 };
+	return namer && namer->ops->place ? namer->ops->place(namer, offset, ret) : NULL;
+}
+
 struct symv_error *location_pick_twin(const struct symv_location *return_address, const struct symv_result *callee,
 				      ptrdiff_t *ret)
 {

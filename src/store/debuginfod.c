@@ -30,6 +30,8 @@ struct library {
 	const char *(*debuginfod_get_url)(struct client *client);
 	find_function *debuginfod_find_debuginfo;
 	find_function *debuginfod_find_executable;
+	int (*debuginfod_find_source)(struct client *client, const unsigned char *build_id, int size,
+				      const char *source, char **path);
 };
 
 struct debuginfod {
@@ -54,6 +56,12 @@ struct claim {
 	struct debuginfod *debuginfod;
 	struct span build_id;
 	struct claim *next;
+};
+
+struct request {
+	struct span build_id;
+	enum fetch_kind kind;
+	const char *source; /* its path, for FETCH_SOURCE_FILE */
 };
 
 struct transfer {
@@ -120,6 +128,7 @@ static bool load(struct debuginfod *debuginfod)
 		DYNAMIC_SYMBOL(struct library, debuginfod_get_url),
 		DYNAMIC_SYMBOL(struct library, debuginfod_find_debuginfo),
 		DYNAMIC_SYMBOL(struct library, debuginfod_find_executable),
+		DYNAMIC_SYMBOL(struct library, debuginfod_find_source),
 	};
 	struct symv_error *err =
 		!HAVE_LIBDEBUGINFOD ? error_new(SYMV_ERROR_UNSUPPORTED,
@@ -225,9 +234,9 @@ static int on_progress(struct client *client, long done, long total)
 }
 
 /* A descriptor, or a negative errno. */
-static int run_transfer(struct debuginfod *debuginfod, struct span build_id, enum fetch_kind kind, int log_fd,
-			char **ret_path)
+static int run_transfer(struct debuginfod *debuginfod, const struct request *request, int log_fd, char **ret_path)
 {
+	struct span build_id = request->build_id;
 	struct client *client = begin(debuginfod);
 	if (!client)
 		return -ENOENT;
@@ -237,9 +246,11 @@ static int run_transfer(struct debuginfod *debuginfod, struct span build_id, enu
 	current_transfer = &transfer;
 	library->debuginfod_set_progressfn(client, on_progress);
 	library->debuginfod_set_verbose_fd(client, log_fd);
-	find_function *find =
-		kind == FETCH_DEBUG_FILE ? library->debuginfod_find_debuginfo : library->debuginfod_find_executable;
-	int result = find(client, build_id.data, (int)build_id.size, ret_path);
+	find_function *find = request->kind == FETCH_DEBUG_FILE ? library->debuginfod_find_debuginfo
+								: library->debuginfod_find_executable;
+	int result = request->source ? library->debuginfod_find_source(client, build_id.data, (int)build_id.size,
+								       request->source, ret_path)
+				     : find(client, build_id.data, (int)build_id.size, ret_path);
 	library->debuginfod_end(client);
 	current_transfer = NULL;
 	if (transfer.total)
@@ -248,14 +259,14 @@ static int run_transfer(struct debuginfod *debuginfod, struct span build_id, enu
 }
 
 /* Gives a negative descriptor if there is no file, and warns unless each server said that it lacks it. */
-static struct symv_error *download(struct debuginfod *debuginfod, struct span build_id, enum fetch_kind kind,
-				   int *ret_fd, char **ret_path)
+static struct symv_error *download(struct debuginfod *debuginfod, const struct request *request, int *ret_fd,
+				   char **ret_path)
 {
 	static const char log_name[] = "libdebuginfod's log";
 	auto_close int log_fd = memfd_create(log_name, MFD_CLOEXEC);
 	if (log_fd < 0)
 		return error_os(errno, "create %s", log_name);
-	int result = *ret_fd = run_transfer(debuginfod, build_id, kind, log_fd, ret_path);
+	int result = *ret_fd = run_transfer(debuginfod, request, log_fd, ret_path);
 	scoped(buffer_release) struct buffer text = { 0 };
 	lseek(log_fd, 0, SEEK_SET);
 	TRY(file_read_rest(log_fd, log_name, LOG_LIMIT, &text));
@@ -267,7 +278,8 @@ static struct symv_error *download(struct debuginfod *debuginfod, struct span bu
 		if (debuginfod->wants_signatures && log.asked_servers && !log.knows_signatures)
 			note_unchecked_signature(debuginfod);
 	} else if (log.failure.size || (result != -ENOENT && result != -EINVAL)) {
-		forget_miss(build_id, kind);
+		if (!request->source)
+			forget_miss(request->build_id, request->kind);
 		note_failure(debuginfod, -result, &log);
 	}
 	return NULL;
@@ -335,7 +347,8 @@ struct symv_error *debuginfod_fetch(struct store *store, struct span build_id, e
 	claim_begin(&claim);
 	auto_free char *cached = NULL;
 	auto_close int fd = -1;
-	TRY(store_tolerate(store, download(store->debuginfod, build_id, kind, &fd, &cached)));
+	TRY(store_tolerate(store, download(store->debuginfod, &(struct request){ .build_id = build_id, .kind = kind },
+					   &fd, &cached)));
 	if (fd < 0)
 		return NULL;
 	TRY(store_tolerate(store, open_download(store, fd, build_id, ret)));
@@ -344,5 +357,19 @@ struct symv_error *debuginfod_fetch(struct store *store, struct span build_id, e
 	/* Or the library would serve the bad file from its cache for ever. */
 	if (cached)
 		unlink(cached);
+	return NULL;
+}
+
+struct symv_error *debuginfod_fetch_source(struct store *store, struct span build_id, const char *path, int *ret_fd)
+{
+	/* The protocol has absolute paths only. */
+	if (!store->debuginfod || !id_can_name_file(build_id) || path[0] != '/')
+		return NULL;
+	const struct request request = { .build_id = build_id, .kind = FETCH_SOURCE_FILE, .source = path };
+	auto_free char *cached = NULL;
+	int fd = -1;
+	TRY(store_tolerate(store, download(store->debuginfod, &request, &fd, &cached)));
+	if (fd >= 0)
+		*ret_fd = fd;
 	return NULL;
 }

@@ -280,6 +280,17 @@ struct symv_error *names_callee(struct names *names, elf_vaddr call, const char 
 	return names->indexed.dwarf ? dwarf_callee(names->indexed.dwarf, call, ret) : NULL;
 }
 
+struct symv_error *names_source(struct names *names, elf_vaddr code, const char *path, struct dwarf_source *ret)
+{
+	hold_lock(&names->lock);
+	return names->indexed.dwarf ? dwarf_source(names->indexed.dwarf, code, path, ret) : NULL;
+}
+
+const struct elf *names_file_with_code(const struct names *names)
+{
+	return names->code ?: names->main->debug_only ? NULL : names->main;
+}
+
 static int compare_matches(const void *left, const void *right)
 {
 	const struct symbol *a = left, *b = right;

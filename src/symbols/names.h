@@ -37,6 +37,11 @@ must_check struct symv_error *names_lookup(struct names *names, const elf_vaddr 
 					   const struct naming_request *request, struct naming *ret);
 /* As dwarf_callee(). */
 must_check struct symv_error *names_callee(struct names *names, elf_vaddr call, const char **ret);
+/* As dwarf_source(). */
+must_check struct symv_error *names_source(struct names *names, elf_vaddr code, const char *path,
+					   struct dwarf_source *ret);
+/* The one of its files that holds the code itself, or NULL. */
+const struct elf *names_file_with_code(const struct names *names);
 /* Each function or variable of this name or a variant of it, by address. A match's position is an elf_vaddr. */
 must_check struct symv_error *names_find(struct names *names, struct span name, name_match_visitor *visit,
 					 void *context);

@@ -1,5 +1,6 @@
 #include "tools/report.h"
 
+#include "annotate/annotate.h"
 #include "base/io/text.h"
 #include "identity/identity.h"
 #include "input/waits/waits.h"
@@ -25,10 +26,12 @@ struct report {
 	struct symv_capture *with;
 	struct report_side sides[SIDE_COUNT];
 	struct query_result result;
+	struct annotator *annotator;
 };
 
 static void report_release(struct report *report)
 {
+	annotator_destroy(report->annotator);
 	query_result_release(&report->result);
 	for (enum side i = 0; i < SIDE_COUNT; i++) {
 		struct report_side *side = &report->sides[i];
@@ -111,6 +114,11 @@ static struct time_range time_recorded(const struct report_side *side)
 	return range;
 }
 
+static uint64_t batch_flags_of(const struct report_opts *opts)
+{
+	return (opts->no_inlines ? SYMV_BATCH_NO_INLINES : 0U) | (opts->no_demangle ? SYMV_BATCH_NO_DEMANGLE : 0U);
+}
+
 static struct symv_error *build_profile(struct report *report, const struct output_format *format,
 					struct report_side *side)
 {
@@ -118,13 +126,10 @@ static struct symv_error *build_profile(struct report *report, const struct outp
 	struct profile_opts profile_opts = {
 		.filter = opts->query.filter,
 		.recorded = time_recorded(side),
+		.batch_flags = batch_flags_of(opts),
 		.keep_samples = format->traits & OUTPUT_NEEDS_SAMPLES,
 		.keep_text = format->traits & OUTPUT_NEEDS_TEXT,
 	};
-	if (opts->no_inlines)
-		profile_opts.batch_flags |= SYMV_BATCH_NO_INLINES;
-	if (opts->no_demangle)
-		profile_opts.batch_flags |= SYMV_BATCH_NO_DEMANGLE;
 	const struct grouping *grouping = &opts->view.grouping;
 	if (!opts->view.lines && !grouping_has(grouping, GROUP_LINE) && !grouping_has(grouping, GROUP_FILE) &&
 	    !(format->traits & OUTPUT_NEEDS_LINES))
@@ -134,6 +139,20 @@ static struct symv_error *build_profile(struct report *report, const struct outp
 		TRY(profile_builder_add(side->builder, side->captures.items[i]));
 	TRY(profile_builder_finish(side->builder, &side->profile));
 	return check_event_filter(&opts->query, side->profile);
+}
+
+static struct symv_error *annotate(struct report *report, const struct output_format *format, struct annotations *ret)
+{
+	const struct report_opts *opts = report->opts;
+	if ((!opts->annotated && !(format->traits & OUTPUT_SHOWS_CODE)) || report->result.events.list.count == 0)
+		return NULL;
+	const struct annotate_opts annotate_opts = { .source_dirs = opts->source_dirs,
+						     .batch_flags = batch_flags_of(opts),
+						     .with_instructions = opts->with_instructions,
+						     .is_shared = !opts->annotated };
+	TRY(annotator_create(report->store, &annotate_opts, &report->result, &report->annotator));
+	return opts->annotated ? annotate_function(report->annotator, opts->annotated, ret)
+			       : annotate_hottest(report->annotator, ret);
 }
 
 static const struct output_format *default_format(const struct report *report)
@@ -220,6 +239,9 @@ static struct symv_error *tell_summary(struct report *report, bool damaged)
 	tell_of_unused_file(report);
 	if (profile->count_count == 0)
 		TRY(tell_why_empty(report, damaged));
+	/* What other functions lack would bury what this one does. */
+	if (opts->annotated)
+		return NULL;
 	TRY(summary_visit(profile, SUMMARY_GROUP_LIMIT, opts->tell, opts->context));
 	const struct profile *base = report->result.profiles[SIDE_BASE];
 	return base ? summary_visit(base, SUMMARY_GROUP_LIMIT, tell_of_base, report) : NULL;
@@ -246,6 +268,7 @@ struct symv_error *report_run(const struct report_opts *opts, bool *ret_damaged)
 	TRY(query_run(&opts->query, profiles, &report.store->notices, &report.result));
 	struct output_request request = opts->view;
 	request.result = &report.result;
+	TRY(annotate(&report, format, &request.annotations));
 	TRY(format->write(&request, writer));
 	TRY(writer_flush(writer));
 	*ret_damaged = tell_damage(&report);

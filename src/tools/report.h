@@ -23,6 +23,9 @@ struct report_opts {
 	struct output_request view;         /* all but its result */
 	bool no_inlines;
 	bool no_demangle;
+	const char *annotated; /* the function whose source and instructions the format shows, or NULL */
+	bool with_instructions;
+	const char *const *source_dirs; /* NULL-terminated, or NULL */
 	struct query query;
 	const struct symv_store_opts *store;
 	const struct symv_capture_opts *sources;

@@ -61,11 +61,17 @@ static bool read_list(struct cursor *c, const struct form_table *forms, line_fil
 		struct line_file *entry = &ret->items[ret->count];
 		*entry = (struct line_file){ 0 };
 		for (size_t i = 0; i < field_count; i++) {
+			if (fields[i].content == DW_LNCT_MD5 && fields[i].form.storage == DWARF_MD5_SIZE) {
+				entry->md5 = cursor_take(c, DWARF_MD5_SIZE).data;
+				continue;
+			}
 			struct value value = form_read(c, forms, fields[i].form);
 			if (fields[i].content == DW_LNCT_path)
 				entry->name = value;
 			else if (fields[i].content == DW_LNCT_directory_index)
 				entry->directory = value.number;
+			else if (fields[i].content == DW_LNCT_LLVM_source)
+				entry->text = value;
 		}
 	}
 	return true;

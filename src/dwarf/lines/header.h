@@ -11,7 +11,9 @@
 struct line_file {
 	struct value name;
 	uint64_t directory;
-	const char *path; /* made on first use */
+	const char *path;   /* made on first use */
+	const uint8_t *md5; /* NULL if the table has none */
+	struct value text;
 };
 
 typedef ARRAY(struct line_file) line_file_array;

@@ -1,5 +1,7 @@
 #include "kernel/format/contents.h"
 
+#define TEXT_ROW_COLUMN UINT32_MAX
+
 static void append_string(struct buffer *out, const char *string)
 {
 	buffer_text(out, string);
@@ -13,6 +15,13 @@ void bpf_lines_begin(struct bpf_lines_writer *writer, const char *function)
 
 void bpf_lines_append(struct bpf_lines_writer *writer, const struct bpf_line *row)
 {
+	if (row->text && row->text[0] && row->file[0]) {
+		buffer_uleb(&writer->out, row->offset);
+		buffer_uleb(&writer->out, 0);
+		buffer_uleb(&writer->out, TEXT_ROW_COLUMN);
+		append_string(&writer->out, row->text);
+		writer->last_file = NULL;
+	}
 	buffer_uleb(&writer->out, row->offset);
 	/* Without a file of its own the row would inherit one, so it must not claim a line there. */
 	buffer_uleb(&writer->out, row->file[0] ? row->line : 0);
@@ -30,10 +39,14 @@ struct bpf_lines_reader bpf_lines_read(struct span bytes)
 
 bool bpf_lines_next(struct bpf_lines_reader *reader, struct bpf_line *ret)
 {
-	ret->offset = cursor_uleb(&reader->cursor);
-	ret->line = (uint32_t)cursor_uleb(&reader->cursor);
-	ret->column = (uint32_t)cursor_uleb(&reader->cursor);
-	const char *file = cursor_string(&reader->cursor);
+	const char *file = NULL;
+	do {
+		ret->text = file;
+		ret->offset = cursor_uleb(&reader->cursor);
+		ret->line = (uint32_t)cursor_uleb(&reader->cursor);
+		ret->column = (uint32_t)cursor_uleb(&reader->cursor);
+		file = cursor_string(&reader->cursor);
+	} while (ret->column == TEXT_ROW_COLUMN && !cursor_failed(&reader->cursor));
 	if (file[0])
 		reader->last_file = file;
 	ret->file = reader->last_file;

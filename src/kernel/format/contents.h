@@ -7,12 +7,14 @@
 /*
  * CONTENT_LINES: the BTF name of the function, with a NUL; then for each row, by ascending offset, its offset, line and
  * column as ULEB128 and its file with a NUL. An empty file repeats the one before. A row holds until the next.
+ * One whose column is UINT32_MAX has, in place of a file, the source text of the next, which has the same offset.
  */
 struct bpf_line {
 	uint64_t offset; /* from the start of the function's machine code */
 	uint32_t line;
 	uint32_t column;
 	const char *file;
+	const char *text; /* of the source line; may be NULL */
 };
 
 /* Start with all zeros. */

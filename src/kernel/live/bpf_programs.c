@@ -151,6 +151,7 @@ static struct symv_error *write_lines(const struct btf *btf, struct program *pro
 			.line = BPF_LINE_INFO_LINE_NUM(line->line_col),
 			.column = BPF_LINE_INFO_LINE_COL(line->line_col),
 			.file = btf_string(btf, line->file_name_off),
+			.text = btf_string(btf, line->line_off),
 		};
 		if (row.offset > function->size)
 			break;

@@ -157,6 +157,16 @@ struct symv_error *kernel_debug_open(const struct symv_object *object, const str
 	return NULL;
 }
 
+void kernel_debug_place(const struct kernel_debug *debug, object_offset offset, struct file_place *ret)
+{
+	for (size_t i = 0; i < debug->placement.pieces.count; i++) {
+		const struct placed_code *piece = &debug->placement.pieces.items[i];
+		uint64_t inside = offset.value - piece->start.value;
+		if (inside < piece->size)
+			*ret = (struct file_place){ debug->names, { piece->address.value + inside } };
+	}
+}
+
 struct symv_error *kernel_debug_name(struct kernel_debug *debug, const object_offset *offsets, size_t count,
 				     const struct naming_request *request, struct naming *ret)
 {

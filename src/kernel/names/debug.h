@@ -17,6 +17,7 @@ must_check struct symv_error *kernel_debug_open(const struct symv_object *object
 void kernel_debug_destroy(struct kernel_debug *debug);
 
 /* As in struct namer_ops. */
+void kernel_debug_place(const struct kernel_debug *debug, object_offset offset, struct file_place *ret);
 must_check struct symv_error *kernel_debug_name(struct kernel_debug *debug, const object_offset *offsets, size_t count,
 						const struct naming_request *request, struct naming *ret);
 must_check struct symv_error *kernel_debug_find(struct kernel_debug *debug, struct span name, name_match_visitor *visit,

@@ -126,6 +126,15 @@ static struct symv_error *kernel_find(struct namer *base, struct span name, name
 						       : NULL;
 }
 
+static struct symv_error *kernel_place(struct namer *base, object_offset offset, struct file_place *ret)
+{
+	struct kernel_namer *namer = container_of(base, struct kernel_namer, namer);
+	TRY(end_call(namer, begin_call(namer) ?: seek_file(namer)));
+	if (namer->file.debug)
+		kernel_debug_place(namer->file.debug, offset, ret);
+	return NULL;
+}
+
 static void kernel_destroy(struct namer *base)
 {
 	struct kernel_namer *namer = container_of(base, struct kernel_namer, namer);
@@ -134,7 +143,9 @@ static void kernel_destroy(struct namer *base)
 	free(namer);
 }
 
-static const struct namer_ops ops = { kernel_name, kernel_find, kernel_destroy };
+static const struct namer_ops ops = {
+	.name = kernel_name, .find = kernel_find, .destroy = kernel_destroy, .place = kernel_place
+};
 
 void kernel_namers_trim(const struct symv_capture *capture)
 {

@@ -479,3 +479,27 @@ struct symv_error *kernel_sources_symbols(struct kernel_sources *sources, const 
 		ret->evidence = SYMV_EVIDENCE_FORCED;
 	return NULL;
 }
+
+struct symv_error *kernel_sources_read_code(struct kernel_sources *sources, const struct symv_object *object,
+					    object_offset offset, void *ret, size_t size, bool *ret_is_read)
+{
+	const struct object_info *info = object->info;
+	*ret_is_read = false;
+	hold_lock(&sources->lock);
+	if (!content_present(&object->contents[CONTENT_SYMBOLS]))
+		TRY(seek_table(sources));
+	if (!sources->table || !sources->table->kcore || sources->table_fault)
+		return NULL;
+	struct kernel_symbols lent = { 0 };
+	bool is_listed = false;
+	if (info->kind == OBJECT_KERNEL || info->kind == OBJECT_MODULE)
+		(info->kind == OBJECT_KERNEL ? lend_core : lend_module)(sources->table, info, &lent);
+	else if (span_starts_with(span_of_string(info->name), "bpf_prog_"))
+		is_listed = kernel_listing_has_code(sources->table, info);
+	is_listed |= lent.lines && lent.base == info->base;
+	blob_unref(lent.lines);
+	auto_error struct symv_error *err =
+		is_listed ? kcore_read(sources->table->kcore, info->base + offset.value, ret, size) : NULL;
+	*ret_is_read = is_listed && !err;
+	return NULL;
+}

@@ -43,6 +43,10 @@ struct kernel_symbols {
 must_check struct symv_error *kernel_sources_symbols(struct kernel_sources *sources, const struct symv_object *object,
 						     struct kernel_symbols *ret);
 
+/* Fills `ret` from the kcore that came with the table, if that is shown to hold this very code. */
+must_check struct symv_error *kernel_sources_read_code(struct kernel_sources *sources, const struct symv_object *object,
+						       object_offset offset, void *ret, size_t size, bool *ret_is_read);
+
 /* Whether the BPF program or stub was still at its address after the recording. */
 must_check struct symv_error *kernel_sources_list_later(struct kernel_sources *sources, const struct object_info *code,
 							bool *ret);

@@ -10,8 +10,7 @@ void kernel_witness_release(struct kernel_witness *witness)
 	kernel_listing_destroy(take_ptr(witness->running));
 }
 
-/* A program's name holds a hash of its instructions. */
-static bool lists(const struct kernel_listing *table, const struct object_info *code)
+bool kernel_listing_has_code(const struct kernel_listing *table, const struct object_info *code)
 {
 	const struct generated_code *items = table->layout.generated.items;
 	size_t end = partition_point(i, 0, table->layout.generated.count, items[i].start <= code->base);
@@ -52,13 +51,13 @@ struct symv_error *kernel_witness_lists(struct kernel_witness *witness, const st
 					const struct kernel_listing *table, const struct object_info *code, bool *ret)
 {
 	bool is_live = table && strcmp(table->name, LIVE_KALLSYMS_PATH) == 0;
-	*ret = table && (is_live || is_later(capture, table)) && lists(table, code);
+	*ret = table && (is_live || is_later(capture, table)) && kernel_listing_has_code(table, code);
 	if (*ret || is_live)
 		return NULL;
 	if (!witness->running_sought) {
 		witness->running_sought = true;
 		TRY(seek_running(witness, capture->recording));
 	}
-	*ret = witness->running && lists(witness->running, code);
+	*ret = witness->running && kernel_listing_has_code(witness->running, code);
 	return NULL;
 }

@@ -19,3 +19,5 @@ void kernel_witness_release(struct kernel_witness *witness);
 must_check struct symv_error *kernel_witness_lists(struct kernel_witness *witness, const struct symv_capture *capture,
 						   const struct kernel_listing *table, const struct object_info *code,
 						   bool *ret);
+/* Whether the table has that name at that address. A program's name holds a hash of its instructions. */
+bool kernel_listing_has_code(const struct kernel_listing *table, const struct object_info *code);

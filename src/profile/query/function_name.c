@@ -14,8 +14,7 @@ enum fit {
 	FIT_NONE
 };
 
-/* "a::f" of "void a<int>::f(int) const". An operator's brackets are part of its name. */
-static void format_bare_name(struct buffer *out, struct span name)
+void format_bare_name(struct buffer *out, struct span name)
 {
 	size_t nesting = 0, after_parameters = 0;
 	for (size_t i = 0; i < name.size; i++) {
@@ -47,13 +46,20 @@ static bool ends_with_word(struct span name, const char *wanted)
 	return size < name.size && span_ends_with(name, wanted) && strchr(":./", name.data[name.size - size - 1]);
 }
 
+/* Without what tells it from a namesake or lists its twins: " [reader.c]", " [or scan_left]". */
+static struct span without_remarks(struct span name)
+{
+	const uint8_t *remark = span_ends_with(name, "]") ? memmem(name.data, name.size, " [", 2) : NULL;
+	return remark ? span_head(name, (size_t)(remark - name.data)) : name;
+}
+
 static struct symv_error *fit_of(const char *name, const char *wanted, enum fit *ret)
 {
 	*ret = strcmp(name, wanted) == 0 ? FIT_WHOLE : FIT_NONE;
 	if (*ret == FIT_WHOLE || !wanted[0])
 		return NULL;
 	scoped(buffer_release) struct buffer stable = { 0 }, bare = { 0 };
-	format_stable_name(&stable, span_of_string(name));
+	format_stable_name(&stable, without_remarks(span_of_string(name)));
 	format_bare_name(&bare, buffer_span(&stable));
 	if (span_is(buffer_span(&stable), wanted) || span_is(buffer_span(&bare), wanted))
 		*ret = FIT_BARE;
@@ -62,7 +68,7 @@ static struct symv_error *fit_of(const char *name, const char *wanted, enum fit 
 	return buffer_check(&stable) ?: buffer_check(&bare);
 }
 
-static struct symv_error *refuse(const struct labels *labels, const char *wanted)
+struct symv_error *labels_refuse_function(const struct labels *labels, const char *wanted)
 {
 	scoped(buffer_release) struct buffer near = { 0 };
 	size_t count = 0;
@@ -79,31 +85,40 @@ static struct symv_error *refuse(const struct labels *labels, const char *wanted
 }
 
 /* Debug information can have another name than the one that callers use, as with __GI___libc_malloc. */
-static bool find_by_symbol(const struct labels *labels, const struct profile *profile, const char *wanted, bool *ret)
+static bool find_by_symbol(const struct labels *labels, const struct profile *profile, const char *wanted,
+			   const bool *among, bool *ret)
 {
 	bool found = false;
 	for (size_t i = 0; i < profile->location_count; i++) {
-		const char *symbol = profile->locations[i].result->symbol;
+		const struct symv_result *result = profile->locations[i].result;
 		struct label_run run = labels->of_location[SIDE_NEW][i];
-		if (symbol && strcmp(symbol, wanted) == 0)
+		bool fits = result->symbol && strcmp(result->symbol, wanted) == 0;
+		if (fits && run.count && (!among || among[run.labels[run.count - 1]]))
 			found = ret[run.labels[run.count - 1]] = true;
 	}
 	return found;
 }
 
-struct symv_error *labels_find_function(const struct labels *labels, const struct profile *profile, const char *wanted,
-					bool *ret)
+struct symv_error *labels_match_function(const struct labels *labels, const struct profile *profile, const char *wanted,
+					 const bool *among, bool *ret)
 {
 	memset(ret, 0, labels->list.count * sizeof(*ret));
-	enum fit best = find_by_symbol(labels, profile, wanted, ret) ? FIT_WHOLE : FIT_NONE;
+	enum fit best = find_by_symbol(labels, profile, wanted, among, ret) ? FIT_WHOLE : FIT_NONE;
 	for (size_t i = 0; i < labels->list.count; i++) {
 		enum fit fit = FIT_NONE;
-		if (!(labels->list.items[i].flags & LABEL_PLACEHOLDER))
+		if (!(labels->list.items[i].flags & LABEL_PLACEHOLDER) && (!among || among[i]))
 			TRY(fit_of(labels->list.items[i].name, wanted, &fit));
 		if (fit < best)
 			memset(ret, 0, i * sizeof(*ret));
 		best = MIN(best, fit);
 		ret[i] |= fit == best && fit != FIT_NONE;
 	}
-	return best == FIT_NONE ? refuse(labels, wanted) : NULL;
+	return NULL;
+}
+
+struct symv_error *labels_find_function(const struct labels *labels, const struct profile *profile, const char *wanted,
+					bool *ret)
+{
+	TRY(labels_match_function(labels, profile, wanted, NULL, ret));
+	return memchr(ret, true, labels->list.count) ? NULL : labels_refuse_function(labels, wanted);
 }

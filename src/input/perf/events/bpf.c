@@ -115,7 +115,7 @@ struct symv_error *perf_bpf_lines(const struct perf_bpf *bpf, const struct perf_
 		struct bpf_line row = { .offset = cursor_u64(&address) - function->start };
 		cursor_seek(&line, offsetof(struct bpf_line_info, file_name_off));
 		row.file = btf_string(btf, cursor_u32(&line));
-		cursor_seek(&line, offsetof(struct bpf_line_info, line_col));
+		row.text = btf_string(btf, cursor_u32(&line));
 		uint32_t place = cursor_u32(&line);
 		if (cursor_failed(&address) || cursor_failed(&line) || row.offset > function->size)
 			break;
