@@ -12,6 +12,9 @@
 #include "identity/identity.h"
 #include "model/recording.h"
 
+/* It takes milliseconds, unless perf first copies large files from another file system. */
+#define PERF_LINKS_WITHIN_NS (2 * (int64_t)NS_PER_SECOND)
+
 static int64_t nanoseconds(struct statx_timestamp time)
 {
 	return time.tv_sec * (int64_t)NS_PER_SECOND + time.tv_nsec;
@@ -61,36 +64,43 @@ enum identity identity_of_open_inode(const struct file_key *key, const struct st
 					   (!has_generation || (uint32_t)generation == (uint32_t)key->generation));
 }
 
-/* perf's cache has PATH/BUILD_ID/elf for each file that it has read. */
-static bool is_in_perfs_cache(const char *path, const struct statx *file)
+/*
+ * perf's cache has PATH/BUILD_ID/elf for each file that it has read. A file that is there under two IDs was written
+ * over. Otherwise, whether the file has been left alone since perf filled its folder.
+ */
+static bool is_as_perf_linked_it(const char *path, const struct statx *file)
 {
 	const char *cache = secure_getenv("PERF_BUILDID_DIR"), *home = secure_getenv("HOME");
 	scoped(buffer_release) struct buffer name = { 0 };
 	buffer_printf(&name, "%s%s%s", cache ?: home ?: "", cache ? "" : "/.debug", path);
 	DIR *builds = opendir(buffer_string(&name));
-	bool found = false;
-	for (const struct dirent *build; builds && !found && (build = readdir(builds));) {
+	size_t links = 0;
+	struct statx folder = { 0 };
+	for (const struct dirent *build; builds && (build = readdir(builds));) {
 		name.size = 0;
 		buffer_printf(&name, "%s/elf", build->d_name);
 		struct statx cached;
-		found = statx(dirfd(builds), buffer_string(&name), AT_SYMLINK_NOFOLLOW, STATX_INO, &cached) == 0 &&
-			cached.stx_ino == file->stx_ino && cached.stx_dev_major == file->stx_dev_major &&
-			cached.stx_dev_minor == file->stx_dev_minor;
+		if (statx(dirfd(builds), buffer_string(&name), AT_SYMLINK_NOFOLLOW, STATX_INO, &cached) == 0 &&
+		    cached.stx_ino == file->stx_ino && cached.stx_dev_major == file->stx_dev_major &&
+		    cached.stx_dev_minor == file->stx_dev_minor &&
+		    statx(dirfd(builds), build->d_name, 0, STATX_MTIME, &folder) == 0)
+			links++;
 	}
 	if (builds)
 		closedir(builds);
-	return found;
+	return links == 1 && nanoseconds(file->stx_ctime) <= nanoseconds(folder.stx_mtime);
 }
 
 /*
- * Whether the file's last change was the link that this run of perf made into its cache as it ended. perf does that
- * even where it saves no table of build IDs, and the kernel gives no ID for a Go program.
+ * Whether the file's last change was the link that this run of perf made into its cache, just after its last write.
+ * With copied stacks perf does that even where it saves no table of build IDs, and the kernel gives no ID for a Go
+ * program.
  */
 static bool was_only_linked(const struct recording *recording, const char *recording_path,
 			    const struct object_info *mapped, const struct statx *file)
 {
 	struct statx data;
-	if (recording->format != RECORDING_PERF_DATA || !recording_path || !mapped->name || file->stx_nlink < 2 ||
+	if (!recording->has_copied_stacks || !recording_path || !mapped->name ||
 	    statx(AT_FDCWD, recording_path, 0, STATX_MTIME | STATX_BTIME, &data) ||
 	    !(data.stx_mask & file->stx_mask & STATX_BTIME))
 		return false;
@@ -99,7 +109,8 @@ static bool was_only_linked(const struct recording *recording, const char *recor
 	return start_ns == date_of_start(recording, recording_path) && nanoseconds(file->stx_btime) <= start_ns &&
 	       nanoseconds(file->stx_mtime) <= start_ns &&
 	       changed_ns >= start_ns + (int64_t)(recording->end_ns - recording->start_ns) &&
-	       changed_ns <= nanoseconds(data.stx_mtime) && is_in_perfs_cache(mapped->name, file);
+	       changed_ns <= nanoseconds(data.stx_mtime) + PERF_LINKS_WITHIN_NS &&
+	       is_as_perf_linked_it(mapped->name, file);
 }
 
 enum identity identity_of_open_file(const struct recording *recording, const char *recording_path,

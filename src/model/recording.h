@@ -58,6 +58,7 @@ struct recording {
 	bool has_wait_totals; /* samples that each sum many waits, and so have the time zero */
 	/* It places the kernel and its modules itself, so a saved kallsyms may only supply their symbols. */
 	bool has_kernel_maps;
+	bool has_copied_stacks; /* it is from `perf record --call-graph dwarf` */
 
 	const struct sample_type *sample_types;
 	size_t sample_type_count;

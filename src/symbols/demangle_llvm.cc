@@ -139,6 +139,8 @@ const char *llvm::itanium_demangle::parse_discriminator(const char *first, const
 	return end < last && *end == '_' ? end + 1 : first;
 }
 
+const bool have_llvm_demangler = true;
+
 char *demangle_with_llvm(const char *name, size_t length, size_t limit)
 {
 	Parser parser(name, name + length);

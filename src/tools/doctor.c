@@ -17,6 +17,7 @@
 #include "bpf/table.h"
 #include "kernel/live/files.h"
 #include "perf/ring.h"
+#include "symbols/demangle_llvm.h"
 
 #define BPF_REMEDY "run as root, or with CAP_BPF and CAP_PERFMON"
 /* _IOWR('f', 17, struct procmap_query), which is newer than the headers that the project must build with. */
@@ -202,6 +203,12 @@ static struct symv_error *probe_debuginfod(void)
 	return span_of_string(getenv("DEBUGINFOD_URLS")).size ? NULL : missing("set DEBUGINFOD_URLS to a server");
 }
 
+static struct symv_error *probe_llvm_demangler(void)
+{
+	return have_llvm_demangler ? NULL
+				   : missing("this build lacks it; install llvm-22-dev and g++, and build again");
+}
+
 static const struct {
 	const char *title;
 	struct symv_error *(*probe)(void); /* NULL for a heading */
@@ -229,6 +236,7 @@ static const struct {
 	{ "Optional libraries" },
 	{ "libtraceevent (report trace.dat)", probe_libtraceevent },
 	{ "debuginfod (fetching debug files)", probe_debuginfod },
+	{ "LLVM's demangler (names of C++20)", probe_llvm_demangler },
 };
 
 void doctor_report(struct buffer *out)

@@ -103,8 +103,8 @@ def parse_chains(text: str) -> list[Chain]:
     return [tuple(chain) for chain in chains]
 
 
-def llvm_chains(path: Path, addresses: Sequence[int]) -> list[Chain]:
-    return parse_chains(run(LLVM_SYMBOLIZER, "--output-style=GNU", "--no-demangle", "--no-debuginfod", "-a",
+def llvm_chains(path: Path, addresses: Sequence[int], symbolizer: Sequence[object] = (LLVM_SYMBOLIZER,)) -> list[Chain]:
+    return parse_chains(run(*symbolizer, "--output-style=GNU", "--no-demangle", "--no-debuginfod", "-a",
                             "-e", path, input=address_lines(addresses), timeout=600).stdout)
 
 
@@ -128,9 +128,9 @@ def _without_symbols(path: Path, folder: Path) -> Path:
 
 
 def disagreements(path: Path, symbols: Sequence[Function], addresses: Sequence[int],
-                  ours: Sequence[Chain]) -> list[Disagreement]:
+                  ours: Sequence[Chain], symbolizer: Sequence[object] = (LLVM_SYMBOLIZER,)) -> list[Disagreement]:
     """The outermost name may be DWARF's or that of any symbol that covers the address. All else must be equal."""
-    theirs = llvm_chains(path, addresses)
+    theirs = llvm_chains(path, addresses, symbolizer)
     assert len(ours) == len(theirs) == len(addresses), "an answer is missing"
     found, renamed = [], []
     for address, our_chain, their_chain in zip(addresses, ours, theirs):
@@ -145,6 +145,7 @@ def disagreements(path: Path, symbols: Sequence[Function], addresses: Sequence[i
     if not renamed:
         return found
     with tempfile.TemporaryDirectory() as folder:
-        described = llvm_chains(_without_symbols(path, Path(folder)), [answer.address for answer in renamed])
+        described = llvm_chains(_without_symbols(path, Path(folder)), [answer.address for answer in renamed],
+                                symbolizer)
     return found + [answer for answer, chain in zip(renamed, described)
                     if not chain[-1].function or answer.ours[-1].function != chain[-1].function]

@@ -10,6 +10,7 @@
 #include "elf/notes.h"
 #include "identity/version.h"
 #include "symbols/demangle.h"
+#include "symbols/demangle_llvm.h"
 #include "symbols/jit/jitdump.h"
 #include "symbols/jit/perf_map.h"
 #include "symbols/names.h"
@@ -71,9 +72,6 @@ static void test_demangling(void **state)
 	assert_demangles("_Znwm@plt", "operator new(unsigned long)@plt");
 	assert_demangles("_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write");
 	assert_demangles("_RNvCs1234_5crate4main", "crate::main");
-	assert_demangles("_Z8constantITnDaLi3EEiv", "int constant<3>()");
-	assert_demangles("_Z5smallITk5SmalliEiT_", "int small<int>(int)");
-	assert_demangles("_ZZ5smallITk5SmalliEiT_EN1A1fE__12_v@plt", "int small<int>(int)::A::f()@plt");
 	assert_demangles("camlStdlib__List__rev_append_280", "Stdlib.List.rev_append_280");
 	assert_demangles("camlStdlib__Map.find__opt_512", "Stdlib.Map.find__opt_512");
 	assert_demangles("camlFoo.$2b$2b_77", "Foo.++_77");
@@ -86,8 +84,19 @@ static void test_demangling(void **state)
 	assert_demangles("_ZN4shop99total", NULL);
 }
 
+static void test_constraints_are_demangled(void **state)
+{
+	if (!have_llvm_demangler)
+		skip();
+	assert_demangles("_Z8constantITnDaLi3EEiv", "int constant<3>()");
+	assert_demangles("_Z5smallITk5SmalliEiT_", "int small<int>(int)");
+	assert_demangles("_ZZ5smallITk5SmalliEiT_EN1A1fE__12_v@plt", "int small<int>(int)::A::f()@plt");
+}
+
 static void test_long_names_are_demangled_up_to_the_limit(void **state)
 {
+	if (!have_llvm_demangler)
+		skip();
 	for (size_t length = 2000; length < 2 * DEMANGLE_INPUT_LIMIT; length *= 2) {
 		auto_buffer struct buffer name = { 0 };
 		auto_buffer struct buffer expected = { 0 };
@@ -321,6 +330,7 @@ int main(void)
 		cmocka_unit_test(test_build_ids_of_any_length_order_and_alignment),
 		cmocka_unit_test(test_a_note_that_claims_too_much_gives_no_build_id),
 		cmocka_unit_test(test_demangling),
+		cmocka_unit_test(test_constraints_are_demangled),
 		cmocka_unit_test(test_long_names_are_demangled_up_to_the_limit),
 		cmocka_unit_test(test_names_that_blow_up_are_left_mangled),
 		cmocka_unit_test(test_names_that_blow_up_without_output_are_left_mangled),

@@ -145,6 +145,7 @@ static bool describe_types(struct perf_file *file, const struct trace_formats *f
 						 type_flags_of(attr), unit_of(attr) };
 		if (!types[i].name)
 			return false;
+		input->recording.has_copied_stacks |= (attr->layout.sample_type & PERF_SAMPLE_STACK_USER) != 0;
 	}
 	input->recording.sample_types = types;
 	input->recording.sample_type_count = file->attrs.count;

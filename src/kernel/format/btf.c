@@ -2,8 +2,6 @@
 
 #include <linux/btf.h>
 
-#include "base/cursor.h"
-
 /* The bytes that follow a type: some of its own, and some for each member. */
 static const struct {
 	uint8_t own;
@@ -43,7 +41,8 @@ struct symv_error *btf_parse(struct span bytes, struct btf *ret)
 		return NULL;
 	cursor_skip(&header, 2); /* version and flags */
 	struct span body = span_after(bytes, cursor_u32(&header));
-	struct cursor types = native_cursor(take_section(&header, body));
+	ret->types = take_section(&header, body);
+	struct cursor types = native_cursor(ret->types);
 	ret->strings = take_section(&header, body);
 	for (;;) {
 		uint32_t name = cursor_u32(&types);
@@ -51,7 +50,8 @@ struct symv_error *btf_parse(struct span bytes, struct btf *ret)
 		uint32_t kind = BTF_INFO_KIND(info);
 		if (cursor_failed(&types) || kind >= ARRAY_SIZE(extra_sizes))
 			return NULL;
-		if (!array_append(&ret->name_offsets, name))
+		uint32_t offset = (uint32_t)(ret->types.size - cursor_remaining(&types) - sizeof(name) - sizeof(info));
+		if (!array_append(&ret->type_offsets, offset) || !array_append(&ret->name_offsets, name))
 			return error_no_memory();
 		cursor_skip(&types, sizeof(uint32_t) + extra_sizes[kind].own +
 					    (uint64_t)extra_sizes[kind].each * BTF_INFO_VLEN(info));
@@ -60,8 +60,16 @@ struct symv_error *btf_parse(struct span bytes, struct btf *ret)
 
 void btf_release(struct btf *btf)
 {
+	free(btf->type_offsets.items);
 	free(btf->name_offsets.items);
 	*btf = (struct btf){ 0 };
+}
+
+struct cursor btf_type_cursor(const struct btf *btf, uint32_t type_id)
+{
+	if (type_id == 0 || type_id > btf->type_offsets.count)
+		return native_cursor((struct span){ 0 });
+	return native_cursor(span_after(btf->types, btf->type_offsets.items[type_id - 1]));
 }
 
 const char *btf_type_name(const struct btf *btf, uint32_t type_id)

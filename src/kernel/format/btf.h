@@ -1,12 +1,15 @@
-/* The names in BPF's type format, in this machine's byte order. */
+/* The names and types in BPF's type format, in this machine's byte order. */
 #pragma once
 
 #include "base/containers/array.h"
+#include "base/cursor.h"
 #include "base/error.h"
 #include "base/span.h"
 
 /* All zeros has no names. It borrows the bytes. */
 struct btf {
+	struct span types;
+	ARRAY(uint32_t) type_offsets; /* by type ID, from 1 */
 	struct span strings;
 	ARRAY(uint32_t) name_offsets; /* by type ID, from 1 */
 };
@@ -14,6 +17,9 @@ struct btf {
 /* Keeps the types before the first one that is damaged or of an unknown kind. Fails only without memory. */
 must_check struct symv_error *btf_parse(struct span bytes, struct btf *ret);
 void btf_release(struct btf *btf);
+
+/* At the type's `struct btf_type`; empty if there is none. */
+struct cursor btf_type_cursor(const struct btf *btf, uint32_t type_id);
 
 /* NULL if there is none. */
 const char *btf_type_name(const struct btf *btf, uint32_t type_id);

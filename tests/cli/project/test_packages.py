@@ -82,7 +82,7 @@ class Builds(TestCase):
         refusal = self.command("build/symvault", "build-id", "--watch", "--pin", "pins", status=1)
         self.assert_error(refusal, "libbpf-dev")
         doctor = self.command("build/symvault", "doctor").stdout
-        for package in ("libbpf-dev", "libtraceevent-dev", "-Dlibdebuginfod"):
+        for package in ("libbpf-dev", "libtraceevent-dev", "-Dlibdebuginfod", "llvm-22-dev"):
             self.assertIn(package, doctor)
 
     @needs_tools("apt-get")

@@ -27,6 +27,12 @@ class Unlisted(unittest.TestCase):
         pass
 """
 
+SYSTEM_WITHOUT_MESON_OR_LLVM = {
+    "id": "echo 0",
+    "dpkg-query": 'case "$*" in *meson | *llvm*) exit 1 ;; *) echo install ok installed ;; esac',
+    "apt-get": 'case "$*" in --simulate*) [ "$3" = "$KNOWN" ] ;; *install*) echo "$*" >installed ;; esac',
+}
+
 
 class Scripts(TestCase):
     @needs_tools("dpkg-query")
@@ -38,6 +44,15 @@ class Scripts(TestCase):
         files = self.command("dpkg-query", "-L", *added, status=None).stdout
         self.assertIn("/usr/bin/meson", files)
         self.assertEqual(re.findall(r"(?m)^(?:/etc/init\.d/.+|.*/systemd/system/.+)$", files), [])
+
+    def test_setup_does_without_llvms_headers_where_apt_has_none(self):
+        for known, installed in (("llvm-21-dev", ["meson", "llvm-21-dev"]), ("nothing", ["meson"])):
+            for name, script in SYSTEM_WITHOUT_MESON_OR_LLVM.items():
+                (self.tmp / name).write_text(f"#!/bin/sh\n{script}\n")
+                (self.tmp / name).chmod(0o755)
+            result = self.command(ROOT / "scripts/setup", env={"PATH": f"{self.tmp}:/usr/bin:/bin", "KNOWN": known})
+            self.assertEqual((self.tmp / "installed").read_text().split("recommends")[1].split(), installed)
+            self.assertEqual("will stay mangled" in result.stderr, known == "nothing")
 
     def test_in_ci_a_skip_fails_unless_it_is_listed(self):
         shutil.copytree(ROOT / "tests/support", self.tmp / "tests/support")
