@@ -44,7 +44,7 @@ static bool parse_call_graph(const char *text, uint32_t *ret_stack_bytes)
 	uint64_t bytes = span_is(mode, "fp") ? 0 : DEFAULT_STACK_BYTES;
 	if (span_starts_with(mode, "dwarf,")) {
 		if (!text_parse_decimal(span_after(mode, strlen("dwarf,")), &bytes) || bytes == 0 ||
-		    bytes > STACK_BYTES_LIMIT)
+		    bytes > PERF_STACK_BYTES_LIMIT)
 			return false;
 	} else if (!span_is(mode, "dwarf") && !span_is(mode, "fp")) {
 		return false;
@@ -87,7 +87,7 @@ static int check_request(struct request *request)
 	if (!parse_call_graph(request->call_graph, &options->stack_bytes))
 		return cli_usage_error(&record_command,
 				       "--call-graph takes fp, dwarf or dwarf,BYTES with 1 to %d bytes, not '%s'",
-				       STACK_BYTES_LIMIT, request->call_graph);
+				       PERF_STACK_BYTES_LIMIT, request->call_graph);
 	options->has_samples = !request->no_samples;
 	enum target_kind kind = request->all ? TARGET_MACHINE : request->cgroup ? TARGET_CGROUP : TARGET_PIDS;
 	options->target = (struct record_target){

@@ -6,6 +6,7 @@
 
 #include "base/time.h"
 
+#define LEAST_SAMPLES_IN_RING 16
 #define ROUND_LIMIT 8
 #define CPU_CHECK_INTERVAL_NS (500 * NS_PER_MS)
 
@@ -64,15 +65,19 @@ static int open_event(struct ring_set *set, size_t index, const struct place *pl
 	if (!is_for_cpu(source, cpu))
 		return 0;
 	struct perf_event_attr attr = source->attr;
-	attr.enable_on_exec &= !is_spare;
+	size_t ring = place->cpu_index + (source->is_apart ? set->cpus.count : 0);
+	bool is_idle = is_spare != source->uses_spares;
+	attr.enable_on_exec &= !is_idle;
+	if (is_spare) {
+		size_t bearable = MIN(set->rings[ring].size / LEAST_SAMPLES_IN_RING, (size_t)PERF_STACK_BYTES_LIMIT);
+		attr.sample_stack_user = MAX(attr.sample_stack_user, (uint32_t)bearable);
+	}
 	auto_close int fd = perf_open(&attr, place->pid, cpu, place->flags);
 	if (fd < 0)
 		return -fd;
-	size_t ring = place->cpu_index + (source->is_apart ? set->cpus.count : 0);
 	if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, set->polls[ring].fd))
 		return errno;
-	bool has_program = source->program && !is_spare;
-	if (has_program && ioctl(fd, PERF_EVENT_IOC_SET_BPF, source->program))
+	if (source->program && !is_spare && ioctl(fd, PERF_EVENT_IOC_SET_BPF, source->program))
 		return errno;
 	uint64_t id;
 	if (source->attr.sample_type & PERF_SAMPLE_IDENTIFIER) {
@@ -84,8 +89,8 @@ static int open_event(struct ring_set *set, size_t index, const struct place *pl
 	struct ring_event event = { .fd = fd,
 				    .cpu_index = (uint32_t)place->cpu_index,
 				    .source = (uint32_t)index,
-				    .has_program = has_program,
-				    .is_idle = is_spare };
+				    .is_spare = is_spare,
+				    .is_idle = is_idle };
 	if (!array_append(&set->events, event))
 		return ENOMEM;
 	take_fd(&fd);
@@ -96,9 +101,8 @@ static int open_events(struct ring_set *set, const struct place *place)
 {
 	int errnum = 0;
 	for (size_t i = 0; i < set->sources.count && !errnum; i++) {
-		const struct ring_source *source = &set->sources.items[i];
 		errnum = open_event(set, i, place, false);
-		if (!errnum && source->program && !source->attr.exclude_kernel)
+		if (!errnum && set->sources.items[i].has_spares)
 			errnum = open_event(set, i, place, true);
 	}
 	return errnum;

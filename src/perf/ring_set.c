@@ -118,21 +118,20 @@ void ring_set_switch(struct ring_set *set, size_t source, bool is_on)
 			ioctl(set->events.items[i].fd, is_on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
-void ring_set_use_spares(struct ring_set *set)
+void ring_set_use_spares(struct ring_set *set, size_t source, bool uses_spares)
 {
-	/* A spare comes right after its event. */
-	for (size_t i = 0; i + 1 < set->events.count; i++) {
-		struct ring_event *event = &set->events.items[i], *spare = event + 1;
-		if (!event->has_program || !spare->is_idle)
+	set->sources.items[source].uses_spares = uses_spares;
+	for (size_t i = 1; i < set->events.count; i++) {
+		struct ring_event *spare = &set->events.items[i];
+		struct ring_event *from = uses_spares ? spare - 1 : spare, *to = uses_spares ? spare : spare - 1;
+		if (spare->source != source || !spare->is_spare || from->is_idle)
 			continue;
-		ioctl(event->fd, PERF_EVENT_IOC_DISABLE, 0);
-		if (!set->sources.items[spare->source].starts_off)
-			ioctl(spare->fd, PERF_EVENT_IOC_ENABLE, 0);
-		event->is_idle = true;
-		spare->is_idle = false;
+		ioctl(from->fd, PERF_EVENT_IOC_DISABLE, 0);
+		if (!set->sources.items[source].starts_off)
+			ioctl(to->fd, PERF_EVENT_IOC_ENABLE, 0);
+		from->is_idle = true;
+		to->is_idle = false;
 	}
-	for (size_t i = 0; i < set->sources.count; i++)
-		set->sources.items[i].program = 0;
 }
 
 bool ring_set_has_backlog(const struct ring_set *set)

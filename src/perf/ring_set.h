@@ -36,14 +36,17 @@ must_check struct symv_error *target_list_processes(const struct record_target *
 						    const struct live_procfs *procfs, struct id_list *ret);
 
 /* One kind of event. In all the sources of a set, the fields up to the CPU are the same. */
+/* The most that the kernel copies with a sample. */
+#define PERF_STACK_BYTES_LIMIT 65528
+
 struct ring_source {
 	struct perf_event_attr attr;
 	const struct cpu_list *cpus; /* NULL for all */
 	bool is_apart;               /* in a second ring for each CPU, where the others cannot crowd it out */
 	bool starts_off;             /* only ring_set_switch() enables it */
-	/* A BPF program to run at each sample, or zero. In the kernel it can hide samples, so each event has a spare.
-	 */
-	int program;
+	int program;                 /* a BPF program to run at each sample, or zero */
+	bool has_spares; /* each event gets a twin with no program, which copies as much stack as its ring can bear */
+	bool uses_spares;
 };
 
 struct ring_request {
@@ -64,8 +67,8 @@ struct ring_event {
 	uint32_t cpu_index;
 	uint32_t source;
 	uint64_t lost_count; /* as last read */
-	bool has_program;
-	bool is_idle; /* a spare, or an event that its spare has replaced */
+	bool is_spare;       /* of the event before it */
+	bool is_idle;        /* its twin is in use */
 };
 
 /* All zeros is an empty set. */
@@ -100,8 +103,8 @@ void ring_set_enable(const struct ring_set *set, const struct record_target *tar
 void ring_set_disable(const struct ring_set *set);
 /* Enables or disables one source, in every thread. */
 void ring_set_switch(struct ring_set *set, size_t source, bool is_on);
-/* Replaces the events that have a program and a spare. A command must have come to its exec. */
-void ring_set_use_spares(struct ring_set *set);
+/* Goes over to a source's spare events, or back. A command must have come to its exec. */
+void ring_set_use_spares(struct ring_set *set, size_t source, bool uses_spares);
 
 /* Whether a CPU has come online, or come back as after a suspend, and has no events. */
 bool ring_set_misses_cpus(const struct ring_set *set);

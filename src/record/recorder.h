@@ -11,8 +11,6 @@
 
 #define DEFAULT_CAPTURE_PATH "capture.symv"
 #define DEFAULT_STACK_BYTES 16384
-/* The kernel's limits: a multiple of eight that fits in a record. */
-#define STACK_BYTES_LIMIT 65528
 
 struct recorder_options {
 	const char *path;

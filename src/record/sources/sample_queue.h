@@ -13,6 +13,7 @@ struct queued_sample {
 	char waker_comm[PERF_COMM_SIZE]; /* empty if the timeline knows it, or nobody does */
 	bool lost_its_stack;             /* the queue had no room for the bytes */
 	struct deep_stacks *deep;        /* has the rest of its stack; NULL if nothing has */
+	struct stack_reach *reach;       /* is told how its stack ended; may be NULL */
 };
 
 /* With all that it points to, in one block for free(). NULL without memory. */

@@ -5,7 +5,7 @@
 #include "base/threads/thread.h"
 #include "base/time.h"
 #include "perf/stack.h"
-#include "record/sources/deep/stacks.h"
+#include "record/sources/deep/reach.h"
 #include "record/threads/tracker.h"
 
 #define DRAIN_INTERVAL_MS 50
@@ -22,8 +22,7 @@ struct sampler {
 	uint64_t *full_at; /* for each ring: its head when it was seen full, until that is reached */
 	struct sample_queue queue;
 	struct thread_tracker *tracker; /* NULL if neither CPU time nor waits are counted */
-	struct deep_stacks *deep;       /* NULL if stacks end with the samples' own copies */
-	bool has_sampled_deep;          /* since the last look at whether that hides samples */
+	struct stack_reach reach;
 	bool has_unread_losses;
 	uint64_t command_cpu_ns;
 	_Atomic bool stopping;
@@ -46,20 +45,9 @@ static bool attaches_late(const struct sampler *sampler)
 	return sampler->target.kind == TARGET_PIDS;
 }
 
-/* Copying a whole stack is too slow for an event that nothing keeps to a frequency. */
-static void add_deep_program(struct sampler *sampler)
-{
-	for (size_t i = 0; sampler->deep && i < sampler->plan.sources.count; i++) {
-		struct ring_source *source = &sampler->plan.sources.items[i];
-		if (source->attr.freq && source->attr.type != PERF_TYPE_TRACEPOINT &&
-		    (source->attr.exclude_kernel || !deep_stacks_would_hide_samples(sampler->deep)))
-			source->program = deep_stacks_program(sampler->deep);
-	}
-}
-
 static struct symv_error *open_rings(struct sampler *sampler)
 {
-	add_deep_program(sampler);
+	stack_reach_plan(&sampler->reach, sampler->plan.sources.items, sampler->plan.sources.count);
 	const struct sample_plan *plan = &sampler->plan;
 	struct ring_request request = {
 		.sources = plan->sources.items,
@@ -78,8 +66,8 @@ static struct symv_error *set_up(struct sampler *sampler, const struct sampler_o
 {
 	TRY(bell_create(&sampler->wake));
 	TRY(sample_plan_make(options, &sampler->plan));
-	if (options->request.copies_deep_stacks && options->register_mask && sampler->plan.facts.frequency)
-		sampler->deep = deep_stacks_create(options->stack_bytes);
+	if (options->request.copies_deep_stacks && options->register_mask)
+		stack_reach_begin(&sampler->reach, options->stack_bytes, sampler->plan.facts.frequency);
 	if (attaches_late(sampler))
 		return NULL;
 	/* Any one CPU may refuse a counter. */
@@ -109,7 +97,7 @@ void sampler_destroy(struct sampler *sampler)
 	sampler_stop(sampler, 0);
 	thread_tracker_destroy(sampler->tracker);
 	ring_set_release(&sampler->set);
-	deep_stacks_destroy(sampler->deep);
+	stack_reach_release(&sampler->reach);
 	sample_plan_release(&sampler->plan);
 	sample_queue_release(&sampler->queue);
 	throttling_release(&sampler->throttling);
@@ -125,6 +113,8 @@ const struct sampler_facts *sampler_facts(const struct sampler *sampler)
 
 static void count_lost(struct sampler *sampler, uint64_t count)
 {
+	if (count)
+		stack_reach_note_loss(&sampler->reach);
 	hold_lock(&sampler->lock);
 	sampler->losses.samples += count;
 }
@@ -169,11 +159,7 @@ static void take_sample(struct sampler *sampler, const struct source_use *use, c
 		.cgroup_id = record->sample.cgroup_id,
 	};
 	queued.sample.head.type = use->type;
-	const struct ring_source *source = &sampler->set.sources.items[use - sampler->plan.uses.items];
-	if (source->program) {
-		queued.deep = sampler->deep;
-		sampler->has_sampled_deep |= !source->attr.exclude_kernel;
-	}
+	stack_reach_take_sample(&sampler->reach, &sampler->set.sources.items[use - sampler->plan.uses.items], &queued);
 	if (use->role == SOURCE_WAIT_STACKS)
 		thread_tracker_take_stack(sampler->tracker, &queued, record->sample.raw);
 	else if (!sampler->tracker || thread_tracker_count_sample(sampler->tracker, use, &queued.sample.head))
@@ -280,9 +266,7 @@ static void *run(void *context)
 		if (unwatched_ns)
 			lose_switches(sampler, unwatched_ns);
 		step(sampler, atomic_exchange(&sampler->wants_split, false) ? TRACKER_SPLIT : TRACKER_STEP);
-		if (sampler->has_sampled_deep && deep_stacks_would_hide_samples(sampler->deep))
-			ring_set_use_spares(&sampler->set);
-		sampler->has_sampled_deep = false;
+		stack_reach_adjust(&sampler->reach, &sampler->set);
 	}
 	step(sampler, TRACKER_FINISH);
 	return NULL;

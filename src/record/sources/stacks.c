@@ -3,6 +3,7 @@
 #include <sys/uio.h>
 
 #include "base/time.h"
+#include "record/sources/deep/reach.h"
 #include "record/sources/deep/stacks.h"
 
 /* An exec whose last step has begun is over by then. */
@@ -128,5 +129,7 @@ struct sample queued_sample_complete(struct unwinder *unwinder, struct process *
 		sample.depth = sample_kernel_depth(&sample);
 		sample_mark_truncated(&sample, TRUNCATION_EXEC);
 	}
+	if (queued->reach)
+		stack_reach_note_end(queued->reach, sample.head.truncation);
 	return sample;
 }

@@ -1,5 +1,6 @@
 sources += files(
   'program.c',
+  'reach.c',
   'stacks.c',
 )
 
