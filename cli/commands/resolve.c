@@ -28,6 +28,8 @@ struct resolver {
 	bool has_source;
 	bool misused;
 	const char *stacks_path;
+	const char *stacks_key;
+	bool at_calls;
 	struct symv_bpf_stacks *stacks;
 	ARRAY(struct symv_location) locations;
 	size_t line_number;
@@ -145,9 +147,18 @@ static struct symv_error *resolve_standard_input(struct resolver *resolver)
 
 static struct symv_error *resolve_bpf_stacks(struct resolver *resolver)
 {
-	TRY(symv_bpf_stacks_create(resolver->stacks_path, &resolver->stacks));
-	struct bpf_stack_printer printer = { resolver->capture, resolver->batch, resolver->query,
-					     resolver->format == FORMAT_JSONL, resolver->writer };
+	struct symv_bpf_stacks_opts opts = { .size = sizeof(opts),
+					     .path = resolver->stacks_path,
+					     .key = resolver->stacks_key };
+	TRY(symv_bpf_stacks_create_with(&opts, &resolver->stacks));
+	struct bpf_stack_printer printer = {
+		.capture = resolver->capture,
+		.batch = resolver->batch,
+		.query = resolver->query,
+		.at_calls = resolver->at_calls,
+		.as_json = resolver->format == FORMAT_JSONL,
+		.writer = resolver->writer,
+	};
 	return print_bpf_stacks(&printer, resolver->stacks);
 }
 
@@ -183,13 +194,19 @@ static int run(int argc, char **argv)
 		  "the moment in the capture, on CLOCK_MONOTONIC" },
 		{ 0, "format", OPTION_CHOICE, &resolver.format, "text|jsonl", "default text" },
 		{ 0, "bpf-stacks", OPTION_STRING, &resolver.stacks_path, "FILE",
-		  "a BPF stack map of build IDs: raw, or from `bpftool map dump -j`" },
+		  "stacks from `bpftool map dump` or `bpftrace -f json`, or a stack map's raw values" },
+		{ 0, "bpf-key", OPTION_STRING, &resolver.stacks_key, "FIELDS",
+		  "what the first fields of bpftrace's keys are, as in pid,nsecs" },
+		{ 0, "bpf-at-calls", OPTION_FLAG, &resolver.at_calls, NULL,
+		  "each kernel stack starts with a return address, as under fentry" },
 		{ 0 },
 	};
 	struct cli_arguments arguments = { options, &sources };
 	cli_parse(&resolve_command, argc, argv, &arguments);
 	if (resolver.stacks_path && arguments.operand_count)
 		return cli_usage_error(&resolve_command, "give either addresses or --bpf-stacks");
+	if (!resolver.stacks_path && (resolver.stacks_key || resolver.at_calls))
+		return cli_usage_error(&resolve_command, "--bpf-key and --bpf-at-calls need --bpf-stacks");
 	cli_check_time(&resolve_command, resolver.query.time_ns, sources.capture.path);
 	bool input_is_taken =
 		resolver.stacks_path ? strcmp(resolver.stacks_path, "-") == 0 : reads_standard_input(&arguments);
@@ -214,7 +231,8 @@ static int run(int argc, char **argv)
 const struct command resolve_command = {
 	.name = "resolve",
 	.summary = "Name addresses, with their lines and inline chains",
-	.usage = "[SOURCES] [--pid PID] [--time SECONDS] [--format text|jsonl] [--bpf-stacks FILE] [ADDRESS...]",
+	.usage = "[SOURCES] [--pid PID] [--time SECONDS] [--format text|jsonl] "
+		 "[--bpf-stacks FILE [--bpf-key FIELDS] [--bpf-at-calls]] [ADDRESS...]",
 	.details = "An address is hex, with or without 0x, or BUILDID+FILEOFFSET. Without operands, addresses are read "
 		   "from\n"
 		   "standard input, one a line. Without a pid or a time, an address is named only if every candidate "

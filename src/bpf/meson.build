@@ -1,5 +1,8 @@
 sources += files(
-  'stack_map.c',
+  'stacks/bpftool.c',
+  'stacks/bpftrace.c',
+  'stacks/json_scan.c',
+  'stacks/stack_map.c',
   'table.c',
   'table_loader.c',
 )
@@ -12,10 +15,11 @@ add_project_arguments('-DHAVE_BPF_PROGRAMS=@0@'.format(have_bpf_programs.to_int(
 if have_bpf_programs
   # clang does not search the host's own headers when its target is BPF.
   multiarch = run_command(cc.cmd_array(), '-print-multiarch', check: false).stdout().strip()
+  headers_root = dependency('libbpf').get_variable('includedir')
   compile_bpf = [
     find_program(meson.project_source_root() / 'scripts/compile-bpf'), '@INPUT@', '@OUTPUT@', '@DEPFILE@', clang,
     '-I' + meson.project_source_root() / 'include', '-I' + meson.project_source_root() / 'src',
-    '-idirafter', dependency('libbpf').get_variable('includedir'), '-idirafter', '/usr/include' / multiarch,
+    '-idirafter', headers_root, '-idirafter', headers_root / multiarch, '-idirafter', '/usr/include' / multiarch,
   ]
   sources += custom_target(
     input: 'table.bpf.c',

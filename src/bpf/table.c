@@ -80,7 +80,7 @@ static bool look_up(const struct symv_file_table *table, const struct symv_file_
 
 static struct symv_error *key_of(const struct symv_file_table *table, int fd, struct symv_file_key *ret)
 {
-	struct file_key_request request = { .fd = (unsigned int)fd };
+	struct file_key_request request = { .fd = (unsigned int)fd, .guarded = table->bpf.guarded };
 	union bpf_attr attr;
 	memset(&attr, 0, sizeof(attr));
 	attr.test.prog_fd = (uint32_t)table->bpf.key_program;

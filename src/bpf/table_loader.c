@@ -17,7 +17,23 @@ static _Alignas(uint64_t) const uint8_t object_bytes[] = {
 #include "table.bpf.inc"
 };
 
-static const char *const hook_names[] = { "symv_on_open", "symv_on_mmap" };
+static const char *const map_names[] = { "symv_file_ids", "symv_file_keys", "symv_writes" };
+
+/* The ways to hook, in the order in which they are tried. */
+enum hook_kind {
+	HOOKS_FENTRY,
+	HOOKS_KPROBE,
+	HOOKS_NONE,
+};
+
+enum {
+	HOOK_COUNT = 2
+};
+
+static const char *const hook_names[HOOKS_NONE][HOOK_COUNT] = {
+	[HOOKS_FENTRY] = { "symv_open_hook", "symv_mmap_hook" },
+	[HOOKS_KPROBE] = { "symv_open_probe", "symv_mmap_probe" },
+};
 
 #define LIBBPF_FUNCTIONS(X) \
 	X(libbpf_set_print) \
@@ -60,24 +76,25 @@ static int pin_hook(const struct libbpf *lib, const struct bpf_program *program,
 	return failure == EEXIST ? 0 : failure;
 }
 
-static int load_object(const struct libbpf *lib, struct bpf_object *object, const char *dir, bool with_hooks,
+static int load_object(const struct libbpf *lib, struct bpf_object *object, const char *dir, enum hook_kind hooks,
 		       struct bpf_table_handles *ret)
 {
-	struct bpf_map *map = lib->bpf_object__find_map_by_name(object, "symv_file_ids");
-	if (!dir)
-		lib->bpf_map__set_pin_path(map, NULL);
-	struct bpf_program *hooks[ARRAY_SIZE(hook_names)];
-	for (size_t i = 0; i < ARRAY_SIZE(hooks); i++) {
-		hooks[i] = lib->bpf_object__find_program_by_name(object, hook_names[i]);
-		lib->bpf_program__set_autoload(hooks[i], with_hooks);
-	}
+	for (size_t i = 0; !dir && i < ARRAY_SIZE(map_names); i++)
+		lib->bpf_map__set_pin_path(lib->bpf_object__find_map_by_name(object, map_names[i]), NULL);
+	for (enum hook_kind kind = 0; kind < HOOKS_NONE; kind++)
+		for (size_t i = 0; i < HOOK_COUNT; i++)
+			lib->bpf_program__set_autoload(
+				lib->bpf_object__find_program_by_name(object, hook_names[kind][i]), kind == hooks);
 	int failure = -lib->bpf_object__load(object);
+	ret->guarded = hooks != HOOKS_NONE;
+	for (size_t i = 0; !failure && ret->guarded && i < HOOK_COUNT; i++) {
+		const char *name = hook_names[hooks][i];
+		failure = pin_hook(lib, lib->bpf_object__find_program_by_name(object, name), dir, name);
+	}
 	if (failure)
 		return failure;
 
-	ret->guarded = with_hooks;
-	for (size_t i = 0; ret->guarded && i < ARRAY_SIZE(hooks); i++)
-		ret->guarded = pin_hook(lib, hooks[i], dir, hook_names[i]) == 0;
+	struct bpf_map *map = lib->bpf_object__find_map_by_name(object, map_names[0]);
 	int key_program = lib->bpf_program__fd(lib->bpf_object__find_program_by_name(object, "symv_key_of_fd"));
 	auto_close int map_copy = fcntl(lib->bpf_map__fd(map), F_DUPFD_CLOEXEC, 0);
 	if (map_copy < 0 || (ret->key_program = fcntl(key_program, F_DUPFD_CLOEXEC, 0)) < 0)
@@ -86,13 +103,13 @@ static int load_object(const struct libbpf *lib, struct bpf_object *object, cons
 	return 0;
 }
 
-static int try_load(const struct libbpf *lib, const char *dir, bool with_hooks, struct bpf_table_handles *ret)
+static int try_load(const struct libbpf *lib, const char *dir, enum hook_kind hooks, struct bpf_table_handles *ret)
 {
 	struct bpf_object_open_opts opts = { .sz = sizeof(opts), .object_name = "symvault", .pin_root_path = dir };
 	struct bpf_object *object = lib->bpf_object__open_mem(object_bytes, sizeof(object_bytes), &opts);
 	if (!object)
 		return errno;
-	int failure = load_object(lib, object, dir, with_hooks, ret);
+	int failure = load_object(lib, object, dir, hooks, ret);
 	lib->bpf_object__close(object);
 	return failure;
 }
@@ -136,9 +153,13 @@ struct symv_error *bpf_table_load(const char *dir, struct bpf_table_handles *ret
 		TRY(make_pin_dir(dir));
 	/* libbpf prints, and has one setting for the whole process. */
 	libbpf_print_fn_t print = lib.libbpf_set_print(NULL);
-	int failure = try_load(&lib, dir, dir != NULL, ret);
+	int failure = try_load(&lib, dir, dir ? HOOKS_FENTRY : HOOKS_NONE, ret);
+#ifdef __aarch64__
 	if (failure && dir)
-		failure = try_load(&lib, dir, false, ret);
+		failure = try_load(&lib, dir, HOOKS_KPROBE, ret);
+#endif
+	if (failure && dir)
+		failure = try_load(&lib, dir, HOOKS_NONE, ret);
 	lib.libbpf_set_print(print);
 	return failure ? explain(failure, dir) : NULL;
 }

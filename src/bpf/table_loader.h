@@ -8,9 +8,9 @@
 struct bpf_table_handles {
 	int map;
 	int key_program;
-	/* Whether the hooks that notice writes are attached. Kernels without fentry programs do without them. */
+	/* Whether the hooks that notice writes are attached. Kernels that cannot attach them do without them. */
 	bool guarded;
 };
 
-/* The map and the hooks are pinned in `dir`, or taken from there. With NULL, nothing is pinned or attached. */
+/* The maps and the hooks are pinned in `dir`, or taken from there. With NULL, nothing is pinned or attached. */
 must_check struct symv_error *bpf_table_load(const char *dir, struct bpf_table_handles *ret);

@@ -4,6 +4,7 @@
 #include "symvault.bpf.h"
 
 struct file_key_request {
-	__u64 fd;
+	__u32 fd;
+	__s32 guarded;
 	struct symv_file_key key;
 };

@@ -110,6 +110,13 @@ static bool fits_mapping(const struct object_info *mapped, const struct elf *fil
 	return false;
 }
 
+/* A vDSO has the kernel's table of instructions to patch for the CPU, so what runs is not what its file holds. */
+static bool is_patched_at_boot(const struct elf *file)
+{
+	return elf_section_named(file, ".altinstructions") || elf_section_named(file, ".alternative") ||
+	       elf_section_named(file, "__ftr_fixup");
+}
+
 struct symv_error *identity_of_elf(const struct wanted_build *wanted, const struct elf *file, enum identity *ret)
 {
 	*ret = identity_of_build_ids(wanted->build_id, file->build_id);
@@ -120,7 +127,7 @@ struct symv_error *identity_of_elf(const struct wanted_build *wanted, const stru
 	if ((wanted->code && !layouts_agree(wanted->code, file)) ||
 	    (wanted->mapped && !fits_mapping(wanted->mapped, file)))
 		*ret = IDENTITY_DIFFERENT;
-	if (*ret == IDENTITY_DIFFERENT || !file->code_segment_count)
+	if (*ret == IDENTITY_DIFFERENT || !file->code_segment_count || is_patched_at_boot(file))
 		return NULL;
 	struct digest expected = wanted->code_digest, actual;
 	if (wanted->code && !digest_known(&expected))

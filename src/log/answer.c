@@ -6,6 +6,7 @@
 #include "base/io/format.h"
 #include "base/io/text.h"
 #include "identity/identity.h"
+#include "kernel/names/role.h"
 #include "log/user/user.h"
 #include "output/location.h"
 #include "resolve/capture.h"
@@ -68,20 +69,12 @@ static void start_place(struct log_answer *answer)
 		buffer_text(&answer->text, " | ");
 }
 
-/* A tracepoint is a function that a header defines, and its users inline. */
-static bool is_tracepoint(const struct symv_frame *frame)
-{
-	struct span function = span_of_string(frame->function);
-	return (span_starts_with(function, "trace_") || span_starts_with(function, "__do_trace_")) &&
-	       strstr(frame->file, "trace") && span_ends_with(span_of_string(frame->file), ".h");
-}
-
 void log_answer_add_frames(struct log_answer *answer, const struct symv_frame *frames, size_t count)
 {
 	if (count == 0 || !frames[0].file)
 		return;
 	start_place(answer);
-	answer->is_in_tracepoint |= count > 1 && is_tracepoint(&frames[0]);
+	answer->is_in_tracepoint |= kernel_is_inlined_tracepoint(frames, count);
 	for (size_t i = 0; i < count; i++) {
 		if (i)
 			buffer_text(&answer->text, ", inlined in ");

@@ -10,5 +10,6 @@ sources += files(
   'perf_map.c',
   'process.c',
   'procfs.c',
+  'program.c',
   'scheduling.c',
 )

@@ -1,7 +1,7 @@
-/* The parts of symvault.bpf.h that need a capture or an input file. */
+/* The parts of symvault.bpf.h that read a file of stacks, or find a key's file in a capture. */
 #include "base/io/encoding.h"
 #include "base/io/file.h"
-#include "bpf/stack_map.h"
+#include "bpf/stacks/stack_map.h"
 #include "bpf/table.h"
 #include "identity/identity.h"
 #include "resolve/capture.h"
@@ -12,8 +12,11 @@ struct symv_bpf_stacks {
 
 DEFINE_SCOPED(struct symv_bpf_stacks, symv_bpf_stacks_destroy)
 
-struct symv_error *symv_bpf_stacks_create(const char *path, struct symv_bpf_stacks **ret)
+struct symv_error *symv_bpf_stacks_create_with(const struct symv_bpf_stacks_opts *given, struct symv_bpf_stacks **ret)
 {
+	struct symv_bpf_stacks_opts opts;
+	TRY(options_copy(given, "symv_bpf_stacks_opts", sizeof(opts), &opts));
+	const char *path = opts.path ?: "-";
 	auto_close int fd = -1;
 	auto_blob struct blob *file = NULL;
 	TRY(file_open_stream(path, &fd));
@@ -23,9 +26,15 @@ struct symv_error *symv_bpf_stacks_create(const char *path, struct symv_bpf_stac
 	scoped(symv_bpf_stacks_destroy_scoped) struct symv_bpf_stacks *stacks = calloc(1, sizeof(*stacks));
 	if (!stacks)
 		return error_no_memory();
-	TRY(bpf_stacks_parse(blob_bytes(file), file_display_name(path), &stacks->parsed));
+	TRY(bpf_stacks_parse(blob_bytes(file), file_display_name(path), opts.key, &stacks->parsed));
 	*ret = take_ptr(stacks);
 	return NULL;
+}
+
+struct symv_error *symv_bpf_stacks_create(const char *path, struct symv_bpf_stacks **ret)
+{
+	return symv_bpf_stacks_create_with(
+		&(struct symv_bpf_stacks_opts){ .size = sizeof(struct symv_bpf_stacks_opts), .path = path }, ret);
 }
 
 void symv_bpf_stacks_destroy(struct symv_bpf_stacks *stacks)
@@ -43,27 +52,6 @@ const struct symv_bpf_stack *symv_bpf_stacks_get(const struct symv_bpf_stacks *s
 const char *symv_bpf_stacks_damage(const struct symv_bpf_stacks *stacks)
 {
 	return stacks->parsed.damage ? symv_error_message(stacks->parsed.damage) : NULL;
-}
-
-struct symv_error *symv_locate_bpf_stack(struct symv_capture *capture, const struct bpf_stack_build_id *frames,
-					 size_t count, uint32_t pid, uint64_t time_ns, struct symv_location *ret,
-					 size_t *ret_count)
-{
-	size_t depth = 0;
-	for (; depth < count && frames[depth].status != BPF_STACK_BUILD_ID_EMPTY; depth++) {
-		const struct bpf_stack_build_id *frame = &frames[depth];
-		uint32_t flags = depth > 0 ? SYMV_QUERY_RETURN_ADDRESS : 0;
-		if (frame->status == BPF_STACK_BUILD_ID_VALID)
-			TRY(symv_locate_build_id(capture, frame->build_id, sizeof(frame->build_id), frame->offset,
-						 flags, &ret[depth]));
-		else if (frame->status == BPF_STACK_BUILD_ID_IP)
-			symv_locate(capture, &(struct symv_query){ frame->ip, time_ns, pid, flags }, 1, &ret[depth]);
-		else
-			return error_new(SYMV_ERROR_INVALID, "frame %zu of a BPF stack has the unknown status %d",
-					 depth, frame->status);
-	}
-	*ret_count = depth;
-	return NULL;
 }
 
 void symv_capture_resolve_file(const struct symv_capture *capture, const struct symv_file_key *key,

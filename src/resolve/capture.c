@@ -108,6 +108,8 @@ static struct symv_error *assemble(struct symv_capture *capture)
 	if (capture->opts.live_pid)
 		TRY(live_process_describe_with(capture->opts.live_pid, capture->store->access, &capture->arena,
 					       timeline_next_source(capture->timeline)));
+	if (capture->opts.live_pid)
+		capture->live_program = live_program_of(capture->opts.live_pid);
 	if (capture->opts.elf)
 		TRY(add_given_file(capture, &given));
 	TRY(kernel_sources_create(capture, timeline_next_source(capture->timeline), &capture->kernel));

@@ -10,6 +10,7 @@
 #include "base/containers/intern.h"
 #include "base/notices.h"
 #include "input/input.h"
+#include "proc/program.h"
 #include "resolve/namer.h"
 #include "store/store.h"
 #include "timeline/timeline.h"
@@ -38,12 +39,13 @@ struct symv_capture {
 	const struct recording *recording;
 	struct kernel_sources *kernel; /* NULL unless the options name one, or the recording has kernel code */
 	struct timeline *timeline;
-	struct symv_object *objects;     /* by the timeline's numbers */
-	size_t object_count;             /* the unused number zero included */
-	struct store_file given_file;    /* opts.elf */
-	const struct symv_object *given; /* the one ELF file, when its own addresses are what is asked */
-	struct join *join;               /* to a capture taken beside the recording */
-	struct recording unrecorded;     /* stands in where there is no input */
+	struct symv_object *objects;      /* by the timeline's numbers */
+	size_t object_count;              /* the unused number zero included */
+	struct store_file given_file;     /* opts.elf */
+	const struct symv_object *given;  /* the one ELF file, when its own addresses are what is asked */
+	struct join *join;                /* to a capture taken beside the recording */
+	struct recording unrecorded;      /* stands in where there is no input */
+	struct live_program live_program; /* of opts.live_pid */
 	struct arena arena;
 
 	pthread_mutex_t lock; /* guards the objects that are known by build ID alone */

@@ -1,6 +1,7 @@
 sources += files(
   'batch.c',
   'bpf.c',
+  'bpf_stack.c',
   'build_id.c',
   'capture.c',
   'given_file.c',

@@ -48,8 +48,10 @@ void fuzz_one(struct span input)
 
 	scoped(btf_release) struct btf btf = { 0 };
 	succeeded(btf_parse(input, &btf));
-	for (uint32_t id = 0; id <= btf.name_offsets.count + 1; id++)
+	for (uint32_t id = 0; id <= btf.name_offsets.count + 1; id++) {
 		hash_bytes(span_of_string(btf_type_name(&btf, id) ?: ""));
+		hash_bytes(span_of_string(btf_module_type_name(&btf, &btf, 2 * id) ?: ""));
+	}
 
 	struct cursor pieces = cursor_over(input);
 	for (struct text_piece piece; text_pieces_next(&pieces, &piece);)

@@ -1,5 +1,5 @@
 /* Perf maps, jitdumps, BPF stack maps, libdebuginfod's log and mangled names. Each parser gets every input. */
-#include "bpf/stack_map.h"
+#include "bpf/stacks/stack_map.h"
 #include "harness.h"
 #include "store/debuginfod_log.h"
 #include "symbols/demangle.h"
@@ -40,7 +40,7 @@ void fuzz_one(struct span input)
 	read_jit_files(input);
 	fetch_log_read(input);
 	scoped(bpf_stacks_release) struct bpf_stacks stacks = { 0 };
-	succeeded(bpf_stacks_parse(input, "input", &stacks));
+	succeeded(bpf_stacks_parse(input, "input", "pid,nsecs,comm", &stacks));
 	scoped(buffer_release) struct buffer name = { 0 };
 	scoped(buffer_release) struct buffer readable = { 0 };
 	buffer_append(&name, input);

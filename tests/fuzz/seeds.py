@@ -244,6 +244,9 @@ def small_formats():
     entries = struct.pack("<i20sQ", 1, b"\1" * 20, 0x1234) + struct.pack("<i20sQ", 2, b"", 0x401000) + bytes(32)
     yield entries
     yield b'[{"key":["0x01","0x00","0x00","0x00"],"value":[%s]}]' % b",".join(b'"0x%02x"' % byte for byte in entries)
+    yield b"key: 01 00 00 00  value: 00 10 40 00 00 00 00 00  00 00 00 00 00 00 00 00\nFound 1 element\n" \
+          b'[{"key": {"pid": 7, "time": 5, "user_stack_id": 1, "stack": [4198400]}, "value": 2}]'
+    yield rb'{"type": "map", "data": {"@": {"7,5,sh,\n\tffffffff81000000 f+1\n,\n    401000\n": 2}}}'
     yield from [b"_ZNSt6vectorIiSaIiEE9push_backERKi", b"_RNvCs1234_4seed5entry", b"_ZN4seed5entry17h0123456789abcdefE"]
 
 

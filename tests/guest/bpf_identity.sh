@@ -112,9 +112,10 @@ for type in $types; do
 done
 step other-key capture_key /mnt/ext4/watched /tmp/unseen.symv
 
-# Stack maps, with the file's first page in memory and without.
+# Stack maps, with a build ID and without: the profiler brings an evicted page back, so that file's ID is too long.
+cp /subjects/a /mnt/ext4/spin
+cp /subjects/long /mnt/ext4/spin-evicted
 for mode in spin spin-evicted; do
-	cp /subjects/a /mnt/ext4/$mode
 	background $mode /mnt/ext4/$mode $mode
 	step $mode profiler "$(cat $mode.pid)" 1 $mode.stacks
 	symvault snapshot -o $mode.symv -p "$(cat $mode.pid)"

@@ -5,15 +5,16 @@ import lzma
 import re
 import tempfile
 
-from tests.support import compile_program, debian, run
+from tests.support import debian, run
+from tests.support.machines import X86
 
 HASH_MODULES = ["md4", "rmd160", "wp512"]
 # After `modprobe algif_hash`, `kernel_churn modules --run` can run the code of HASH_MODULES.
 MODULES = ["algif_hash", *HASH_MODULES]
 
 
-def churn_program():
-    return compile_program("churn/main.c", "churn/programs.c", "churn/modules.c", libs=["-lbpf"], name="kernel_churn")
+def churn_program(machine=X86()):
+    return machine.compile("churn/main.c", "churn/programs.c", "churn/modules.c", libs=["-lbpf"], name="kernel_churn")
 
 
 @functools.cache

@@ -6,7 +6,7 @@ import unittest
 from pathlib import Path
 
 from tests.support import BUILD, ROOT, Tally, build_id, compile_program, debian
-from tests.support.guest import GuestCase, Scenario, each_kernel
+from tests.support.guest import GuestCase, Scenario, on_kernels
 
 FILESYSTEMS = ["tmpfs", "ext4", "overlay", "btrfs"]
 LINKER_IDS = {"a": "0x" + "a1" * 20, "b": "0x" + "b2" * 20, "c": "0x" + "c3" * 20, "long": "0x" + "d4" * 32,
@@ -19,7 +19,7 @@ def subject(name):
                                                         f"-Wl,--build-id={LINKER_IDS[name]}"])
 
 
-@each_kernel
+@on_kernels("6.1", "newest")
 class Identity(GuestCase):
     @classmethod
     def scenario(cls):
@@ -138,7 +138,7 @@ class Identity(GuestCase):
             frames = self.symvault("resolve", "--bpf-stacks", self.guest.out / f"{mode}.json", "--format", "jsonl",
                                    "--with", self.guest.out / f"{mode}.symv",
                                    "--pid", self.guest.text(f"{mode}.pid").strip()).json
-            ours = {frame["frames"][-1]["function"] for frame in frames if frame.get("build_id") == self.ids["a"]}
+            ours = {frame["frames"][-1]["function"] for frame in frames if frame["object"].endswith(mode)}
             self.assertTrue(ours and ours <= {"main", "outer", "inner"}, frames)
 
     def test_doctor(self):

@@ -38,7 +38,7 @@ REPLACEMENTS = {
 }
 
 
-@needs_tools("perf", "trace-cmd", "bpftool")
+@needs_tools("perf", "trace-cmd", "bpftool", "bpftrace")
 class Commands(GuestCase):
     @classmethod
     def scenario(cls):
@@ -51,7 +51,8 @@ class Commands(GuestCase):
                 text = text.replace(old, new)
             lines.append(f"step {number} sh -o pipefail -c {shlex.quote(text)}")
         return Scenario("\n".join(lines) + "\n", files={"/app": compile_program("symbols/busy.c")}, timeout=1200,
-                        programs=["perf", "trace-cmd", "bpftool", BUILD / "examples" / "profiler"], memory_mb=2048)
+                        programs=["perf", "trace-cmd", "bpftool", "bpftrace", BUILD / "examples" / "profiler"],
+                        memory_mb=2048)
 
     def test_each_command_succeeds(self):
         self.assertGreater(len(COMMANDS), 15)

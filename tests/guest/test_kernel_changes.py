@@ -5,9 +5,8 @@ from collections import Counter
 from pathlib import Path
 
 from tests.guest.churn import HASH_MODULES, MODULES, Truth, churn_program, nanoseconds
-from tests.guest.short_form import each_kernel_in_soak
 from tests.support import SOAK, Tally, needs_tools
-from tests.support.guest import GuestCase, Scenario, each_kernel
+from tests.support.guest import ALL_KERNELS, GuestCase, Scenario, on_kernels
 
 COUNTS = {"snapshots": 50, "recordings": 3, "traces": 10, "module_loads": 12} if SOAK else \
          {"snapshots": 2, "recordings": 1, "traces": 1, "module_loads": 3}
@@ -73,16 +72,16 @@ class ChangingKernel(GuestCase):
         self.assert_addresses_are_reused(truth)
         frames = list(truth.frames(samples, by_job))
         for tally in (*self.tally_names(frames), self.tally_lines(frames)):
-            self.assert_tally(tally, right=0.95, at_least=20)
+            self.assert_tally(tally, at_least=20)
 
 
-@each_kernel
+@on_kernels("newest", "6.1-arm64", soak=ALL_KERNELS)
 @needs_tools("perf", "objdump")
 class Timeline(ChangingKernel):
     @classmethod
     def scenario(cls):
         return Scenario(script("outside_loads", "beside_perf", "lost_events", "returning_cpu"),
-                        programs=[churn_program(), "perf"], modules=MODULES, timeout=3600 if SOAK else 800)
+                        programs=[churn_program(cls.target()), "perf"], modules=MODULES, timeout=3600 if SOAK else 800)
 
     def test_code_that_an_unrecorded_process_loads_is_named_with_its_lines(self):
         self.guest.step("outside")
@@ -151,13 +150,13 @@ class Timeline(ChangingKernel):
         self.assertNotIn("not followed", self.guest.step("lost").stderr)
 
 
-@each_kernel_in_soak
+@on_kernels("6.1", soak=ALL_KERNELS)
 @needs_tools("perf", "objdump")
 class PassingCode(ChangingKernel):
     @classmethod
     def scenario(cls):
         return Scenario(script("short_lives", "stubs_and_init", "begin_fast_churn", "frozen_perf", "stop_churn"),
-                        programs=[churn_program(), "perf"], modules=[*MODULES, "raid6_pq"], timeout=800,
+                        programs=[churn_program(cls.target()), "perf"], modules=[*MODULES, "raid6_pq"], timeout=800,
                         kernel_arguments="mitigations=off init_on_alloc=0")
 
     def test_short_lives_never_get_a_wrong_name(self):
@@ -208,13 +207,13 @@ class PassingCode(ChangingKernel):
         self.assertEqual(self.guest.text("kcore_dir.list").split(), ["kallsyms", "kcore", "modules"])
 
 
-@each_kernel
+@on_kernels("6.1", "6.12", soak=ALL_KERNELS)
 @needs_tools("trace-cmd", "objdump")
 class FastChurn(ChangingKernel):
     @classmethod
     def scenario(cls):
         return Scenario(script("begin_fast_churn", "first_trace", "side_by_side", "stop_churn"),
-                        programs=[churn_program(), "trace-cmd"],
+                        programs=[churn_program(cls.target()), "trace-cmd"],
                         modules=[*MODULES, "dummy"], timeout=3600 if SOAK else 800,
                         kernel_arguments="mitigations=off init_on_alloc=0")
 

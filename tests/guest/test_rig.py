@@ -1,10 +1,10 @@
 """The rig itself: the right kernel boots, with its modules and file systems, and files come back."""
 
 from tests.support import debian
-from tests.support.guest import GuestCase, Scenario, each_kernel
+from tests.support.guest import ALL_KERNELS, GuestCase, Scenario, on_kernels
 
 
-@each_kernel
+@on_kernels("newest", soak=ALL_KERNELS)
 class Rig(GuestCase):
     @classmethod
     def scenario(cls):

@@ -4,9 +4,11 @@
  *   wait               waits to be killed
  *   spin               spins in outer() and inner()
  *   spin-evicted       the same, after dropping its file's first page from memory
+ *   spin NEXT          spins until SIGUSR1, and then runs `NEXT spin`
  *   overwrite FROM TO  copies a file over one of the same size through a mapping, which leaves ctime alone on tmpfs
  */
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -44,6 +46,14 @@ static int evict_first_page(void)
 	return resident & 1;
 }
 
+static const char *next_program;
+
+static void run_next(int number)
+{
+	execl(next_program, next_program, "spin", NULL);
+	_exit(number);
+}
+
 static int overwrite(const char *from, const char *to)
 {
 	int source = open(from, O_RDONLY), target = open(to, O_RDWR);
@@ -68,6 +78,8 @@ int main(int argc, char **argv)
 	const char *mode = argc > 1 ? argv[1] : "";
 	if (strcmp(mode, "overwrite") == 0)
 		return argc != 4 || overwrite(argv[2], argv[3]);
+	next_program = argv[argc - 1];
+	signal(SIGUSR1, run_next);
 	int spin = strncmp(mode, "spin", 4) == 0, wait = strcmp(mode, "wait") == 0;
 	if (strcmp(mode, "spin-evicted") == 0 && evict_first_page())
 		return 1;

@@ -13,14 +13,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from . import debian, process
-from .case import TestCase
+from .case import SOAK, TestCase
 from .initramfs import Initramfs
-from .paths import CACHE, SYMVAULT, cached_folder, find_tool
+from .machines import X86, host_tool, machine_of
+from .paths import CACHE, cached_folder
 
-KERNELS = tuple(os.environ.get("SYMVAULT_KERNELS", " ".join(debian.KERNEL_METAPACKAGES)).split())
+ALL_KERNELS = tuple(debian.KERNEL_METAPACKAGES)
+X86_KERNELS = tuple(kernel for kernel in ALL_KERNELS if isinstance(machine_of(kernel), X86))
+_ASKED_KERNELS = os.environ.get("SYMVAULT_KERNELS", "").split()
 
-_QEMU = "qemu-system-x86_64"
-_KERNEL_ARGUMENTS = "console=ttyS0 quiet panic=-1 oops=panic softlockup_panic=1 no_timer_check cryptomgr.notests"
+_KERNEL_ARGUMENTS = "quiet panic=-1 oops=panic softlockup_panic=1 no_timer_check cryptomgr.notests"
 _LOADED_ON_FIRST_USE = ("libbpf.so.1", "libtraceevent.so.1", "libgcc_s.so.1")
 _FILESYSTEM_MODULES = {"tmpfs": [], "ext4": [], "overlay": ["overlay"], "btrfs": ["crc32c_generic", "btrfs"]}
 _DISK_SIZE = 256 << 20
@@ -81,31 +83,26 @@ class MachineFault(AssertionError):
     """The virtual machine itself hung or died, which QEMU's threaded emulation does now and then."""
 
 
-def _tool(name):
-    path = find_tool(name)
-    if not path:
-        raise unittest.SkipTest(f"needs {name}: run scripts/setup --test")
-    return Path(path)
-
-
 def _write_initramfs(scenario, kernel, target):
-    root = Initramfs()
+    machine = machine_of(kernel)
+    root = Initramfs(machine)
     for folder in ("dev", "proc", "sys", "tmp", "out", "root", "mnt"):
         root.add_folder(folder)
-    root.add_program("/bin/busybox", _tool("busybox"))
+    root.add_program("/bin/busybox", machine.tool("busybox"))
     root.add_file("/init", Path(__file__).with_name("guest_init.sh"))
     root.add_file("/scenario", _PRELUDE + scenario.script)
     root.add_file("/etc/time-limit", str(scenario.timeout))
     root.add_file("/etc/filesystems-wanted", " ".join(scenario.filesystems))
     root.add_file("/etc/passwd", "root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/tmp:/bin/sh\n")
     root.add_file("/etc/group", "root:x:0:\nnogroup:x:65534:\n")
-    for program in [SYMVAULT, *scenario.programs]:
-        source = program if isinstance(program, Path) else _tool(program)
+    for program in [machine.symvault, *scenario.programs]:
+        source = program if isinstance(program, Path) else machine.tool(program)
         root.add_program(f"/usr/bin/{source.name}", source)
     for soname in _LOADED_ON_FIRST_USE:
         root.add_library_if_installed(soname)
     for_filesystems = [module for name in scenario.filesystems for module in _FILESYSTEM_MODULES[name]]
-    root.add_modules(debian.kernel_modules(kernel), [*scenario.modules, *for_filesystems])
+    root.add_modules(debian.kernel_modules(kernel), debian.kernel_built_in_modules(kernel),
+                     [*scenario.modules, *for_filesystems])
     for path, content in scenario.files.items():
         root.add_file(path, content)
     root.write(target)
@@ -118,7 +115,7 @@ def _disk_options(scenario, work):
         with open(image, "wb") as file:
             file.truncate(_OUTPUT_DISK_SIZE if name == "out" else _DISK_SIZE)
         if name != "out":
-            process.run(_tool(f"mkfs.{name}"), "-q", image)
+            process.run(host_tool(f"mkfs.{name}"), "-q", image)
         options += ["-drive", f"file={image},format=raw,if=none,cache=unsafe,id={name}",
                     "-device", f"nvme,drive={name},serial={name}"]
     return options
@@ -127,12 +124,13 @@ def _disk_options(scenario, work):
 def _boot(scenario, kernel, work, accelerator, boot_seconds=_BOOT_SECONDS):
     console = work / "console.log"
     console.write_bytes(b"")
-    # One CPU model for both accelerators, so that no guest has hardware counters.
+    machine = machine_of(kernel)
     qemu = process.start([
-        _tool(_QEMU), "-accel", accelerator, "-cpu", "qemu64", "-smp", scenario.cpus, "-m", scenario.memory_mb,
-        "-nic", "none", "-nodefaults", "-display", "none", "-no-reboot", "-serial", f"file:{console}",
-        "-kernel", debian.kernel_image(kernel), "-initrd", work / "initramfs.cpio",
-        "-append", f"{_KERNEL_ARGUMENTS} {scenario.kernel_arguments}", *_disk_options(scenario, work),
+        host_tool(machine.qemu), *machine.qemu_options, "-accel", accelerator, "-smp", scenario.cpus,
+        "-m", scenario.memory_mb, "-nic", "none", "-nodefaults", "-display", "none", "-no-reboot",
+        "-serial", f"file:{console}", "-kernel", debian.kernel_image(kernel), "-initrd", work / "initramfs.cpio",
+        "-append", f"console={machine.console} {_KERNEL_ARGUMENTS} {scenario.kernel_arguments}",
+        *_disk_options(scenario, work),
     ], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
     started = time.monotonic()
     try:
@@ -162,9 +160,9 @@ def accelerator():
     def probe(folder):
         scenario = Scenario("true", timeout=_KVM_BOOT_SECONDS)
         with tempfile.TemporaryDirectory(prefix="symvault-guest-") as work:
-            _write_initramfs(scenario, KERNELS[0], Path(work, "initramfs.cpio"))
+            _write_initramfs(scenario, "6.1", Path(work, "initramfs.cpio"))
             try:
-                _boot(scenario, KERNELS[0], Path(work), "kvm", _KVM_BOOT_SECONDS)
+                _boot(scenario, "6.1", Path(work), "kvm", _KVM_BOOT_SECONDS)
                 (folder / "kvm-boots").touch()
             except AssertionError as error:
                 (folder / "kvm-fails").write_text(str(error))
@@ -174,10 +172,11 @@ def accelerator():
 
 
 def run_scenario(scenario, kernel, out):
-    """Boots `kernel` ("6.1" or "6.12"), runs the scenario, which must succeed, and unpacks its files into `out`."""
+    """Boots `kernel`, such as "6.1", runs the scenario, which must succeed, and unpacks its files into `out`."""
     if platform.machine() != "x86_64":
         raise unittest.SkipTest("guests run this machine's programs, so it must be x86-64")
-    _tool(_QEMU)
+    host_tool(machine_of(kernel).qemu)
+    chosen = accelerator() if isinstance(machine_of(kernel), X86) else "tcg"
     with tempfile.TemporaryDirectory(prefix="symvault-guest-") as folder:
         work = Path(folder)
         try:
@@ -185,10 +184,10 @@ def run_scenario(scenario, kernel, out):
         except debian.Unavailable as error:
             raise unittest.SkipTest(str(error)) from None
         try:
-            _boot(scenario, kernel, work, accelerator())
+            _boot(scenario, kernel, work, chosen)
         except MachineFault as fault:
             print(f"trying once more: {fault}", file=sys.stderr)
-            _boot(scenario, kernel, work, accelerator())
+            _boot(scenario, kernel, work, chosen)
         out.mkdir(parents=True, exist_ok=True)
         process.run("tar", "-xf", work / "out.img", "--no-same-owner", "--touch", "-C", out)
     guest = Guest(out, (out / "scenario.log").read_text(errors="replace"))
@@ -201,7 +200,12 @@ def run_scenario(scenario, kernel, out):
 class GuestCase(TestCase):
     """One boot serves all the tests of a class: define `scenario`, decorate with `each_kernel`, read `self.guest`."""
 
-    kernel = KERNELS[0]
+    kernel = next((kernel for kernel in _ASKED_KERNELS if kernel in X86_KERNELS), "6.1")
+
+    @classmethod
+    def target(cls):
+        """The guest's kind of machine, which compiles programs for it."""
+        return machine_of(cls.kernel)
 
     @classmethod
     def scenario(cls):
@@ -213,9 +217,36 @@ class GuestCase(TestCase):
         cls.guest = run_scenario(cls.scenario(), cls.kernel, Path(keep, cls.__name__) if keep else cls.temp_dir())
 
 
-def each_kernel(case):
-    """Outermost class decorator: replaces a GuestCase `Name` with `Name_6_1` and `Name_6_12`."""
-    for kernel in KERNELS:
-        name = f"{case.__name__}_{kernel.replace('.', '_')}"
-        variant = type(name, (case,), {"kernel": kernel, "__module__": case.__module__})
-        setattr(sys.modules[case.__module__], name, variant)
+def only_where(condition):
+    """Decorator: a test that exists only for the kernels that meet the condition."""
+    def decorate(test):
+        test.kernel_condition = condition
+        return test
+
+    return decorate
+
+
+def has_debug_files(kernel):
+    """Each kernel's are a download of about 1 GB."""
+    return SOAK or kernel == "6.1"
+
+
+def on_kernels(*short_form, soak=X86_KERNELS):
+    """Outermost class decorator: replaces a GuestCase `Name` with `Name_6_1`, `Name_newest` and so on.
+
+    `soak` has every kernel that the class can run on.
+    """
+    kernels = [kernel for kernel in _ASKED_KERNELS or (soak if SOAK else short_form) if kernel in soak]
+
+    def decorate(case):
+        for kernel in kernels:
+            name = f"{case.__name__}_{re.sub('[.-]', '_', kernel)}"
+            absent = {test: None for test, body in vars(case).items()
+                      if not getattr(body, "kernel_condition", bool)(kernel)}
+            variant = type(name, (case,), {**absent, "kernel": kernel, "__module__": case.__module__})
+            setattr(sys.modules[case.__module__], name, variant)
+
+    return decorate
+
+
+each_kernel = on_kernels("6.1", "6.12")

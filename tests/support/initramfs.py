@@ -5,9 +5,7 @@ import re
 import stat
 from pathlib import Path, PurePosixPath
 
-from .process import run
-
-_LIBRARY_FOLDER = Path("/lib/x86_64-linux-gnu")
+_IN_SOME_KERNELS = {"crc32c_generic"}
 
 
 def _module_name(path):
@@ -15,7 +13,8 @@ def _module_name(path):
 
 
 class Initramfs:
-    def __init__(self):
+    def __init__(self, machine):
+        self._machine = machine
         self._entries = {}
 
     def _add(self, path, mode, content=b""):
@@ -39,21 +38,22 @@ class Initramfs:
             self._add(path, stat.S_IFREG | 0o755, content.encode() if isinstance(content, str) else content)
 
     def add_program(self, path, source):
-        """Adds a program or library, and the libraries that it needs at the paths that they have here."""
+        """Adds a program or library, and the libraries that it needs."""
         self.add_file(path, source)
-        for library in re.findall(r"(/\S+) \(0x", run("ldd", source, status=None).stdout):
-            own = Path(library).name.startswith("libsymvault")  # found relative to the program, which has moved
-            self.add_file(_LIBRARY_FOLDER / Path(library).name if own else library, Path(library))
+        for place, library in self._machine.libraries(source).items():
+            self.add_file(place, library)
 
     def add_library_if_installed(self, soname):
-        if (_LIBRARY_FOLDER / soname).exists():
-            self.add_program(_LIBRARY_FOLDER / soname, _LIBRARY_FOLDER / soname)
+        place = self._machine.library_folder / soname
+        sources = [source for top in ("", "/usr") if (source := Path(f"{self._machine.root}{top}{place}")).exists()]
+        if sources:
+            self.add_program(place, sources[0])
 
-    def add_modules(self, tree, names):
+    def add_modules(self, tree, built_in_list, names):
         """Adds modules and what they depend on, for modprobe and as /modules/NAME.ko. Built-in ones are passed over."""
         home = PurePosixPath("/lib/modules", tree.name)
         available = {_module_name(path): path for path in tree.rglob("*.ko*")}
-        built_in = {_module_name(Path(line)) for line in (tree / "modules.builtin").read_text().split()}
+        built_in = {_module_name(Path(line)) for line in built_in_list.read_text().split()}
         needs = {}  # for each module, those to load before it, the first to load last
 
         def add(name):
@@ -67,11 +67,11 @@ class Initramfs:
                 needs[name] = list(reversed(dict.fromkeys(order)))
             return needs[name]
 
-        for name in {name.replace("-", "_") for name in names} - built_in:
+        for name in {name.replace("-", "_") for name in names} - built_in - (_IN_SOME_KERNELS - set(available)):
             add(name)
         self.add_file(home / "modules.dep", "".join(
             f"{name}.ko:{''.join(f' {other}.ko' for other in others)}\n" for name, others in needs.items()))
-        self.add_file(home / "modules.builtin", tree / "modules.builtin")
+        self.add_file(home / "modules.builtin", built_in_list)
 
     def write(self, target):
         entries = [(str(path)[1:], *entry) for path, entry in self._entries.items()] + [("TRAILER!!!", 0, b"")]

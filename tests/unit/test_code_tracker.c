@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include <cmocka.h>
+#include <elf.h>
 
 #include "kernel/format/trampoline.h"
 #include "kernel/watch/code_tracker.h"
@@ -115,12 +116,14 @@ static void a_trampoline_ends_where_other_memory_begins(void **state)
 	};
 	uint8_t code[512];
 	memset(code, 0x90, sizeof(code));
-	assert_int_equal(trampoline_size_x86(PACK, span_of(code, sizeof(code))), 0);
+	assert_int_equal(trampoline_size(EM_X86_64, PACK, span_of(code, sizeof(code))), 0);
 	memcpy(code, frame_setup, sizeof(frame_setup));
-	assert_int_equal(trampoline_size_x86(PACK, span_of(code, 500)), 500);
+	assert_int_equal(trampoline_size(EM_X86_64, PACK, span_of(code, sizeof(code))), 0); /* half written */
+	memcpy(code + 150, (const uint8_t[]){ 0xc9, 0xc3 }, 2);
+	assert_int_equal(trampoline_size(EM_X86_64, PACK, span_of(code, 500)), 500);
 	for (size_t i = 0; i < ARRAY_SIZE(followers); i++) {
 		memcpy(code + 192, followers[i], sizeof(followers[i]));
-		assert_int_equal(trampoline_size_x86(PACK, span_of(code, sizeof(code))), 192);
+		assert_int_equal(trampoline_size(EM_X86_64, PACK, span_of(code, sizeof(code))), 192);
 	}
 }
 

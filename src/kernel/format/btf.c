@@ -45,6 +45,7 @@ struct symv_error *btf_parse(struct span bytes, struct btf *ret)
 	struct cursor types = native_cursor(ret->types);
 	ret->strings = take_section(&header, body);
 	for (;;) {
+		ret->whole = !cursor_failed(&types) && cursor_remaining(&types) == 0;
 		uint32_t name = cursor_u32(&types);
 		uint32_t info = cursor_u32(&types);
 		uint32_t kind = BTF_INFO_KIND(info);
@@ -77,4 +78,14 @@ const char *btf_type_name(const struct btf *btf, uint32_t type_id)
 	if (type_id == 0 || type_id > btf->name_offsets.count)
 		return NULL;
 	return btf_string(btf, btf->name_offsets.items[type_id - 1]);
+}
+
+const char *btf_module_type_name(const struct btf *kernel, const struct btf *module, uint32_t type_id)
+{
+	size_t index = (size_t)type_id - kernel->name_offsets.count - 1;
+	if (index >= module->name_offsets.count)
+		return NULL;
+	uint32_t offset = module->name_offsets.items[index];
+	return offset < kernel->strings.size ? btf_string(kernel, offset)
+					     : btf_string(module, offset - (uint32_t)kernel->strings.size);
 }

@@ -3,5 +3,7 @@
 
 #include "base/span.h"
 
-/* `code` is the memory from the trampoline's address on. Zero if it does not look like one. */
-uint64_t trampoline_size_x86(uint64_t address, struct span code);
+/* Whether trampoline_size() knows the code of this ELF machine. */
+bool trampoline_is_measurable(uint16_t machine);
+/* `code` is the memory from the trampoline's address on. Zero unless it holds one that is written to its end. */
+uint64_t trampoline_size(uint16_t machine, uint64_t address, struct span code);

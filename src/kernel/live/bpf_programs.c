@@ -1,15 +1,20 @@
 #include "kernel/live/bpf_programs.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/bpf.h>
 #include <sys/syscall.h>
 
 #include "base/containers/arena.h"
+#include "base/io/file.h"
 #include "base/io/format.h"
 #include "kernel/format/contents.h"
+#include "kernel/live/files.h"
 
 /* Programs can be loaded as fast as they are listed. */
 #define PROGRAM_LIMIT 1000000
+/* A trampoline's key is the ID of a program, or with this bit of a BTF object, above the ID of a type in it. */
+#define KEY_HOOKS_KERNEL UINT32_C(0x80000000)
 
 /* The arrays of bpf_prog_info. */
 struct program {
@@ -51,18 +56,25 @@ static bool get_info(int fd, void *info, size_t size)
 	return bpf(BPF_OBJ_GET_INFO_BY_FD, &attr) == 0;
 }
 
-void bpf_reader_release(struct bpf_reader *reader)
+static void drop_btf(struct bpf_reader *reader)
 {
 	btf_release(&reader->btf);
 	blob_unref(take_ptr(reader->btf_bytes));
 	reader->btf_id = 0;
 }
 
+void bpf_reader_release(struct bpf_reader *reader)
+{
+	drop_btf(reader);
+	btf_release(&reader->kernel_btf);
+	buffer_release(&reader->kernel_bytes);
+}
+
 static struct symv_error *load_btf(struct bpf_reader *reader, uint32_t id)
 {
 	if (id == reader->btf_id)
 		return NULL;
-	bpf_reader_release(reader);
+	drop_btf(reader);
 	auto_close int fd = id ? bpf_with_id(BPF_BTF_GET_FD_BY_ID, id, NULL) : -1;
 	struct bpf_btf_info info = { 0 };
 	if (fd < 0 || !get_info(fd, &info, sizeof(info)))
@@ -186,6 +198,9 @@ struct symv_error *bpf_read_program(struct bpf_reader *reader, uint32_t id, stru
 		if (!array_append(ret, (struct bpf_function){ id, program.sizes[i], program.starts[i] }))
 			return error_no_memory();
 		struct bpf_function *function = &ret->items[ret->count - 1];
+		function->needs_trampoline = program.info.type == BPF_PROG_TYPE_TRACING ||
+					     program.info.type == BPF_PROG_TYPE_LSM ||
+					     program.info.type == BPF_PROG_TYPE_STRUCT_OPS;
 		const char *name = btf_type_name(&reader->btf, program.types[i].type_id);
 		function->symbol = symbol_of(&program, i, name);
 		if (!function->symbol)
@@ -205,6 +220,68 @@ struct symv_error *bpf_read_programs(struct bpf_reader *reader, struct bpf_funct
 	for (; count < PROGRAM_LIMIT && bpf_with_id(BPF_PROG_GET_NEXT_ID, id, &id) == 0; count++)
 		TRY(bpf_read_program(reader, id, ret));
 	*ret_listed = count < PROGRAM_LIMIT && errno == ENOENT;
+	return NULL;
+}
+
+static struct symv_error *find_hooked_program(struct bpf_reader *reader, uint32_t id, uint32_t type, const char **ret)
+{
+	auto_close int fd = bpf_with_id(BPF_PROG_GET_FD_BY_ID, id, NULL);
+	struct bpf_prog_info info = { 0 };
+	TRY(load_btf(reader, fd >= 0 && get_info(fd, &info, sizeof(info)) ? info.btf_id : 0));
+	*ret = btf_type_name(&reader->btf, type);
+	return NULL;
+}
+
+static struct symv_error *find_hooked_kernel_function(struct bpf_reader *reader, uint32_t btf_id, uint32_t type,
+						      const char **ret)
+{
+	if (reader->kernel_bytes.size == 0) {
+		auto_error struct symv_error *unread =
+			file_read(AT_FDCWD, "/sys/kernel/btf/vmlinux", &reader->kernel_bytes);
+		if (!unread)
+			TRY(btf_parse(buffer_span(&reader->kernel_bytes), &reader->kernel_btf));
+	}
+	*ret = btf_type_name(&reader->kernel_btf, type);
+	if (*ret || !reader->kernel_btf.whole)
+		return NULL;
+	TRY(load_btf(reader, btf_id));
+	*ret = btf_module_type_name(&reader->kernel_btf, &reader->btf, type);
+	return NULL;
+}
+
+struct symv_error *bpf_read_trampoline(struct bpf_reader *reader, const char *symbol, struct blob **ret)
+{
+	*ret = NULL;
+	if (!span_starts_with(span_of_string(symbol), BPF_TRAMPOLINE_PREFIX))
+		return NULL;
+	/* Some kernels add "_" and a count. */
+	uint64_t key = strtoull(symbol + strlen(BPF_TRAMPOLINE_PREFIX), NULL, 10);
+	uint32_t owner = (uint32_t)(key >> 32), type = (uint32_t)key & ~KEY_HOOKS_KERNEL;
+	const char *hooked;
+	TRY((key & KEY_HOOKS_KERNEL ? find_hooked_kernel_function : find_hooked_program)(reader, owner, type, &hooked));
+	if (!hooked || !hooked[0])
+		return NULL;
+	scoped(buffer_release) struct buffer name = { 0 };
+	buffer_printf(&name, "%s[%s]", symbol, hooked);
+	struct bpf_lines_writer writer = { 0 };
+	bpf_lines_begin(&writer, buffer_string(&name));
+	struct symv_error *err = buffer_check(&name) ?: blob_from_buffer(&writer.out, ret);
+	buffer_release(&writer.out);
+	return err;
+}
+
+const char *bpf_hidden_code_advice(const struct bpf_functions *functions, bool listed)
+{
+	if (!live_kallsyms_hides_bpf())
+		return NULL;
+	if (!listed)
+		return "kallsyms lists no BPF programs, since net.core.bpf_jit_kallsyms is 0; set it to 1, or run as "
+		       "root";
+	for (size_t i = 0; i < functions->count; i++)
+		if (functions->items[i].needs_trampoline)
+			return "BPF trampolines that exist already have no names, since net.core.bpf_jit_kallsyms is "
+			       "0; "
+			       "set it to 1";
 	return NULL;
 }
 

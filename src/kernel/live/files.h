@@ -27,8 +27,6 @@ static inline struct span live_build_id_span(const struct live_build_id *id)
 void live_kernel_identify(struct live_kernel_identity *ret);
 void live_module_build_id(const char *module, struct live_build_id *ret);
 
-#define LIVE_HIDDEN_BPF_ADVICE \
-	"kallsyms lists no BPF programs, since net.core.bpf_jit_kallsyms is 0; set it to 1, or run as root"
 bool live_kallsyms_hides_bpf(void);
 
 bool live_has_modules(void);

@@ -16,6 +16,7 @@ void kernel_output_release(struct kernel_output *output)
 {
 	kcore_destroy_scoped(&output->kcore);
 	output->kcore = NULL;
+	bpf_reader_release(&output->bpf);
 }
 
 const struct kcore *kernel_output_kcore(struct kernel_output *output)
@@ -101,11 +102,10 @@ struct symv_error *kernel_output_excuse(const struct kernel_output *output, cons
 struct symv_error *kernel_output_inventory_notes(const struct kernel_output *output,
 						 const struct code_inventory *inventory)
 {
-	if (inventory->listed)
-		return NULL;
-	if (live_kallsyms_hides_bpf())
-		return kernel_output_note(output, LIVE_HIDDEN_BPF_ADVICE);
-	for (size_t i = 0; i < inventory->generated.lines.count; i++) {
+	const char *advice = bpf_hidden_code_advice(&inventory->functions, inventory->listed);
+	if (advice)
+		return kernel_output_note(output, "%s", advice);
+	for (size_t i = 0; !inventory->listed && i < inventory->generated.lines.count; i++) {
 		const struct kallsyms_line *line = &inventory->generated.lines.items[i].line;
 		if (line->address && span_starts_with(line->name, BPF_PROGRAM_PREFIX))
 			return kernel_output_note(output, "BPF programs have no source lines, since listing them needs "

@@ -12,6 +12,7 @@ struct kernel_output {
 	bool copy_code;
 	struct kcore *kcore; /* NULL until it is needed, or if it cannot be read */
 	bool kcore_tried;
+	struct bpf_reader bpf; /* for what trampolines hook */
 };
 
 /* With `copy_code`, it fails if /proc/kcore cannot be read. */

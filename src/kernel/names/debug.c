@@ -1,12 +1,16 @@
 #include "kernel/names/debug.h"
 
+#include <elf.h>
+
 #include "identity/identity.h"
 #include "kernel/format/image.h"
 #include "kernel/names/files.h"
+#include "kernel/names/role.h"
 #include "kernel/names/listing.h"
 #include "resolve/capture.h"
 
 struct kernel_debug {
+	struct elf *image;
 	struct names *names;
 	struct placement placement;
 };
@@ -16,6 +20,7 @@ void kernel_debug_destroy(struct kernel_debug *debug)
 	if (!debug)
 		return;
 	names_destroy(debug->names);
+	elf_unref(debug->image);
 	placement_release(&debug->placement);
 	free(debug);
 }
@@ -151,6 +156,7 @@ struct symv_error *kernel_debug_open(const struct symv_object *object, const str
 		return error_no_memory();
 	TRY((object->info->kind == OBJECT_MODULE ? place_module : place_kernel)(&opening, image, &debug->placement));
 	TRY(store_open_names(object->capture->store->files, NULL, &found.file, &debug->names));
+	debug->image = elf_ref(found.file.elf);
 	bool by_id = object->info->build_id.size && image->build_id.size;
 	ret->evidence = found.forced ? SYMV_EVIDENCE_FORCED : by_id ? SYMV_EVIDENCE_BUILD_ID : SYMV_EVIDENCE_GIVEN;
 	ret->debug = take_ptr(debug);
@@ -183,6 +189,41 @@ struct symv_error *kernel_debug_name(struct kernel_debug *debug, const object_of
 			addresses[next].value = piece->address.value + (offsets[next].value - piece->start.value);
 		if (next > first)
 			TRY(names_lookup(debug->names, addresses + first, next - first, request, ret + first));
+	}
+	return NULL;
+}
+
+/* Only the forms that compilers use for a tracepoint's call. */
+static bool follows_call(const struct elf *image, uint64_t address)
+{
+	enum {
+		LONGEST = 5
+	};
+	struct span code = span_head(elf_bytes_at(image, (elf_vaddr){ address - LONGEST }), LONGEST);
+	if (code.size < LONGEST)
+		return false;
+	if (image->machine == EM_X86_64)
+		return code.data[0] == 0xe8 || (code.data[3] == 0xff && (code.data[4] & 0xf8) == 0xd0);
+	struct cursor c = cursor_over(span_after(code, 1));
+	uint32_t word = cursor_u32(&c);
+	/* bl and blr */
+	return image->machine == EM_AARCH64 && ((word & 0xfc000000) == 0x94000000 || (word & 0xfffffc1f) == 0xd63f0000);
+}
+
+struct symv_error *kernel_debug_follows_tracepoint(struct kernel_debug *debug, object_offset offset, bool *ret)
+{
+	*ret = false;
+	for (size_t i = 0; i < debug->placement.pieces.count; i++) {
+		const struct placed_code *piece = &debug->placement.pieces.items[i];
+		uint64_t inside = offset.value - 1 - piece->start.value, address = piece->address.value + inside + 1;
+		if (inside >= piece->size || !follows_call(debug->image, address))
+			continue;
+		scoped(arena_release) struct arena arena = { 0 };
+		struct naming_request request = { .lines = true, .inlines = true, .threads = 1, .arena = &arena };
+		struct naming call = { 0 };
+		TRY(names_lookup(debug->names, &(elf_vaddr){ address - 1 }, 1, &request, &call));
+		*ret = kernel_is_inlined_tracepoint(call.frames, call.frame_count) ||
+		       kernel_role_of(call.symbol) == KERNEL_ROLE_TRACEPOINT;
 	}
 	return NULL;
 }

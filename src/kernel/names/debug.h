@@ -22,3 +22,6 @@ must_check struct symv_error *kernel_debug_name(struct kernel_debug *debug, cons
 						const struct naming_request *request, struct naming *ret);
 must_check struct symv_error *kernel_debug_find(struct kernel_debug *debug, struct span name, name_match_visitor *visit,
 						void *context);
+/* As kernel_follows_tracepoint(). */
+must_check struct symv_error *kernel_debug_follows_tracepoint(struct kernel_debug *debug, object_offset offset,
+							      bool *ret);

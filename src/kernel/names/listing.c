@@ -109,6 +109,21 @@ static bool exists(const char *path)
 	return access(path, F_OK) == 0;
 }
 
+/* kallsyms has no sizes, but a kcore that we wrote holds each piece of generated code exactly. */
+static void take_sizes_from_kcore(struct kernel_listing *table)
+{
+	struct generated_code *items = table->layout.generated.items;
+	for (size_t i = 0, count = table->layout.generated.count; i < count; i++) {
+		const struct kcore_segment *segment = kcore_segment_at(table->kcore, items[i].start);
+		if (!segment)
+			continue;
+		uint64_t held = segment->size - (items[i].start - segment->address);
+		bool is_alone = segment->address == items[i].start &&
+				(i + 1 == count || items[i + 1].start - items[i].start >= held);
+		items[i].size = is_alone ? held : MIN(items[i].size, held);
+	}
+}
+
 struct symv_error *kernel_listing_from_dir(const char *dir, enum blob_access access, struct notices *notices,
 					   struct kernel_listing **ret)
 {
@@ -129,6 +144,7 @@ struct symv_error *kernel_listing_from_dir(const char *dir, enum blob_access acc
 	if (!table->layout.restricted)
 		TRY(kcore_check(table->kcore, &table->layout, kallsyms));
 	check_modules(table, modules, notices);
+	take_sizes_from_kcore(table);
 	table->build_id = table->kcore->identity.build_id;
 	table->release = table->kcore->identity.release;
 	*ret = take_ptr(table);
@@ -153,11 +169,11 @@ static struct symv_error *use_program_list(struct kernel_listing *table, struct 
 	scoped(bpf_reader_release) struct bpf_reader reader = { 0 };
 	bool listed = false;
 	TRY(bpf_read_programs(&reader, &table->programs, &listed));
-	if (table->programs.count == 0) {
-		if (!listed && live_kallsyms_hides_bpf())
-			notice_warn(notices, "%s", LIVE_HIDDEN_BPF_ADVICE);
+	const char *advice = bpf_hidden_code_advice(&table->programs, listed);
+	if (advice)
+		notice_warn(notices, "%s", advice);
+	if (table->programs.count == 0)
 		return NULL;
-	}
 	struct kernel_layout *layout = &table->layout;
 	size_t kept = 0;
 	for (size_t i = 0; i < layout->generated.count; i++) {
@@ -178,6 +194,22 @@ static struct symv_error *use_program_list(struct kernel_listing *table, struct 
 	return NULL;
 }
 
+static struct symv_error *name_hooked_functions(struct kernel_listing *table)
+{
+	scoped(bpf_reader_release) struct bpf_reader reader = { 0 };
+	for (size_t i = 0; i < table->layout.generated.count; i++) {
+		struct generated_code *code = &table->layout.generated.items[i];
+		struct bpf_function owner = { 0 }; /* the list of programs keeps the lines alive */
+		TRY(bpf_read_trampoline(&reader, code->name, &owner.lines));
+		if (owner.lines && !array_append(&table->programs, owner)) {
+			blob_unref(owner.lines);
+			return error_no_memory();
+		}
+		code->lines = owner.lines ?: code->lines;
+	}
+	return NULL;
+}
+
 struct symv_error *kernel_listing_from_live(struct notices *notices, struct kernel_listing **ret)
 {
 	auto_kernel_listing struct kernel_listing *table = NULL;
@@ -186,7 +218,7 @@ struct symv_error *kernel_listing_from_live(struct notices *notices, struct kern
 	TRY(parse(table, notices));
 	TRY(identify_live_modules(table));
 	if (!table->layout.restricted)
-		TRY(use_program_list(table, notices));
+		TRY(use_program_list(table, notices) ?: name_hooked_functions(table));
 	struct live_kernel_identity *identity = arena_alloc(&table->arena, sizeof(*identity));
 	if (!identity)
 		return error_no_memory();

@@ -160,6 +160,24 @@ void kernel_namers_trim(const struct symv_capture *capture)
 	}
 }
 
+struct symv_error *kernel_follows_tracepoint(const struct symv_object *asked, object_offset offset, bool *ret)
+{
+	*ret = false;
+	if (asked->info->kind != OBJECT_KERNEL && asked->info->kind != OBJECT_MODULE)
+		return NULL;
+	/* This opens the namer. */
+	scoped(arena_release) struct arena arena = { 0 };
+	TRY(object_name(asked, &offset, 1, &(struct naming_request){ .threads = 1, .arena = &arena },
+			&(struct naming){ 0 }));
+	struct symv_object *object = &asked->capture->objects[asked - asked->capture->objects];
+	hold_lock(&object->lock);
+	if (!object->names.namer)
+		return NULL;
+	struct kernel_namer *namer = container_of(object->names.namer, struct kernel_namer, namer);
+	TRY(end_call(namer, begin_call(namer) ?: seek_file(namer)));
+	return namer->file.debug ? kernel_debug_follows_tracepoint(namer->file.debug, offset, ret) : NULL;
+}
+
 static struct symv_error *load(struct kernel_namer *namer)
 {
 	const struct symv_object *object = namer->object;

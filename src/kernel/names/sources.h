@@ -55,6 +55,10 @@ must_check struct symv_error *kernel_sources_list_later(struct kernel_sources *s
 must_check struct symv_error *kernel_object_content(const struct symv_object *object, enum content_kind kind,
 						    struct blob **ret);
 
+/* Whether the object's debug file shows that a call to a tracepoint's probes ends at the offset. */
+must_check struct symv_error *kernel_follows_tracepoint(const struct symv_object *object, object_offset offset,
+							bool *ret);
+
 /* For a capture that will be asked little more. Its open kernel namers then hold their symbols only during a call. */
 void kernel_namers_trim(const struct symv_capture *capture);
 

@@ -1,13 +1,11 @@
 #include "kernel/watch/code_tracker.h"
 
-#include <elf.h>
-
 #include "base/containers/search.h"
 #include "base/time.h"
 #include "kernel/format/trampoline.h"
 
-#define WRITING_TIME_NS (10 * NS_PER_MS)
-#define WRITING_POLL_US 200
+/* How long a trampoline is awaited. The thread that writes it can be kept from its CPU. */
+#define WRITING_TIME_NS (10 * NS_PER_SECOND)
 
 /* The first occupant that starts at the address or above. */
 static size_t position_of(const struct code_tracker *tracker, uint64_t address)
@@ -40,8 +38,110 @@ static struct symv_error *read_code(struct code_tracker *tracker, struct occupan
 	return NULL;
 }
 
+static bool is_bpf_trampoline(const struct code_symbol *symbol)
+{
+	return symbol->list == GENERATED_BPF && !span_starts_with(symbol->name, BPF_PROGRAM_PREFIX);
+}
+
+/* The kernel reports a page for every BPF trampoline, though most kernels pack them among the programs. */
+static bool has_exact_size(const struct code_symbol *symbol)
+{
+	return symbol->size && !is_bpf_trampoline(symbol);
+}
+
+static struct symv_error *send_details(struct code_tracker *tracker, const struct bpf_function *function)
+{
+	const struct occupant *occupant = occupant_at(tracker, function->start);
+	if (!occupant || occupant->awaited || occupant->size != function->size)
+		return NULL;
+	struct event_sink *sink = tracker->output->sink;
+	if (function->lines)
+		TRY(event_emit_content(sink, occupant->object, CONTENT_LINES, function->lines));
+	return function->code ? event_emit_content(sink, occupant->object, CONTENT_TEXT, function->code) : NULL;
+}
+
+static bool is_measurable(struct code_tracker *tracker, const struct code_symbol *symbol)
+{
+	if (!is_bpf_trampoline(symbol) || span_starts_with(symbol->name, "bpf_dispatcher"))
+		return false;
+	const struct kcore *kcore = kernel_output_kcore(tracker->output);
+	return kcore && trampoline_is_measurable(kcore->identity.machine) && kcore_segment_at(kcore, symbol->start);
+}
+
+/* Of a measurable trampoline, within the occupant's range. Zero unless it is written. */
+static uint64_t measure(struct code_tracker *tracker, const struct occupant *occupant)
+{
+	const struct kcore *kcore = kernel_output_kcore(tracker->output);
+	uint8_t code[KERNEL_PAGE_SIZE];
+	auto_error struct symv_error *unread = kcore_read(kcore, occupant->start, code, (size_t)occupant->size);
+	return unread ? 0
+		      : trampoline_size(kcore->identity.machine, occupant->start,
+					span_of(code, (size_t)occupant->size));
+}
+
+/* Code of unknown size ends at the next occupant. */
+static uint64_t largest_size(const struct code_tracker *tracker, const struct code_symbol *symbol)
+{
+	if (has_exact_size(symbol))
+		return symbol->size;
+	size_t next = position_of(tracker, symbol->start + 1);
+	return next < tracker->occupants.count
+		       ? MIN(KERNEL_PAGE_SIZE, tracker->occupants.items[next].start - symbol->start)
+		       : KERNEL_PAGE_SIZE;
+}
+
+/* `measured` is the size of a trampoline, or zero. */
+static struct symv_error *describe(struct code_tracker *tracker, const struct code_symbol *symbol, uint64_t measured,
+				   struct occupant *occupant)
+{
+	bool is_bpf = symbol->list == GENERATED_BPF;
+	struct description to = { tracker->output->sink, occupant->added_ns,
+				  is_bpf ? tracker->bpf_evidence : tracker->stub_evidence };
+	if (measured) {
+		occupant->size = measured;
+	} else if (is_bpf && !has_exact_size(symbol)) {
+		occupant->size = MIN(occupant->size, kernel_page_end(symbol->start) - symbol->start);
+		/* Code without a symbol may lie before the next occupant. */
+		if (!is_bpf_trampoline(symbol) || symbol->start % KERNEL_PAGE_SIZE)
+			to.evidence = SYMV_EVIDENCE_SNAPSHOT;
+	}
+	bool comes_with_program = is_bpf && has_exact_size(symbol);
+	bool is_unwritten =
+		!measured && span_starts_with(symbol->name, BPF_TRAMPOLINE_PREFIX) && is_measurable(tracker, symbol);
+	if (!comes_with_program && !is_unwritten)
+		TRY(read_code(tracker, occupant));
+
+	/* A program that was loaded without privilege has no symbol. */
+	auto_free char *name =
+		symbol->name.size ? strndup((const char *)symbol->name.data, symbol->name.size) : strdup("bpf_prog");
+	if (!name)
+		return error_no_memory();
+	auto_blob struct blob *hooked = NULL;
+	TRY(bpf_read_trampoline(&tracker->output->bpf, name, &hooked));
+	struct generated_code code = {
+		.name = name,
+		.owner = generated_list_owner(symbol->list),
+		.start = occupant->start,
+		.size = occupant->size,
+		.lines = hooked,
+	};
+	described_code described;
+	TRY(kernel_describe_generated(&to, &code, &described));
+	occupant->object = described.object;
+	return symbol->function ? send_details(tracker, symbol->function) : NULL;
+}
+
+static struct symv_error *end_wait(struct code_tracker *tracker, struct occupant *occupant, uint64_t measured)
+{
+	auto_free char *name = take_ptr(occupant->awaited);
+	struct code_symbol symbol = { .name = span_of_string(name), .list = GENERATED_BPF, .start = occupant->start };
+	return describe(tracker, &symbol, measured, occupant);
+}
+
 static struct symv_error *evict(struct code_tracker *tracker, struct occupant *occupant, uint64_t time_ns)
 {
+	if (occupant->awaited)
+		TRY(end_wait(tracker, occupant, 0));
 	TRY(send_code(tracker, occupant, time_ns));
 	TRY(kernel_output_unmap(tracker->output, time_ns, occupant->start, occupant->size));
 	blob_unref(occupant->code);
@@ -64,89 +164,16 @@ static struct symv_error *make_room(struct code_tracker *tracker, uint64_t start
 	return NULL;
 }
 
-static bool is_bpf_trampoline(const struct code_symbol *symbol)
-{
-	return symbol->list == GENERATED_BPF && !span_starts_with(symbol->name, BPF_PROGRAM_PREFIX);
-}
-
-/* The kernel reports a page for every BPF trampoline, though most kernels pack them among the programs. */
-static bool has_exact_size(const struct code_symbol *symbol)
-{
-	return symbol->size && !is_bpf_trampoline(symbol);
-}
-
-/* Zero if it cannot be measured. The kernel reports a trampoline before it writes the code, so a new one is awaited. */
-static uint64_t measure_trampoline(struct code_tracker *tracker, const struct code_symbol *symbol, uint64_t limit,
-				   uint64_t added_ns)
-{
-	const struct kcore *kcore =
-		span_starts_with(symbol->name, "bpf_dispatcher") ? NULL : kernel_output_kcore(tracker->output);
-	if (!kcore || kcore->identity.machine != EM_X86_64)
-		return 0;
-	for (;; usleep(WRITING_POLL_US)) {
-		bool is_last_try = monotonic_ns() >= added_ns + WRITING_TIME_NS;
-		uint8_t code[KERNEL_PAGE_SIZE];
-		auto_error struct symv_error *unread = kcore_read(kcore, symbol->start, code, (size_t)limit);
-		uint64_t size = unread ? 0 : trampoline_size_x86(symbol->start, span_of(code, (size_t)limit));
-		if (size || unread || is_last_try)
-			return size;
-	}
-}
-
-/* Code of unknown size ends at the next occupant. Code without a symbol may lie between, which weakens the evidence. */
-static uint64_t find_size(struct code_tracker *tracker, const struct code_symbol *symbol, struct description *to)
-{
-	if (has_exact_size(symbol))
-		return symbol->size;
-	uint64_t size = KERNEL_PAGE_SIZE;
-	size_t next = position_of(tracker, symbol->start + 1);
-	if (next < tracker->occupants.count)
-		size = MIN(size, tracker->occupants.items[next].start - symbol->start);
-	if (symbol->list != GENERATED_BPF)
-		return size;
-	uint64_t measured = is_bpf_trampoline(symbol) ? measure_trampoline(tracker, symbol, size, to->time_ns) : 0;
-	if (measured)
-		return measured;
-	if (!is_bpf_trampoline(symbol) || symbol->start % KERNEL_PAGE_SIZE)
-		to->evidence = SYMV_EVIDENCE_SNAPSHOT;
-	return MIN(size, kernel_page_end(symbol->start) - symbol->start);
-}
-
-static struct symv_error *send_details(struct code_tracker *tracker, const struct bpf_function *function)
-{
-	const struct occupant *occupant = occupant_at(tracker, function->start);
-	if (!occupant || occupant->size != function->size)
-		return NULL;
-	struct event_sink *sink = tracker->output->sink;
-	if (function->lines)
-		TRY(event_emit_content(sink, occupant->object, CONTENT_LINES, function->lines));
-	return function->code ? event_emit_content(sink, occupant->object, CONTENT_TEXT, function->code) : NULL;
-}
-
-static struct symv_error *describe(struct code_tracker *tracker, const struct description *to,
-				   const struct code_symbol *symbol, struct occupant *occupant)
-{
-	/* A program that was loaded without privilege has no symbol. */
-	auto_free char *name =
-		symbol->name.size ? strndup((const char *)symbol->name.data, symbol->name.size) : strdup("bpf_prog");
-	if (!name)
-		return error_no_memory();
-	struct generated_code code = { name, generated_list_owner(symbol->list), occupant->start, occupant->size };
-	described_code described;
-	TRY(kernel_describe_generated(to, &code, &described));
-	occupant->object = described.object;
-	if (symbol->function)
-		return send_details(tracker, symbol->function);
-	bool comes_with_program = symbol->list == GENERATED_BPF && has_exact_size(symbol);
-	return comes_with_program ? NULL : read_code(tracker, occupant);
-}
-
 static struct symv_error *add(struct code_tracker *tracker, const struct code_symbol *symbol, uint64_t time_ns)
 {
-	struct description to = { tracker->output->sink, time_ns,
-				  symbol->list == GENERATED_BPF ? tracker->bpf_evidence : tracker->stub_evidence };
-	struct occupant occupant = { .start = symbol->start, .fills_up = symbol->list == GENERATED_KPROBES };
-	occupant.size = find_size(tracker, symbol, &to);
+	struct occupant occupant = {
+		.start = symbol->start,
+		.size = largest_size(tracker, symbol),
+		.fills_up = symbol->list == GENERATED_KPROBES,
+		.added_ns = time_ns,
+	};
+	bool measurable = is_measurable(tracker, symbol);
+	uint64_t measured = measurable ? measure(tracker, &occupant) : 0;
 	TRY(make_room(tracker, occupant.start, occupant.size, time_ns));
 	size_t index = position_of(tracker, occupant.start);
 	if (!array_append(&tracker->occupants, occupant))
@@ -154,7 +181,31 @@ static struct symv_error *add(struct code_tracker *tracker, const struct code_sy
 	struct occupant *place = &tracker->occupants.items[index];
 	memmove(place + 1, place, (tracker->occupants.count - 1 - index) * sizeof(*place));
 	*place = occupant;
-	return describe(tracker, &to, symbol, place);
+	/* Only what an event reported, and so has a size, can be new. */
+	if (!measurable || measured || !symbol->size || time_ns == 0)
+		return describe(tracker, symbol, measured, place);
+	place->awaited = strndup((const char *)symbol->name.data, symbol->name.size);
+	tracker->look_again_ns = monotonic_ns();
+	return place->awaited ? NULL : error_no_memory();
+}
+
+struct symv_error *code_tracker_look_again(struct code_tracker *tracker, bool is_last)
+{
+	if (!tracker->look_again_ns)
+		return NULL;
+	uint64_t now_ns = monotonic_ns(), least_age_ns = UINT64_MAX;
+	for (size_t i = 0; i < tracker->occupants.count; i++) {
+		struct occupant *occupant = &tracker->occupants.items[i];
+		if (!occupant->awaited)
+			continue;
+		uint64_t measured = measure(tracker, occupant), age_ns = now_ns - occupant->added_ns;
+		if (measured || is_last || age_ns > WRITING_TIME_NS)
+			TRY(end_wait(tracker, occupant, measured));
+		else
+			least_age_ns = MIN(least_age_ns, age_ns);
+	}
+	tracker->look_again_ns = least_age_ns == UINT64_MAX ? 0 : now_ns + least_age_ns / 8;
+	return NULL;
 }
 
 static bool is_taken(const struct code_tracker *tracker, uint64_t start, uint64_t size)
@@ -234,9 +285,12 @@ struct symv_error *code_tracker_refresh_code(struct code_tracker *tracker)
 
 void code_tracker_release(struct code_tracker *tracker)
 {
-	for (size_t i = 0; i < tracker->occupants.count; i++)
+	for (size_t i = 0; i < tracker->occupants.count; i++) {
 		blob_unref(tracker->occupants.items[i].code);
+		free(tracker->occupants.items[i].awaited);
+	}
 	free(tracker->occupants.items);
 	memset(&tracker->occupants, 0, sizeof(tracker->occupants));
 	tracker->has_unconfirmed_code = false;
+	tracker->look_again_ns = 0;
 }

@@ -13,6 +13,9 @@ struct occupant {
 	struct blob *code;
 	uint64_t code_read_ns;
 	bool fills_up; /* a kprobe page */
+	/* The kernel reports a trampoline before it writes the code. Until then it has this name, and no object. */
+	char *awaited;
+	uint64_t added_ns;
 };
 
 /* Start with all zeros but the first three. */
@@ -22,12 +25,15 @@ struct code_tracker {
 	enum symv_evidence stub_evidence;
 	ARRAY(struct occupant) occupants; /* by address */
 	bool has_unconfirmed_code;
+	uint64_t look_again_ns; /* when to look at the awaited trampolines; zero if there are none */
 };
 
 /* Forgets all occupants, and maps these at a time. Of two that overlap, the first wins. */
 must_check struct symv_error *code_tracker_begin(struct code_tracker *tracker, const struct code_symbols *symbols,
 						 uint64_t time_ns);
 must_check struct symv_error *code_tracker_apply(struct code_tracker *tracker, const struct kernel_change *change);
+/* Describes the trampolines that have been written by now; with `is_last`, the others too. */
+must_check struct symv_error *code_tracker_look_again(struct code_tracker *tracker, bool is_last);
 /* Call it once every change up to the time was applied. */
 must_check struct symv_error *code_tracker_confirm_code(struct code_tracker *tracker, uint64_t time_ns);
 /* In place of code_tracker_apply(), where the mappings are to stay as they are. */

@@ -73,8 +73,9 @@ void kernel_reading_release(struct kernel_reading *reading)
 
 static void warn_of_limits(struct kernel_reading *reading, struct notices *notices)
 {
-	if (!reading->inventory.listed && live_kallsyms_hides_bpf())
-		notice_warn(notices, LIVE_HIDDEN_BPF_ADVICE);
+	const char *advice = bpf_hidden_code_advice(&reading->inventory.functions, reading->inventory.listed);
+	if (advice)
+		notice_warn(notices, "%s", advice);
 	if (reading->unsure.size)
 		notice_warn(notices, KERNEL_READING_UNSURE, buffer_string(&reading->unsure));
 }

@@ -70,6 +70,7 @@ static struct symv_error *recover(struct kernel_watcher *watcher, const struct k
 		return NULL;
 	if (watcher->taking_inventory)
 		TRY(end_inventory(watcher));
+	TRY(code_tracker_look_again(&watcher->code, true));
 	TRY(code_tracker_confirm_code(&watcher->code, loss->time_ns));
 	code_tracker_release(&watcher->code);
 	struct event gap = { .kind = EVENT_GAP,
@@ -156,6 +157,7 @@ static struct symv_error *attend(struct kernel_watcher *watcher)
 		kallsyms_thread_request(watcher->reader);
 	else if (watcher->taking_inventory)
 		TRY(end_inventory(watcher));
+	TRY(code_tracker_look_again(&watcher->code, false));
 	watcher->attended_ns = now_ns;
 	return code_tracker_confirm_code(&watcher->code, now_ns);
 }
@@ -163,6 +165,7 @@ static struct symv_error *attend(struct kernel_watcher *watcher)
 static void wait_until(struct kernel_watcher *watcher, uint64_t due_ns)
 {
 	due_ns = watcher->code.has_unconfirmed_code ? 0 : MIN(due_ns, module_tracker_due_ns(&watcher->modules));
+	due_ns = MIN(due_ns, watcher->code.look_again_ns ?: UINT64_MAX);
 	uint64_t now_ns = monotonic_ns();
 	int timeout_ms = due_ns == UINT64_MAX ? -1 : due_ns <= now_ns ? 0 : (int)((due_ns - now_ns) / NS_PER_MS + 1);
 	pthread_mutex_unlock(&watcher->lock);
@@ -205,11 +208,13 @@ static struct symv_error *check_cpus(struct kernel_watcher *watcher)
 
 static struct symv_error *finish(struct kernel_watcher *watcher)
 {
+	TRY(code_tracker_look_again(&watcher->code, true));
 	TRY(code_tracker_refresh_code(&watcher->code));
 	TRY(attend(watcher));
 	TRY(module_tracker_finish(&watcher->modules, watcher->stop_ns));
 	if (watcher->taking_inventory)
 		TRY(end_inventory(watcher));
+	TRY(code_tracker_look_again(&watcher->code, true));
 	if (!watcher->feed || watcher->heard_ns >= watcher->stop_ns || !kernel_feed_misses_cpus(watcher->feed))
 		return NULL;
 	struct event gap = { .kind = EVENT_GAP,

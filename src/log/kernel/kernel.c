@@ -49,12 +49,6 @@ struct symv_error *log_add_image_place(struct log_image *image, elf_vaddr addres
 	return NULL;
 }
 
-static bool is_tracepoint_code(const char *symbol)
-{
-	struct span name = span_of_string(symbol);
-	return span_starts_with(name, "__SCT__tp_func_") || span_starts_with(name, "__traceiter_");
-}
-
 struct symv_error *log_note_call(struct log_sources *sources, struct log_image *image, elf_vaddr address,
 				 struct log_answer *answer)
 {
@@ -69,7 +63,7 @@ struct symv_error *log_note_call(struct log_sources *sources, struct log_image *
 		struct naming naming = { 0 };
 		TRY(names_lookup(image->names, &places[i], 1, &(struct naming_request){ .threads = 1, .arena = &arena },
 				 &naming));
-		answer->calls_tracepoint |= is_tracepoint_code(naming.symbol);
+		answer->calls_tracepoint |= kernel_role_of(naming.symbol) == KERNEL_ROLE_TRACEPOINT;
 	}
 	return NULL;
 }

@@ -3,6 +3,7 @@
 import json
 import re
 import struct
+from pathlib import Path
 
 from tests.support import PROGRAMS, TestCase, build_id, compile_program
 
@@ -79,7 +80,12 @@ class BpfStacks(TestCase):
         pid = int(process.stdout.readline())
         data = raw_address(self.spans["inner"][0]) + self.stack()[1]
         self.symvault("snapshot", "-o", "c.symv", "-p", pid)
-        self.assertEqual(self.functions(self.resolve(data, "--pid", pid)), [(0, "inner"), (0, "outer")])
+        self.assertEqual(self.functions(self.resolve(data, "--pid", pid)), [(0, "unverified"), (0, "outer")])
+        self.assertEqual(self.functions(self.resolve(data, "--pid", pid, "--force")), [(0, "inner"), (0, "outer")])
+        # Where a library lies at random, a frame in it shows that the stack is of this program.
+        libc = re.search(r"(\w+)-\w+ r-xp .*libc", Path(f"/proc/{pid}/maps").read_text())[1]
+        first, *_ = self.resolve(data + raw_address(int(libc, 16) + 1), "--pid", pid).json
+        self.assertEqual((first["symbol"], first["evidence"]), ("inner", "snapshot"))
         process.kill()
         self.assertEqual(self.functions(self.resolve(data, "--pid", pid, "--with", "c.symv")),
                          [(0, "inner"), (0, "outer")])

@@ -14,7 +14,8 @@ struct options {
 	const char *ready; /* a file to create once the churn is under way */
 	bool plain;        /* programs of one function, without BTF, which load several times faster */
 	bool run;
-	int worker; /* a socket to the process that runs the code, or -1 */
+	bool linger; /* the last programs stay until SIGTERM */
+	int worker;  /* a socket to the process that runs the code, or -1 */
 	char **operands;
 	int operand_count;
 };

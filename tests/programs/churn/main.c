@@ -2,12 +2,12 @@
  * Changes the kernel's code, and logs what was where and when, as JSON lines on CLOCK_MONOTONIC. For guests only.
  *
  *   kernel_churn bpf [OPTIONS]                  loads and unloads programs of two functions, with source lines
- *   kernel_churn fentry [OPTIONS]               the same, attached to getppid() through a BPF trampoline
+ *   kernel_churn fentry [OPTIONS] [FUNCTION]    the same, attached through a BPF trampoline, by default to getppid()
  *   kernel_churn modules [OPTIONS] NAME...      loads and unloads /modules/NAME.ko in turn
  *   kernel_churn worker [--count N] SOCKET      runs the code for N churners, so that they can stay unrecorded
  *
  * Options: --life MS, --reads N, --plain, --count N, --stable N, --queue N, --prefix TEXT, --ready FILE,
- * and --run or --worker SOCKET.
+ * --linger, and --run or --worker SOCKET.
  */
 #include "churn.h"
 
@@ -133,17 +133,10 @@ static void serve(const struct options *options)
 static struct options parse_options(int argc, char **argv)
 {
 	static const struct option known[] = {
-		{ "life", 1, NULL, 'l' },
-		{ "count", 1, NULL, 'c' },
-		{ "stable", 1, NULL, 's' },
-		{ "queue", 1, NULL, 'q' },
-		{ "prefix", 1, NULL, 'p' },
-		{ "ready", 1, NULL, 'y' },
-		{ "run", 0, NULL, 'r' },
-		{ "worker", 1, NULL, 'w' },
-		{ "reads", 1, NULL, 'k' },
-		{ "plain", 0, NULL, 'n' },
-		{ 0 },
+		{ "life", 1, NULL, 'l' },  { "count", 1, NULL, 'c' },  { "stable", 1, NULL, 's' },
+		{ "queue", 1, NULL, 'q' }, { "prefix", 1, NULL, 'p' }, { "ready", 1, NULL, 'y' },
+		{ "run", 0, NULL, 'r' },   { "worker", 1, NULL, 'w' }, { "reads", 1, NULL, 'k' },
+		{ "plain", 0, NULL, 'n' }, { "linger", 0, NULL, 'g' }, { 0 },
 	};
 	struct options options = { .life_ms = 250, .queue = 1, .prefix = "churn", .worker = -1 };
 	for (int letter; (letter = getopt_long(argc, argv, "", known, NULL)) != -1;) {
@@ -153,6 +146,8 @@ static struct options parse_options(int argc, char **argv)
 			options.reads = (unsigned int)atoi(optarg);
 		else if (letter == 'n')
 			options.plain = true;
+		else if (letter == 'g')
+			options.linger = true;
 		else if (letter == 'c')
 			options.count = (unsigned int)atoi(optarg);
 		else if (letter == 's')
@@ -194,5 +189,7 @@ int main(int argc, char **argv)
 		churn_modules(&options);
 	else
 		return 2;
+	if (options.linger && !stopping)
+		pause();
 	return 0;
 }

@@ -27,6 +27,12 @@ struct program {
 	char file[80];
 };
 
+/* A kernel function. */
+struct target {
+	int id;
+	int module_btf; /* a descriptor, or zero */
+};
+
 static struct bpf_insn *add_arithmetic(struct bpf_insn *next, int seed, int steps)
 {
 	*next++ = (struct bpf_insn){ .code = BPF_ALU64 | BPF_MOV | BPF_K, .imm = seed };
@@ -77,7 +83,7 @@ static void log_program(struct program *program, const struct bpf_line_info *lin
 }
 
 /* With a `traced` kernel function it is an fentry program, and otherwise a socket filter. */
-static struct program load(const struct options *options, unsigned int number, bool stable, int traced)
+static struct program load(const struct options *options, unsigned int number, bool stable, struct target traced)
 {
 	static const uint32_t line_starts[LINES] = { 0, OUTER_STEPS / 2, INNER_START, INNER_START + INNER_STEPS / 2 };
 	const char *kind = stable ? "_stable" : "";
@@ -104,10 +110,11 @@ static struct program load(const struct options *options, unsigned int number, b
 	write_code(code, (int)number);
 	LIBBPF_OPTS(bpf_prog_load_opts, opts, .prog_btf_fd = (uint32_t)btf__fd(btf), .func_info = functions,
 		    .func_info_cnt = FUNCTIONS, .func_info_rec_size = sizeof(functions[0]), .line_info = lines,
-		    .line_info_cnt = LINES, .line_info_rec_size = sizeof(lines[0]), .attach_btf_id = (uint32_t)traced,
-		    .expected_attach_type = traced ? BPF_TRACE_FENTRY : 0);
-	program.fd = bpf_prog_load(traced ? BPF_PROG_TYPE_TRACING : BPF_PROG_TYPE_SOCKET_FILTER, "churn", "GPL", code,
-				   LENGTH, &opts);
+		    .line_info_cnt = LINES, .line_info_rec_size = sizeof(lines[0]),
+		    .attach_btf_id = (uint32_t)traced.id, .attach_btf_obj_fd = (uint32_t)traced.module_btf,
+		    .expected_attach_type = traced.id ? BPF_TRACE_FENTRY : 0);
+	program.fd = bpf_prog_load(traced.id ? BPF_PROG_TYPE_TRACING : BPF_PROG_TYPE_SOCKET_FILTER, "churn", "GPL",
+				   code, LENGTH, &opts);
 	require(program.fd >= 0, "load a program");
 	btf__free(btf);
 	log_program(&program, lines, stable);
@@ -151,28 +158,40 @@ void run_program(const struct job *job)
 void churn_programs(const struct options *options)
 {
 	for (unsigned int i = 0; i < options->stable; i++)
-		load(options, i, true, 0);
+		load(options, i, true, (struct target){ 0 });
 	int *queue = calloc(options->queue, sizeof(*queue));
 	for (unsigned int i = 0; keep_going(options, i); i++) {
 		int *oldest = &queue[i % options->queue];
 		if (*oldest)
 			close(*oldest);
-		struct program program = options->plain ? load_plain(i) : load(options, i, false, 0);
+		struct program program = options->plain ? load_plain(i) : load(options, i, false, (struct target){ 0 });
 		*oldest = program.fd;
 		live(options, (struct job){ .program_id = program.id });
 	}
 	free(queue);
 }
 
+static struct target find_function(const char *name)
+{
+	struct btf *kernel = btf__load_vmlinux_btf();
+	struct target target = { btf__find_by_name_kind(kernel, name, BTF_KIND_FUNC) };
+	for (uint32_t id = 1; target.id <= 0; target.module_btf = bpf_btf_get_fd_by_id(id)) {
+		require(bpf_btf_get_next_id(id, &id) == 0, "find the function to trace");
+		struct btf *module = btf__load_from_kernel_by_id_split(id, kernel);
+		target.id = module ? btf__find_by_name_kind(module, name, BTF_KIND_FUNC) : 0;
+	}
+	return target;
+}
+
 void churn_trampolines(const struct options *options)
 {
-	int traced = libbpf_find_vmlinux_btf_id("__task_pid_nr_ns", BPF_TRACE_FENTRY);
-	require(traced > 0, "find the function to trace");
+	struct target traced = find_function(options->operand_count ? options->operands[0] : "__task_pid_nr_ns");
 	for (unsigned int i = 0; keep_going(options, i); i++) {
 		struct program program = load(options, i, false, traced);
-		printf("{\"kind\":\"trampoline\",\"from\":%" PRIu64 ",\"btf_id\":%d}\n", now_ns(), traced);
+		printf("{\"kind\":\"trampoline\",\"from\":%" PRIu64 ",\"btf_id\":%d}\n", now_ns(), traced.id);
 		int link = bpf_raw_tracepoint_open(NULL, program.fd);
 		require(link >= 0, "attach the program");
+		printf("{\"kind\":\"attached\",\"from\":%" PRIu64 "}\n", now_ns());
 		live(options, (struct job){ .program_id = program.id, .attached = true });
 		close(link);
 		close(program.fd);
