@@ -44,6 +44,7 @@ enum event_kind {
 enum jit_line_flags {
 	JIT_LINE_UNORDERED = 1 << 0,   /* it does not replace the lines that have the same `since_ns` */
 	JIT_LINE_UNWITNESSED = 1 << 1, /* the code was not watched, so the line says nothing of earlier times */
+	JIT_LINE_OLD = 1 << 2,         /* it is older than every change in this capture of a series */
 };
 
 struct event_jit {

@@ -1,4 +1,5 @@
 sources += files(
+  'jit_runtime.c',
   'object.c',
   'source_function.c',
   'spelling.c',

@@ -55,7 +55,8 @@ struct object_info {
 	uint64_t base;      /* the run-time address of offset zero, for kernel code */
 	const char *anchor; /* the kernel symbol that is at `base`: "_text" or "_stext" */
 
-	bool end_unwatched; /* kernel code that can have been unloaded unseen; never so in a capture */
+	bool end_unwatched;  /* kernel code that can have been unloaded unseen; never so in a capture */
+	uint64_t created_ns; /* of a perf map, which says nothing of earlier times; zero in a capture */
 
 	object_id same_contents_as; /* the contents are stored once, with that object */
 	enum symv_reason missed;    /* the object can never be named, for this reason */

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "model/jit_runtime.h"
 #include "model/recording.h"
 #include "model/sample.h"
 
@@ -46,6 +47,7 @@ struct profile_process {
 	uint32_t inner_pid; /* zero if unknown */
 	const char *comm;   /* of its first thread */
 	const char *cgroup;
+	const struct jit_runtime *runtime; /* NULL if it has no known one */
 };
 
 struct profile_thread {

@@ -12,6 +12,8 @@ struct unnamed_group {
 	bool kernel;
 	bool guest;
 	bool has_callers;
+	bool is_in_perf_map;
+	const struct jit_runtime *runtime; /* of generated code's process, if it has a known one */
 	uint64_t frames;
 };
 
@@ -59,19 +61,41 @@ static const char *remedy_for_unknown_kernel_code(const struct summary *summary,
 			 : "pass --kallsyms from the recorded boot, or --with a capture taken beside it";
 }
 
+static bool is_path(const char *object)
+{
+	return object && object[0] == '/' && !span_starts_with(span_of_string(object), "/memfd:");
+}
+
 static const char *remedy_for_missing_file(const char *object)
 {
-	if (!object || object[0] != '/' || span_starts_with(span_of_string(object), "/memfd:"))
+	if (!is_path(object))
 		return span_is(span_of_string(object), "[vdso]")
 			       ? "it is found by its build ID on the recorded kernel, or in a capture given to --with"
 			       : "if it is JIT code, have the JIT write a perf map";
 	return "add the file with `symvault store add`, -e or --sysroot";
 }
 
+static const char *remedy_for_perf_map(const struct unnamed_group *group)
+{
+	if (group->reason == SYMV_REASON_UNVERIFIED)
+		return "the map was written after them, when other code may have been there, so use `symvault record` "
+		       "where it may read the process's memory, or take the names with --force";
+	if (group->runtime && group->runtime->remedy_for_unlisted)
+		return group->runtime->remedy_for_unlisted;
+	return group->reason == SYMV_REASON_NO_SYMBOL ? "the JIT did not list that code"
+						      : "the code was replaced around that time";
+}
+
 static const char *remedy_for_unnamed(const struct summary *summary, const struct unnamed_group *group)
 {
 	if (group->guest)
 		return "they are a virtual machine's, so record inside it";
+	if (group->is_in_perf_map &&
+	    (group->reason == SYMV_REASON_NO_SYMBOL || group->reason == SYMV_REASON_CODE_CHANGED ||
+	     (group->reason == SYMV_REASON_UNVERIFIED && !summary->is_strict)))
+		return remedy_for_perf_map(group);
+	if (group->runtime && !group->is_in_perf_map)
+		return group->runtime->remedy_without_map;
 	switch (group->reason) {
 	case SYMV_REASON_UNMAPPED:
 		if (group->kernel)
@@ -138,8 +162,25 @@ static const char *remedy_for_snapshots(const struct summary *summary)
 	return "--strict leaves them unnamed";
 }
 
+/* In anonymous memory or a memfd, or in a file that is not ELF, as .NET's compiled assemblies are not. */
+static bool may_be_generated(const struct profile_location *location)
+{
+	const struct symv_result *result = location->result;
+	if (location->kind != FRAME_USER || span_is(span_of_string(result->object), "[vdso]"))
+		return false;
+	return location->is_in_perf_map || result->reason == SYMV_REASON_UNSUPPORTED ||
+	       (result->reason == SYMV_REASON_NO_OBJECT &&
+		(!is_path(result->object) || span_ends_with(span_of_string(result->object), ".dll")));
+}
+
+/* What the stacks say of one location. */
+struct location_use {
+	uint64_t frames;
+	const struct jit_runtime *runtime;
+};
+
 static struct symv_error *count_unnamed(struct summary *summary, const struct profile_location *location,
-					uint64_t frames)
+					struct location_use use)
 {
 	const struct symv_result *result = location->result;
 	struct unnamed_group group = {
@@ -147,8 +188,10 @@ static struct symv_error *count_unnamed(struct summary *summary, const struct pr
 		.reason = result->reason,
 		.kernel = frame_kind_is_kernel(location->kind) || result->flags & SYMV_RESULT_KERNEL,
 		.guest = frame_kind_is_guest(location->kind),
+		.is_in_perf_map = location->is_in_perf_map,
+		.runtime = may_be_generated(location) ? use.runtime : NULL,
 	};
-	const uint8_t kind[] = { (uint8_t)group.reason, group.kernel, group.guest };
+	const uintptr_t kind[] = { group.reason, group.kernel, group.guest, (uintptr_t)group.runtime };
 	struct buffer *key = &summary->text;
 	key->size = 0;
 	buffer_append(key, span_of(kind, sizeof(kind)));
@@ -157,15 +200,15 @@ static struct symv_error *count_unnamed(struct summary *summary, const struct pr
 	key->size = 0;
 	if (number == INTERN_NONE || (number == summary->groups.count && !array_append(&summary->groups, group)))
 		return error_no_memory();
-	summary->groups.items[number].frames += frames;
+	summary->groups.items[number].frames += use.frames;
 	summary->groups.items[number].has_callers |= location->is_return;
 	return NULL;
 }
 
 static struct symv_error *count_profile(struct summary *summary, const struct profile *profile)
 {
-	auto_free uint64_t *frames = calloc(profile->location_count + 1, sizeof(*frames));
-	if (!frames)
+	auto_free struct location_use *uses = calloc(profile->location_count + 1, sizeof(*uses));
+	if (!uses)
 		return error_no_memory();
 	for (size_t i = 0; i < profile->count_count; i++) {
 		const struct profile_stack *stack = &profile->stacks[profile->counts[i].stack];
@@ -173,19 +216,22 @@ static struct symv_error *count_profile(struct summary *summary, const struct pr
 		summary->samples += samples;
 		if (stack->truncated)
 			summary->truncated[stack->truncation < TRUNCATION_COUNT ? stack->truncation : 0] += samples;
-		for (size_t j = 0; j < stack->depth; j++)
-			frames[stack->locations[j]] += samples;
+		const struct jit_runtime *runtime = profile_process_of(profile, profile->counts[i].thread)->runtime;
+		for (size_t j = 0; j < stack->depth; j++) {
+			uses[stack->locations[j]].frames += samples;
+			uses[stack->locations[j]].runtime = runtime;
+		}
 	}
 	for (size_t i = 0; i < profile->location_count; i++) {
 		const struct symv_result *result = profile->locations[i].result;
-		summary->frames += frames[i];
+		summary->frames += uses[i].frames;
 		summary->has_kernel_names |= result->frame_count && result->flags & SYMV_RESULT_KERNEL;
 		if (result->frame_count && result->evidence == SYMV_EVIDENCE_SNAPSHOT)
 			summary->unwatched |= unwatched_code_of(&profile->locations[i]);
 		if (result->frame_count)
-			summary->by_evidence[result->evidence] += frames[i];
-		else if (frames[i])
-			TRY(count_unnamed(summary, &profile->locations[i], frames[i]));
+			summary->by_evidence[result->evidence] += uses[i].frames;
+		else if (uses[i].frames)
+			TRY(count_unnamed(summary, &profile->locations[i], uses[i]));
 	}
 	return NULL;
 }

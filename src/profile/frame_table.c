@@ -25,6 +25,7 @@ struct cached_frame {
 	uint8_t kind;
 	uint8_t flags;
 	uint8_t role; /* enum kernel_role */
+	bool is_in_changed_file;
 };
 
 struct kernel_frame {
@@ -134,6 +135,8 @@ static struct symv_error *fill_cache(struct frame_table *table, struct cached_fr
 	TRY(number_location(table, &located, frame, &wanted.location));
 	wanted.until_ns = located.until_ns;
 	wanted.role = (uint8_t)table->kernel_frames.items[wanted.location].role;
+	wanted.is_in_changed_file =
+		located.location.object && located.location.object->info->missed == SYMV_REASON_CODE_CHANGED;
 	*slot = wanted;
 	return NULL;
 }
@@ -202,6 +205,7 @@ struct symv_error *frame_table_add_stack(struct frame_table *table, const struct
 	bool in_exec = false;
 	bool ended = false;
 	bool in_user = false;
+	uint32_t ending = head->flags & SAMPLE_TRUNCATED ? head->truncation : WHOLE_STACK;
 	bool is_unsampled =
 		sample->depth && sample->frames[0].kind == FRAME_MARKER && sample->frames[0].value == MARKER_UNSAMPLED;
 	for (uint32_t i = 0; i < sample->depth && !is_unsampled; i++) {
@@ -220,8 +224,13 @@ struct symv_error *frame_table_add_stack(struct frame_table *table, const struct
 		table->stack.items[table->stack.count++] = found->location;
 		interrupted = found->role == KERNEL_ROLE_INTERRUPT_ENTRY;
 		in_exec |= found->role == KERNEL_ROLE_EXEC;
+		/* Its callers were found by the tables of the code that had been there. */
+		if (unlikely(found->is_in_changed_file)) {
+			ending = TRUNCATION_UNKNOWN;
+			break;
+		}
 	}
-	uint32_t ending = ended ? TRUNCATION_EXEC : head->flags & SAMPLE_TRUNCATED ? head->truncation : WHOLE_STACK;
+	ending = ended ? TRUNCATION_EXEC : ending;
 	table->stack.items[table->stack.count++] = is_unsampled ? UNSAMPLED_STACK : ending;
 	*ret = intern(&table->stacks, span_of(table->stack.items, table->stack.count * sizeof(uint32_t)));
 	return *ret == INTERN_NONE ? error_no_memory() : NULL;

@@ -21,7 +21,7 @@ void thread_table_start(struct thread_table *table, const struct timeline *timel
 	memset(table->cache, 0, sizeof(table->cache));
 }
 
-static uint32_t number_process(struct thread_table *table, uint32_t pid, const char *comm,
+static uint32_t number_process(struct thread_table *table, uint32_t pid, uint64_t time_ns, const char *comm,
 			       const struct timeline_thread *seen)
 {
 	uint32_t name = intern(&table->strings, span_of_string(comm));
@@ -35,6 +35,7 @@ static uint32_t number_process(struct thread_table *table, uint32_t pid, const c
 		.inner_pid = seen->inner_pid,
 		.comm = intern_string(&table->strings, name),
 		.cgroup = intern_string(&table->strings, cgroup),
+		.runtime = timeline_jit_runtime(table->timeline, pid, time_ns),
 	};
 	return number != table->processes.count || array_append(&table->processes, process) ? number : INTERN_NONE;
 }
@@ -66,7 +67,7 @@ const struct known_thread *thread_table_find(struct thread_table *table, uint32_
 	struct timeline_thread seen = timeline_thread(table->timeline, pid, tid, time_ns);
 	struct timeline_thread leader = pid == tid ? seen : timeline_thread(table->timeline, pid, pid, time_ns);
 	comm = comm ?: seen.comm ?: tid == 0 ? "swapper" : "";
-	uint32_t process = number_process(table, pid, pid != tid && leader.comm ? leader.comm : comm, &seen);
+	uint32_t process = number_process(table, pid, time_ns, pid != tid && leader.comm ? leader.comm : comm, &seen);
 	uint32_t number = number_thread(table, process, tid, comm);
 	if (number == INTERN_NONE)
 		return NULL;

@@ -310,7 +310,21 @@ static bool is_sure(const struct timeline_hit *hit)
 	return hit->reason == SYMV_REASON_NONE && hit->evidence != SYMV_EVIDENCE_SNAPSHOT;
 }
 
-static struct placement choose_kernel(struct placement own, struct placement beside)
+/* A snapshot shows a BPF program at one instant, so it can only be the second witness of what a perf.data says. */
+static bool is_lone_snapshot(const struct join *join, struct placement own, struct placement beside)
+{
+	const struct object_info *ours = own.capture->objects[own.hit.object].info;
+	const struct object_info *theirs = beside.capture->objects[beside.hit.object].info;
+	const struct recording *recorded = own.capture->recording, *snapshot = beside.capture->recording;
+	if (!snapshot->is_snapshot || theirs->kind != OBJECT_BPF || recorded->format != RECORDING_PERF_DATA ||
+	    (own.capture->opts.flags & SYMV_CAPTURE_FORCE))
+		return false;
+	uint64_t end_ns;
+	return !span_equal(span_of_string(ours->name), span_of_string(theirs->name)) ||
+	       !convert_time(join, recorded->end_ns, &end_ns) || snapshot->start_ns < end_ns;
+}
+
+static struct placement choose_kernel(const struct join *join, struct placement own, struct placement beside)
 {
 	enum symv_reason reason = beside.hit.reason;
 	if (is_sure(&beside.hit))
@@ -321,7 +335,7 @@ static struct placement choose_kernel(struct placement own, struct placement bes
 	const struct recording *watcher = beside.capture->recording;
 	doubted |= reason == SYMV_REASON_UNMAPPED && watcher->end_ns && watcher->has_kernel_maps;
 	enum object_kind kind = own.capture->objects[own.hit.object].info->kind;
-	if (is_sure(&own.hit) && kind != OBJECT_MODULE)
+	if ((is_sure(&own.hit) && kind != OBJECT_MODULE) || is_lone_snapshot(join, own, beside))
 		return own;
 	return reason == SYMV_REASON_NONE || doubted || !own.hit.mapping ? beside : own;
 }
@@ -362,7 +376,7 @@ static struct placement choose_user(const struct join *join, struct placement ow
 struct placement join_locate_frame(const struct join *join, const struct frame_query *query, struct placement own)
 {
 	struct placement beside = locate_beside(join, *query);
-	struct placement chosen = query->kernel ? choose_kernel(own, beside) : choose_user(join, own, beside);
+	struct placement chosen = query->kernel ? choose_kernel(join, own, beside) : choose_user(join, own, beside);
 	chosen.hit.until_ns = MIN(own.hit.until_ns, beside.hit.until_ns);
 	return chosen;
 }

@@ -16,6 +16,11 @@ static uint64_t without_signature(const struct symv_capture *capture, uint64_t a
 
 static struct symv_location location_of(struct placement seen, uint64_t address, uint32_t flags)
 {
+	if (seen.hit.reason == SYMV_REASON_UNVERIFIED && (seen.capture->opts.flags & SYMV_CAPTURE_FORCE) &&
+	    seen.capture->objects[seen.hit.object].info->kind == OBJECT_PERF_MAP) {
+		seen.hit.reason = SYMV_REASON_NONE;
+		seen.hit.evidence = SYMV_EVIDENCE_FORCED;
+	}
 	return (struct symv_location){
 		.address = address,
 		.object = seen.hit.object ? &seen.capture->objects[seen.hit.object] : NULL,

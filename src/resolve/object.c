@@ -130,7 +130,7 @@ enum symv_evidence location_evidence(const struct symv_location *location)
 		return evidence;
 	if (flags & SYMV_CAPTURE_STRICT)
 		return SYMV_EVIDENCE_NONE;
-	if (object->names.namer->lacks_witness)
+	if (object->names.namer->lacks_witness || location->evidence == SYMV_EVIDENCE_FORCED)
 		return flags & SYMV_CAPTURE_FORCE ? SYMV_EVIDENCE_FORCED : SYMV_EVIDENCE_NONE;
 	return evidence;
 }

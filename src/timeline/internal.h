@@ -21,6 +21,7 @@ struct address_space {
 	struct jit_history *jit;
 	const struct address_space *jit_parent; /* the nearest ancestor that can have had JIT code to pass on */
 	uint64_t jit_forked_ns;
+	const struct jit_runtime *runtime;
 };
 
 struct container {

@@ -57,7 +57,8 @@ bool jit_history_add_line(struct jit_history *history, struct timeline *timeline
 	timeline->objects.items[line->object].is_followed = true;
 	/* Lines that were read together keep their order, by a nanosecond each. */
 	size_t count = history->details.count;
-	uint64_t time_ns = MAX(event->time_ns, count ? history->lines.mappings.items[count - 1].time_ns + 1 : 1);
+	uint64_t read_ns = line->flags & JIT_LINE_OLD ? 0 : event->time_ns;
+	uint64_t time_ns = MAX(read_ns, count ? history->lines.mappings.items[count - 1].time_ns + 1 : 1);
 	struct event_mapping range = {
 		.start = line->start,
 		.size = line->size,
@@ -142,7 +143,8 @@ struct query {
 	uint64_t until_ns;
 };
 
-/* A line, or else why none holds. Without either, the history says nothing of the address up to that time. */
+/* A line, which may be unverified, or else why none holds. Without either, the history says nothing of the address up
+ * to that time. */
 struct answer {
 	const struct timeline_mapping *line;
 	enum symv_reason reason;
@@ -222,12 +224,13 @@ static enum symv_reason judge_later(const struct timeline *timeline, struct quer
 	const struct jit_line_details *details = details_of(query, line);
 	if (!has_reached(query, details->placed.seen_ns))
 		return SYMV_REASON_CODE_CHANGED;
-	if ((details->flags & JIT_LINE_UNWITNESSED) && !has_reached(query, details->since_ns))
-		return SYMV_REASON_UNVERIFIED;
 	bool is_previous_gone =
 		!previous || details->placed.since_ns >= previous->time_ns ||
 		(have_one_name(timeline, query, line, previous) && !has_rival(timeline, query, previous, false));
-	return is_previous_gone && !has_rival(timeline, query, line, true) ? SYMV_REASON_NONE : SYMV_REASON_AMBIGUOUS;
+	if (!is_previous_gone || has_rival(timeline, query, line, true))
+		return SYMV_REASON_AMBIGUOUS;
+	bool is_witnessed = !(details->flags & JIT_LINE_UNWITNESSED) || has_reached(query, details->since_ns);
+	return is_witnessed ? SYMV_REASON_NONE : SYMV_REASON_UNVERIFIED;
 }
 
 static struct answer find_line(const struct timeline *timeline, struct query *query)
@@ -239,7 +242,8 @@ static struct answer find_line(const struct timeline *timeline, struct query *qu
 		has_reached(query, next->time_ns);
 	if (previous && !(answer.reason = judge_earlier(timeline, query, previous, next)))
 		answer.line = previous;
-	else if (next && !(answer.reason = judge_later(timeline, query, next, previous)))
+	else if (next && (!(answer.reason = judge_later(timeline, query, next, previous)) ||
+			  answer.reason == SYMV_REASON_UNVERIFIED))
 		answer.line = next;
 	return answer;
 }
@@ -257,12 +261,17 @@ static struct finding find_own(const struct timeline *timeline, struct query *qu
 	struct finding found = { .file = mapping_set_find(&query->history->files, query->address, query->time_ns,
 							  &query->until_ns) };
 	found.is_final = found.file;
-	if (!found.file || !timeline->objects.items[found.file->range.object].is_followed)
+	if (!found.file)
 		return found;
+	const struct timeline_object *file = &timeline->objects.items[found.file->range.object];
+	if (!file->is_followed) {
+		found.reason = has_reached(query, file->info.created_ns) ? SYMV_REASON_NONE : SYMV_REASON_UNVERIFIED;
+		return found;
+	}
 	struct answer answer = find_line(timeline, query);
 	found.line = answer.line;
 	found.details = answer.line ? details_of(query, answer.line) : NULL;
-	found.reason = answer.line ? SYMV_REASON_NONE : answer.reason ?: SYMV_REASON_NO_SYMBOL;
+	found.reason = answer.line || answer.reason ? answer.reason : SYMV_REASON_NO_SYMBOL;
 	found.is_final = answer.line || answer.is_listed_earlier || answer.reason == SYMV_REASON_AMBIGUOUS;
 	return found;
 }

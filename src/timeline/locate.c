@@ -85,6 +85,13 @@ uint64_t timeline_exec_time(const struct address_space *space)
 	return space && space->from_exec ? space->from_ns : 0;
 }
 
+const struct jit_runtime *timeline_jit_runtime(const struct timeline *timeline, uint32_t pid, uint64_t time_ns)
+{
+	uint64_t until_ns;
+	const struct address_space *space = timeline_space(timeline, pid, time_ns, &until_ns);
+	return space ? space->runtime : NULL;
+}
+
 uint64_t timeline_space_end(const struct address_space *space)
 {
 	/* A thread still runs at the instant of its exit record. */

@@ -86,6 +86,7 @@ static bool fork_process(struct replay *replay, const struct event *event)
 		return false;
 	if (parent && parent->exit_ns >= event->time_ns) {
 		inherit_mappings(space, parent);
+		space->runtime = parent->runtime;
 		space->jit_parent = parent;
 		space->jit_forked_ns = event->time_ns;
 	}
@@ -130,6 +131,8 @@ static bool map(struct replay *replay, const struct event *event)
 		return false;
 	/* A thread that the recording never announced has outlived the known ones. */
 	space->exit_ns = TIME_FOREVER;
+	if (!space->runtime)
+		space->runtime = jit_runtime_of_file(replay->timeline->objects.items[event->mapping.object].info.name);
 	return mapping_set_add(&space->mappings, &(struct timeline_mapping){ event->mapping, event->time_ns });
 }
 

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "model/event.h"
+#include "model/jit_runtime.h"
 
 struct timeline;
 
@@ -96,6 +97,9 @@ struct timeline_thread timeline_thread(const struct timeline *timeline, uint32_t
 
 /* Converts a reading of another clock to the timeline's own. False if the two were never compared. */
 bool timeline_convert_time(const struct timeline *timeline, enum clock_kind clock, uint64_t reading_ns, uint64_t *ret);
+
+/* The runtime that the process has mapped, or goes on to map. NULL if there is no known one. */
+const struct jit_runtime *timeline_jit_runtime(const struct timeline *timeline, uint32_t pid, uint64_t time_ns);
 
 /* A mapping, or what later ones left of it, with its life. */
 struct timeline_extent {

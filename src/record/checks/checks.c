@@ -10,8 +10,9 @@
 #define HOT_LEAVES 8
 /* Generated code can be replaced when it no longer runs, and be listed only as the process exits. */
 #define REREAD_PAGES 16
-#define REREAD_PAGES_WHILE_REPLACING 512
-#define REPLACING_NS (5 * NS_PER_SECOND)
+#define REREAD_REPLACED_PAGES 32 /* a JIT mostly reuses the same few */
+#define REPLACING_NS NS_PER_SECOND
+#define HOTSPOT_TRIES 4
 #define LISTED_PAGES_LIMIT 256
 #define SWEEP_INTERVAL_NS (80 * NS_PER_MS)
 #define SAMPLED_SWEEP_INTERVAL_NS NS_PER_SECOND
@@ -72,6 +73,7 @@ void checks_end_process(struct checks *checks, struct process *process)
 	for (size_t i = 0; i < code->pages.count; i++) {
 		verdicts_send_unchecked(checks, process, &code->pages.items[i]);
 		free(code->pages.items[i].copy);
+		free(code->pages.items[i].methods.items);
 	}
 	for (size_t i = 0; code->is_active && i < checks->active.count; i++)
 		if (checks->active.items[i] == process->pid)
@@ -171,9 +173,37 @@ void checks_note_new_map(struct checks *checks, struct process *process)
 		process->code->is_hurried = true;
 }
 
+void checks_take_over(struct checks *checks, struct process *process, const struct process *before)
+{
+	const struct watched_code *known = before->code;
+	struct watched_code *code = known && known->generated.count ? code_of(checks, process) : NULL;
+	for (size_t i = 0; code && i < known->generated.count; i++) {
+		const struct watched_page *old = &known->pages.items[known->generated.items[i]];
+		struct watched_page *page = page_at(checks, code, old->address);
+		auto_free uint8_t *copy = malloc(CODE_PAGE_SIZE);
+		if (!page || !copy || !array_append(&code->generated, (uint32_t)(page - code->pages.items))) {
+			out_of_memory(checks);
+			return;
+		}
+		page->copy = memcpy(take_ptr(copy), old->copy, CODE_PAGE_SIZE);
+		page->copied_ns = old->copied_ns;
+		page->listed_size = old->listed_size;
+		page->is_sampled = old->is_sampled;
+		checks->copy_count++;
+		for (size_t j = 0; j < old->methods.count; j++)
+			if (!array_append(&page->methods, old->methods.items[j]))
+				out_of_memory(checks);
+	}
+}
+
 bool checks_are_denied(const struct process *process)
 {
 	return process->code && process->code->is_denied;
+}
+
+bool checks_are_pressing(const struct checks *checks)
+{
+	return checks && checks->replaced_ns && monotonic_ns() < checks->replaced_ns + REPLACING_NS;
 }
 
 /* What one call of checks_start() goes by, and finds. */
@@ -200,6 +230,7 @@ static void add_page(const struct process *process, struct reading *reading, str
 {
 	struct read_page read = { .address = page->address, .range = *range, .hash = page->hash };
 	read.may_be_copy = !range->file && page->is_sampled && !page->is_origin_sought && !is_hashing(process);
+	read.method_start = page->methods.count ? page->methods.items[0].start : 0;
 	if (array_append(&reading->pages, read))
 		page->is_origin_sought |= read.may_be_copy;
 }
@@ -220,8 +251,7 @@ static bool take_page(struct checks *checks, struct process *process, const stru
 	if (range->file && (!range->file->hashes || !page->is_sampled))
 		return true;
 	uint64_t wait_ns = MIN(code->waiting.count * WAIT_PER_PAGE_NS, LONGEST_WAIT_NS);
-	bool is_pressing = round->is_last || code->is_hurried || page->leaves >= HOT_LEAVES || page->has_been_changed ||
-			   (!range->file && code->replaced_ns);
+	bool is_pressing = round->is_last || code->is_hurried || page->leaves >= HOT_LEAVES || page->has_been_changed;
 	if (!is_pressing && page->checked_ns && round->now_ns < page->checked_ns + wait_ns)
 		return false;
 	add_page(process, reading, page, range);
@@ -244,23 +274,32 @@ static void take_waiting(struct checks *checks, struct process *process, const s
 	code->waiting.count = kept;
 }
 
+static bool reread(const struct process *process, struct reading *reading, struct watched_page *page)
+{
+	if (!page->is_sampled || page->waiting_ns)
+		return false;
+	const struct code_range *range = code_ranges_find(&process->ranges, page->address);
+	if (!range || range->file)
+		return false;
+	add_page(process, reading, page, range);
+	return true;
+}
+
 static void take_generated(struct process *process, const struct round *round, struct reading *reading)
 {
 	struct watched_code *code = process->code;
-	bool is_replacing = code->replaced_ns && round->now_ns < code->replaced_ns + REPLACING_NS && !code->is_listed;
-	size_t wanted = code->is_hurried || round->is_last ? SIZE_MAX
-			: is_replacing                     ? REREAD_PAGES_WHILE_REPLACING
-			: code->is_listed                  ? REREAD_PAGES / 4
-							   : REREAD_PAGES;
-	for (size_t i = 0; wanted && i < code->generated.count; i++) {
+	size_t count = code->generated.count;
+	bool takes_all = code->is_hurried || round->is_last;
+	bool is_replacing = !code->is_listed && round->now_ns < code->replaced_ns + REPLACING_NS;
+	for (size_t i = 0, wanted = REREAD_REPLACED_PAGES; is_replacing && !takes_all && wanted && i < count; i++) {
 		struct watched_page *page =
-			&code->pages.items[code->generated.items[code->next_generated++ % code->generated.count]];
-		const struct code_range *range = code_ranges_find(&process->ranges, page->address);
-		if (!page->is_sampled || page->waiting_ns || !range || range->file)
-			continue;
-		add_page(process, reading, page, range);
-		wanted--;
+			&code->pages.items[code->generated.items[(code->next_generated + i) % count]];
+		wanted -= page->has_been_changed && reread(process, reading, page);
 	}
+	size_t wanted = takes_all ? count : code->is_listed ? REREAD_PAGES / 4 : REREAD_PAGES;
+	for (size_t i = 0; wanted && i < count; i++)
+		wanted -= reread(process, reading,
+				 &code->pages.items[code->generated.items[code->next_generated++ % count]]);
 }
 
 static bool copy_ranges(const struct process *process, struct reading *reading)
@@ -275,6 +314,22 @@ static bool copy_ranges(const struct process *process, struct reading *reading)
 							    : process->covered.items[i - process->ranges.count]))
 			return false;
 	return true;
+}
+
+/* A JVM has its tables ready by the time that it generates code. A thread's exit can spoil a try. */
+static void seek_jvm(const struct process *process, struct reading *reading)
+{
+	bool has_generated = reading->sweep == SWEEP_RESIDENT && process->jit;
+	for (size_t i = 0; i < reading->pages.count; i++)
+		has_generated |= !reading->pages.items[i].range.file;
+	struct watched_code *code = process->code;
+	reading->hotspot = code->hotspot;
+	if (!has_generated || code->hotspot.compile_id_at || code->hotspot_tries == HOTSPOT_TRIES)
+		return;
+	for (size_t i = 0; i < process->ranges.count && !reading->jvm.file; i++)
+		if (hotspot_is_library(&process->ranges.items[i]))
+			reading->jvm = process->ranges.items[i];
+	code->hotspot_tries += reading->jvm.file != NULL;
 }
 
 static void start_reading(struct checks *checks, struct process *process, const struct round *round, enum sweep sweep)
@@ -299,6 +354,7 @@ static void start_reading(struct checks *checks, struct process *process, const 
 	code->is_hurried = false;
 	if ((!reading->pages.count && !sweep) || !copy_ranges(process, reading))
 		return;
+	seek_jvm(process, reading);
 	code->is_being_read = true;
 	checks->readings = take_ptr(reading);
 	pool_submit(&checks->pool, &checks->readings->job);

@@ -4,7 +4,7 @@
  * checks.c keeps the pages that samples run through, and decides when each is due. reading.c reads them on another
  * thread, and compares them with the page_hashes.c of the captured file; file_changes.c narrows a difference down to
  * functions. verdicts.c puts what was found into the journal, back-dated to the last check that held. Generated code
- * has no file, so it is compared with its last copy, by jit_changes.c.
+ * has no file, so it is compared with its last copy, by jit_changes.c; hotspot.c knows Java's methods by number.
  *
  * The watcher's thread calls all of this, and never waits for a process.
  */
@@ -33,8 +33,13 @@ void checks_note_stack(struct checks *checks, struct process *process, const str
 void checks_note_listed(struct checks *checks, struct process *process, uint64_t start, uint64_t size);
 /* A perf map has appeared, which may be the last thing that the process does. */
 void checks_note_new_map(struct checks *checks, struct process *process);
+/* Gives the next capture of a series the last copies, so that it sees a change that came between the two. */
+void checks_take_over(struct checks *checks, struct process *process, const struct process *before);
 /* Whether the process's memory cannot be read. */
 bool checks_are_denied(const struct process *process);
+
+/* Whether a JIT is reusing addresses. The samples between two looks then have no name, so looks should be frequent. */
+bool checks_are_pressing(const struct checks *checks);
 
 /* Starts reading what is due, or with `is_last` all that waits. Gives the time up to which no verdict is to come. */
 uint64_t checks_start(struct checks *checks, uint64_t reached_ns, bool is_last);

@@ -77,6 +77,44 @@ static struct symv_error *list_function_tables(struct blob *sparse, const char *
 	return unwind_visit_needed_ranges(sparse, name, visit, context);
 }
 
+static struct symv_error *list_exports(struct blob *sparse, const char *name, live_range_visitor *visit, void *context)
+{
+	auto_elf struct elf *elf = NULL;
+	TRY(elf_create_lenient(sparse, name, &elf));
+	const struct elf_section *tables[] = { elf_section_of_type(elf, SHT_DYNSYM),
+					       elf_section_named(elf, ".dynstr") };
+	for (size_t i = 0; i < ARRAY_SIZE(tables) && tables[i]; i++)
+		TRY(visit(context, (file_offset){ tables[i]->offset }, tables[i]->size));
+	return NULL;
+}
+
+uint64_t examination_find_export(struct examination *examination, const struct code_range *range, const char *name)
+{
+	const struct live_mapping *mapping = mapping_at(examination, range->start);
+	if (!mapping)
+		return 0;
+	open_file(examination, range->file, *mapping);
+	scoped(live_image_release) struct live_image image = { 0 };
+	struct live_image_request request = { .fd = examination->fd,
+					      .file_size = examination->file_size,
+					      .mapping = mapping,
+					      .list_more = list_exports };
+	symv_error_destroy(live_image_read(&request, &image));
+	/* The mapping's first bytes can be those of the segment before. */
+	uint64_t middle = (range->end - range->start) / 2;
+	elf_vaddr own_middle;
+	if (!image.elf || !segments_address_of(image.elf->code_segments, image.elf->code_segment_count,
+					       (file_offset){ range->offset + middle }, &own_middle))
+		return 0;
+	struct elf_symbols symbols = elf_dynamic_symbols(image.elf);
+	for (size_t i = 0; i < symbols.count; i++) {
+		struct elf_symbol symbol = elf_symbol_at(&symbols, i);
+		if (symbol.defined && strcmp(elf_symbol_name(&symbols, &symbol), name) == 0)
+			return symbol.value + (range->start + middle - own_middle.value);
+	}
+	return 0;
+}
+
 static bool find_in_unwind_table(const struct elf *elf, uint64_t address, struct address_range *ret)
 {
 	const struct elf_section *header = elf_section_named(elf, ".eh_frame_hdr");

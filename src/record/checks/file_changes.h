@@ -25,6 +25,9 @@ struct examination {
 
 void examination_release(struct examination *examination);
 
+/* The run-time address of a symbol that the range's file exports, or zero. */
+uint64_t examination_find_export(struct examination *examination, const struct code_range *range, const char *name);
+
 /*
  * Appends the code that is no longer the file's. `bytes` is NULL if the page could not be read. False if nothing can
  * be said, as when the page is no longer mapped as code.

@@ -27,6 +27,12 @@ size_t live_read_pages(uint32_t tid, const uint64_t *addresses, size_t count, ui
 	return size < 0 ? 0 : (size_t)size / CODE_PAGE_SIZE;
 }
 
+bool live_read_bytes(uint32_t tid, uint64_t address, void *ret, size_t size)
+{
+	struct iovec ours = { ret, size }, theirs = { (void *)(uintptr_t)address, size };
+	return process_vm_readv((pid_t)tid, &ours, 1, &theirs, 1, 0) == (ssize_t)size;
+}
+
 void live_visit_pages(int pagemap, uint64_t start, uint64_t end, live_page_visitor *visit, void *context)
 {
 	uint64_t page_size = (uint64_t)getpagesize(), entries[ENTRIES_AT_ONCE];

@@ -12,6 +12,7 @@
  * cannot. If that is none, errno says why.
  */
 size_t live_read_pages(uint32_t tid, const uint64_t *addresses, size_t count, uint8_t *ret);
+bool live_read_bytes(uint32_t tid, uint64_t address, void *ret, size_t size);
 
 enum page_state {
 	PAGE_ABSENT,

@@ -7,6 +7,7 @@
 #include "record/checks/page_hashes.h"
 
 #define SWEPT_PAGES_LIMIT 16384
+#define METHOD_SEARCH_SIZE (32 * CODE_PAGE_SIZE)
 #define SWEPT_RANGE_LIMIT (UINT64_C(4) << 30)
 
 void reading_destroy(struct reading *reading)
@@ -16,6 +17,7 @@ void reading_destroy(struct reading *reading)
 	for (size_t i = 0; i < reading->pages.count; i++) {
 		free(reading->pages.items[i].changed.items);
 		free(reading->pages.items[i].bytes);
+		free(reading->pages.items[i].methods.items);
 	}
 	free(reading->pages.items);
 	free(reading->ranges.items);
@@ -123,6 +125,22 @@ static void widen_copy(const struct reading *reading, struct read_page *page)
 	}
 }
 
+/* A long search is worth making only if the page may have become part of another method. */
+static void list_java_methods(const struct reading *reading, struct read_page *page)
+{
+	uint64_t hash = hash_bytes(span_of(page->bytes, CODE_PAGE_SIZE));
+	uint64_t distance = hash != page->hash ? METHOD_SEARCH_SIZE : CODE_PAGE_SIZE;
+	struct hotspot_page java = {
+		.tid = reading->tid,
+		.address = page->address,
+		.bytes = page->bytes,
+		.likely_start = page->method_start < page->address ? page->method_start : 0,
+		.least_start = page->address - MIN(distance, page->address),
+	};
+	hotspot_list_methods(&reading->hotspot, &java, &page->methods);
+	page->hash = hash;
+}
+
 /* `copied` is the last run of copied pages. */
 static void judge_anonymous_page(const struct reading *reading, struct read_page *page, const uint8_t *bytes,
 				 struct code_range *copied)
@@ -136,6 +154,8 @@ static void judge_anonymous_page(const struct reading *reading, struct read_page
 	} else if ((page->bytes = malloc(CODE_PAGE_SIZE))) {
 		memcpy(page->bytes, bytes, CODE_PAGE_SIZE);
 		page->finding = PAGE_GENERATED;
+		if (reading->hotspot.compile_id_at)
+			list_java_methods(reading, page);
 	}
 }
 
@@ -183,6 +203,8 @@ void reading_run(struct job *job)
 	reading->started_ns = monotonic_ns();
 	if (reading->sweep)
 		sweep(reading, opened(reading, &examination));
+	if (reading->jvm.file)
+		reading->hotspot = hotspot_read_layout(opened(reading, &examination), reading->tid, &reading->jvm);
 	read_pages(reading, &examination);
 	examination_release(&examination);
 	reading->ended_ns = monotonic_ns();

@@ -1,7 +1,7 @@
 /* One reading of some pages of a process, on a thread that may hang. It touches nothing of the journal's. */
 #pragma once
 
-#include "record/checks/file_changes.h"
+#include "record/checks/hotspot.h"
 
 enum page_finding {
 	PAGE_UNREAD, /* nothing is known: the process is gone, or the page is no longer code */
@@ -15,12 +15,14 @@ enum page_finding {
 struct read_page {
 	uint64_t address;
 	struct code_range range; /* as the journal had it */
-	uint64_t hash;           /* of a file's page, as it was last seen changed; zero if it was not */
+	uint64_t hash;           /* as it was last seen, in a JVM or changed from its file's; otherwise zero */
 	bool may_be_copy;
+	uint64_t method_start; /* of the first Java method in its last copy; zero if there was none */
 
 	enum page_finding finding;
 	address_ranges changed;   /* PAGE_CHANGED */
 	uint8_t *bytes;           /* PAGE_GENERATED */
+	hotspot_methods methods;  /* likewise */
 	struct code_range copied; /* PAGE_COPIED, with all of its neighbours that are so too */
 };
 
@@ -43,6 +45,8 @@ struct reading {
 	ARRAY(struct code_range) ranges; /* if it sweeps or seeks copies: all of the process's */
 	size_t mapped_count;             /* the rest of them have been covered by anonymous code */
 	ARRAY(struct read_page) pages;
+	struct code_range jvm; /* has a file if the layout is to be read from it */
+	struct hotspot_layout hotspot;
 
 	uint64_t started_ns;
 	bool is_denied;

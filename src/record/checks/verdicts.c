@@ -87,7 +87,7 @@ static const uint8_t *inherited_copy(const struct checks *checks, const struct p
 	return index == MAP_ABSENT ? NULL : code->pages.items[index].copy;
 }
 
-static void send_replaced(struct checks *checks, struct process *process, const struct watched_page *page,
+static void send_replaced(struct checks *checks, struct process *process, struct watched_page *page,
 			  struct page_part part, uint64_t seen_ns)
 {
 	struct event event = { .kind = EVENT_JIT_CHANGE, .pid = process->pid, .tid = process->pid, .time_ns = seen_ns };
@@ -97,13 +97,30 @@ static void send_replaced(struct checks *checks, struct process *process, const 
 	first_error_keep(&checks->failure, event_emit(checks->options.sink, &event));
 	first_error_keep(&checks->failure,
 			 jit_files_note_replaced(process, event.jit.start, event.jit.size, page->listed_size));
-	process->code->replaced_ns = seen_ns;
+	page->has_been_changed = true;
+	checks->replaced_ns = process->code->replaced_ns = seen_ns;
+}
+
+/* A method that lives on is the same whatever its bytes are, so its part of the copy is brought up to date. */
+static void judge_java_methods(struct checks *checks, struct process *process, struct watched_page *page,
+			       struct read_page *read, uint64_t seen_ns)
+{
+	for (size_t i = 0; i < page->methods.count; i++) {
+		const struct hotspot_method *method = &page->methods.items[i];
+		struct page_part part = { MAX(method->start, page->address) - page->address,
+					  MIN(method->end - page->address, CODE_PAGE_SIZE) };
+		if (!hotspot_methods_have(&read->methods, method))
+			send_replaced(checks, process, page, part, seen_ns);
+		memcpy(page->copy + part.from, read->bytes + part.from, part.end - part.from);
+	}
+	page->hash = read->hash;
 }
 
 static void judge_generated_page(struct checks *checks, struct process *process, struct watched_page *page,
 				 struct read_page *read, const struct reading *reading)
 {
 	struct watched_code *code = process->code;
+	judge_java_methods(checks, process, page, read, reading->ended_ns);
 	const uint8_t *before = page->copy ?: inherited_copy(checks, process, page->address);
 	if (before && memcmp(before, read->bytes, CODE_PAGE_SIZE) != 0)
 		for (struct page_part part = { 0 }; jit_next_change(before, read->bytes, &part);)
@@ -120,6 +137,9 @@ static void judge_generated_page(struct checks *checks, struct process *process,
 	}
 	free(page->copy);
 	page->copy = take_ptr(read->bytes);
+	free(page->methods.items);
+	page->methods = read->methods;
+	read->methods = (hotspot_methods){ 0 };
 }
 
 static void adopt_copy(struct checks *checks, struct process *process, const struct code_range *memory,
@@ -138,6 +158,7 @@ static void adopt_copy(struct checks *checks, struct process *process, const str
 void verdicts_send(struct checks *checks, struct process *process, struct reading *reading)
 {
 	process->code->is_denied |= reading->is_denied;
+	process->code->hotspot = reading->hotspot;
 	for (size_t i = 0; i < reading->pages.count; i++) {
 		struct read_page *read = &reading->pages.items[i];
 		/* If something else was mapped there meanwhile, that is what was read. */

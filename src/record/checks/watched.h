@@ -14,7 +14,7 @@ struct watched_page {
 	uint64_t checked_ns; /* zero if it never was */
 	uint64_t waiting_ns; /* the time of its first sample since then; zero if it is not among the waiting ones */
 	uint64_t offset;     /* in the file */
-	uint64_t hash;       /* while it differs from the file's */
+	uint64_t hash;       /* while it differs from the file's, and in a JVM */
 	uint32_t leaves;     /* the samples since then that ended in it */
 	bool is_sampled;
 	bool is_changed;
@@ -22,6 +22,7 @@ struct watched_page {
 	bool is_origin_sought;
 
 	uint8_t *copy; /* of generated code, under any mapping */
+	hotspot_methods methods;
 	uint64_t copied_ns;
 	uint64_t listed_size; /* of the perf map at that time */
 };
@@ -33,6 +34,8 @@ struct watched_code {
 	ARRAY(uint32_t) generated; /* likewise: those that have a copy */
 	size_t next_generated;
 	uint32_t tid;
+	struct hotspot_layout hotspot;
+	uint8_t hotspot_tries;
 	bool is_being_read;
 	bool is_denied;
 	bool is_hurried;
@@ -51,7 +54,8 @@ struct checks {
 	struct reading *readings;
 	struct id_list active; /* the pids that may have pages to read */
 	size_t copy_count;
-	uint64_t sweep_ns; /* when the next one is affordable */
+	uint64_t replaced_ns; /* the latest of any process */
+	uint64_t sweep_ns;    /* when the next one is affordable */
 	size_t sweep_slot;
 	struct first_error failure;
 };

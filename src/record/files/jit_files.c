@@ -133,6 +133,7 @@ struct symv_error *jit_files_pass_on(const struct process *process, struct proce
 	if (process->jit && process->jit->follower.fd >= 0)
 		next->map_at_start = process->jit->follower.stale;
 	next->map_at_start.taken_ns = process->jit || process->map_at_start.taken_ns;
+	next->old_map_size = MAX(process->old_map_size, jit_files_listed_size(process));
 	return code_ranges_copy(&next->replaced_code, &process->replaced_code) ? NULL : error_no_memory();
 }
 
@@ -163,24 +164,26 @@ static struct symv_error *send_lines(struct process *process, const struct jit_o
 	const struct map_look *look = &follower->look;
 	bool is_anew = (look->starts_over && follower->read.size > follower->stale.size) || follower->is_rewritten;
 	if (is_anew)
-		process->replaced_code.count = 0;
+		process->replaced_code.count = process->old_map_size = 0;
 	struct event event = { .kind = EVENT_JIT_LINE, .pid = process->pid, .time_ns = look->ended_ns };
 	uint32_t flags = (is_anew || !follower->looked_ns ? JIT_LINE_UNORDERED : 0U) |
 			 (checks_are_denied(process) ? JIT_LINE_UNWITNESSED : 0U);
 	scoped(buffer_release) struct buffer name = { 0 };
 	struct span text = buffer_span(&follower->text);
 	for (struct perf_map_line line; perf_map_next_line(&text, &line);) {
-		if (was_replaced(process, &line, look->read.size - text.size))
+		uint64_t line_end = look->read.size - text.size;
+		if (was_replaced(process, &line, line_end))
 			continue;
 		TRY(announce_followed(process, outlet->sink));
 		name.size = 0;
 		buffer_append(&name, line.name);
-		event.jit = (struct event_jit){ .start = line.start,
-						.size = line.size,
-						.since_ns = follower->looked_ns,
-						.name = buffer_string(&name),
-						.object = process->jit->followed,
-						.flags = flags };
+		event.jit =
+			(struct event_jit){ .start = line.start,
+					    .size = line.size,
+					    .since_ns = follower->looked_ns,
+					    .name = buffer_string(&name),
+					    .object = process->jit->followed,
+					    .flags = flags | (line_end <= process->old_map_size ? JIT_LINE_OLD : 0U) };
 		TRY(buffer_check(&name));
 		TRY(event_emit(outlet->sink, &event));
 		if (!process->exited_ns)
@@ -230,7 +233,7 @@ void jit_files_discard(struct process *process)
 	struct jit_files *jit = take_ptr(process->jit);
 	if (!jit)
 		return;
-	process->replaced_code.count = 0;
+	process->replaced_code.count = process->old_map_size = 0;
 	close_scoped(&jit->place.folder);
 	live_file_release(&jit->perf_map);
 	map_follower_release(&jit->follower);

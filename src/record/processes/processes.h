@@ -59,7 +59,8 @@ struct process {
 	struct jit_files *jit;
 	struct perf_map_mark map_at_start;
 	struct code_ranges replaced_code;
-	bool follows_jit; /* the pid's last program had generated code */
+	uint64_t old_map_size; /* how much of its perf map the earlier captures of a series had read */
+	bool follows_jit;      /* the pid's last program had generated code */
 };
 
 /* All zeros is an empty table. */

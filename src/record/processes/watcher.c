@@ -15,6 +15,7 @@
 #define LAST_CHECK_PATIENCE_NS (100 * NS_PER_MS)
 #define FINISH_STEP_US 500
 #define IDLE_PATIENCE_MS 50
+#define PRESSING_PATIENCE_MS 10
 #define BLOCKED_PATIENCE_MS 1
 
 struct watcher {
@@ -119,8 +120,10 @@ static struct symv_error *take_over_perf_maps(struct watcher *watcher, const str
 		struct process *process = process_table_slot(&watcher->journal.processes, i);
 		const struct process *known =
 			process ? process_table_find(&predecessor->journal.processes, process->pid) : NULL;
-		if (known && !known->exited_ns)
-			TRY(jit_files_pass_on(known, process));
+		if (!known || known->exited_ns)
+			continue;
+		TRY(jit_files_pass_on(known, process));
+		checks_take_over(watcher->journal.outlet.checks, process, known);
 	}
 	return NULL;
 }
@@ -231,7 +234,7 @@ int watcher_bell(const struct watcher *watcher)
 int watcher_timeout_ms(const struct watcher *watcher)
 {
 	if (!watcher->is_blocked)
-		return IDLE_PATIENCE_MS;
+		return checks_are_pressing(watcher->journal.outlet.checks) ? PRESSING_PATIENCE_MS : IDLE_PATIENCE_MS;
 	/* The longer a file has taken, the longer it is likely to take. */
 	uint64_t waited_ms = (monotonic_ns() - watcher->pending.first->submitted_ns) / NS_PER_MS;
 	return (int)MIN(BLOCKED_PATIENCE_MS + waited_ms / 4, IDLE_PATIENCE_MS);
@@ -239,7 +242,7 @@ int watcher_timeout_ms(const struct watcher *watcher)
 
 bool watcher_is_idle(const struct watcher *watcher)
 {
-	return !watcher->is_blocked && !watcher->is_rescan_due;
+	return !watcher->is_blocked && !watcher->is_rescan_due && !checks_are_pressing(watcher->journal.outlet.checks);
 }
 
 static void look_at_perf_maps(struct watcher *watcher, bool finds_files)

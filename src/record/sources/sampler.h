@@ -23,7 +23,7 @@ must_check struct symv_error *sampler_start(struct sampler *sampler);
 /* Leaves the last samples in the queue. `command_cpu_ns` is what wait4() gave for the whole recording, or zero. */
 void sampler_stop(struct sampler *sampler, uint64_t command_cpu_ns);
 
-#define RESTING_STEP_MS 250
+#define RESTING_STEP_MS 100
 /* While it rests, samples come only that often, or when a ring is filling up. */
 void sampler_set_resting(struct sampler *sampler, bool rests);
 

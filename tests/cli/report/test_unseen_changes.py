@@ -225,6 +225,19 @@ class WithCapture(TwoLibraries):
             made.sample([self.address])
             self.assertEqual(self.names(made, "--with", self.capture(self.first, mapped_ns=mapped_ns)), ["first"])
 
+    def test_a_snapshot_only_confirms_a_program_and_only_from_afterwards(self):
+        made = recording()
+        made.load_program(BPF, 0x40, b"bpf_prog_0123456789abcdef_ran")
+        made.sample(kernel=[BPF])
+        for name, time, expected in (("ran", 2 * SECOND, "bpf_prog_0123456789abcdef_ran?"),
+                                     ("ran", SECOND // 2, "(unverified)"), ("other", 2 * SECOND, "(unverified)")):
+            snapshot = cf.MadeCapture(time, {15: 1, 16: 1})
+            snapshot.event(cf.CLOCK, time, values={4: 2, 5: time})
+            snapshot.object(1, 5, f"bpf_prog_0123456789abcdef_{name}", {15: 0x40, 17: BPF})
+            snapshot.map(cf.KERNEL_MAP, 0, 0, BPF, 0x40, 1, evidence=4)
+            snapshot.flush(time)
+            self.assertEqual(self.names(made, "--with", snapshot.write(self.tmp / "snapshot.symv")), [expected])
+
     def test_inputs_with_one_pid_path_and_time_keep_their_own_names(self):
         old, new = (self.capture(library, name=library.stem, sampled=True) for library in (self.first, self.second))
         self.assertEqual(sorted(self.symvault("report", old, new, "--format", "folded").lines),

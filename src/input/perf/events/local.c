@@ -8,6 +8,9 @@
 #include "identity/identity.h"
 #include "kernel/live/files.h"
 
+/* For the distance between perf's clock and the date. No JIT frees code and uses its place again in that time. */
+#define CREATION_SLACK_NS (50 * (int64_t)NS_PER_MS)
+
 static int64_t date_of_clock_zero(enum clock_kind clock)
 {
 	if (clock == CLOCK_KIND_REALTIME || clock == CLOCK_KIND_TAI)
@@ -75,7 +78,7 @@ static struct symv_error *read_file(int fd, const char *path, struct blob **ret)
 
 /* A perf map has only a pid to its name, so it must have been written while this process held that pid. */
 struct symv_error *perf_local_read_perf_map(const struct perf_local *local, const char *path, struct perf_life life,
-					    struct blob **ret)
+					    struct blob **ret, uint64_t *ret_created_ns)
 {
 	auto_close int fd = -1;
 	struct statx file;
@@ -86,6 +89,9 @@ struct symv_error *perf_local_read_perf_map(const struct perf_local *local, cons
 	int64_t written = date_of(file.stx_mtime);
 	bool is_too_old = written < local->epoch_ns + (int64_t)life.from_ns - DATE_SLACK_NS;
 	bool is_too_new = life.until_ns && written > local->epoch_ns + (int64_t)life.until_ns + DATE_SLACK_NS;
+	int64_t created_ns = date_of(file.stx_btime) - local->epoch_ns - CREATION_SLACK_NS;
+	if ((file.stx_mask & STATX_BTIME) && !local->is_untimed && created_ns > 0)
+		*ret_created_ns = (uint64_t)created_ns;
 	/* Anyone can make a file in /tmp. */
 	bool is_strangers = file.stx_uid != 0 && file.stx_uid != geteuid() && geteuid() != 0;
 	return is_too_old || is_too_new || is_strangers ? NULL : read_file(fd, path, ret);

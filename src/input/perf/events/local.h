@@ -36,6 +36,7 @@ struct perf_life {
 
 /* These leave `*ret` alone unless the file is there, and is tied to that process or mapping. */
 must_check struct symv_error *perf_local_read_perf_map(const struct perf_local *local, const char *path,
-						       struct perf_life life, struct blob **ret);
+						       struct perf_life life, struct blob **ret,
+						       uint64_t *ret_created_ns);
 must_check struct symv_error *perf_local_read_jitdump(const struct perf_local *local, const char *path,
 						      const struct file_key *key, struct blob **ret);

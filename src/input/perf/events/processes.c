@@ -204,9 +204,9 @@ static struct symv_error *emit_perf_maps(const struct processes *self)
 		char path[sizeof("/tmp/perf-4294967295.map")];
 		snprintf(path, sizeof(path), "/tmp/perf-%u.map", space->pid);
 		auto_blob struct blob *bytes = NULL;
-		TRY(perf_local_read_perf_map(&self->local, path, space->life, &bytes));
-		TRY(emit_jit_file(self, &(struct object_info){ OBJECT_PERF_MAP, path }, bytes, space->pid,
-				  space->mapped_ns));
+		struct object_info info = { .kind = OBJECT_PERF_MAP, .name = path };
+		TRY(perf_local_read_perf_map(&self->local, path, space->life, &bytes, &info.created_ns));
+		TRY(emit_jit_file(self, &info, bytes, space->pid, space->mapped_ns));
 	}
 	return NULL;
 }
