@@ -11,6 +11,7 @@ ALLOWED = [
     ("guest.test_kcore.*", r"only the debug files of 6\.1", "they run on 6.1, and each kernel's debug files are 6 GB"),
     ("cli.kernel.test_kernel_debug.*.test_debians_debug_files_*", r"Debian's kernel is no longer the recorded one",
      "Debian keeps the debug files of its current kernel only"),
+    ("cli.cores.*", r"needs a kernel.core_pattern", "a test may not change a sysctl, and gdb's cores remain"),
     ("cli.naming.test_dwarf_large.*.test_libceph_common", SOAK, "libc, vmlinux and a Rust program are the short form"),
     ("cli.project.test_fleet.*.test_two_hundred_captures", SOAK, "test_six_captures is the short form"),
     ("cli.report.test_trace_dat.*.test_much_random_damage_*", SOAK, "test_random_damage is the short form"),

@@ -5,7 +5,7 @@ enum {
 	ROWS_ON_A_TERMINAL = 40
 };
 
-#define FORMAT_NAMES "top|folded|script|trace|jsonl|pprof|html|firefox|svg"
+#define FORMAT_NAMES "top|folded|script|trace|threads|jsonl|pprof|html|firefox|svg"
 
 extern const struct command report_command;
 
@@ -114,11 +114,11 @@ static int run(int argc, char **argv)
 
 const struct command report_command = {
 	.name = "report",
-	.summary = "Name the samples of a capture, a perf.data or a trace.dat",
+	.summary = "Name the samples of a capture, a perf.data, a trace.dat or a core dump",
 	.usage = "[INPUT...] [OPTIONS]",
 	.details = "Several inputs are merged. Without one, it reads capture.symv, perf.data or trace.dat.\n"
 		   "Without --format, the format is the one that the extension of -o names, else trace for a\n"
-		   "trace.dat, else top. Standard error says what stayed unnamed.\n"
+		   "trace.dat, threads for a core dump, else top. Standard error says what stayed unnamed.\n"
 		   "A KEY is " GROUP_KEY_NAMES ".",
 	.example = "symvault report capture.symv -o profile.html",
 	.run = run,

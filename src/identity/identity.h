@@ -3,7 +3,8 @@
  * its caller decides what that is worth: a name needs IDENTITY_SAME, while a refusal needs IDENTITY_DIFFERENT.
  *
  * build.c compares code by what it holds, file.c by where it is stored, and open_file.c a file on this machine with a
- * recorded one. machine.c compares machines and boots. version.h tells one state of a file from another, for caches.
+ * recorded one. dumped.c goes by the first page that a core dump holds. machine.c compares machines and boots.
+ * version.h tells one state of a file from another, for caches.
  */
 #pragma once
 
@@ -51,6 +52,11 @@ struct wanted_build {
 /* Whether `file` is the program, the library or a debug file of that build. */
 must_check struct symv_error *identity_of_elf(const struct wanted_build *wanted, const struct elf *file,
 					      enum identity *ret);
+
+/* Of the ID that Go's linker derives from a program's contents. Zero if the file has none. */
+struct digest identity_digest_of_go_build(const struct elf *file);
+/* A file that has no GNU build ID in a core dump: by Go's ID, and by where its code is. */
+enum identity identity_of_dumped_file(const struct object_info *mapped, const struct elf *file);
 
 /* Files. */
 

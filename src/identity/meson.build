@@ -1,5 +1,6 @@
 sources += files(
   'build.c',
+  'dumped.c',
   'file.c',
   'machine.c',
   'open_file.c',

@@ -21,6 +21,8 @@ struct input_ops {
 	void (*destroy)(struct input *input);
 	/* For waits/. NULL if the format keeps no fields of tracepoints. */
 	struct symv_error *(*read_schedule)(struct input *input, struct schedule *schedule);
+	/* The one process's memory, in a core dump; NULL elsewhere. Gives how many bytes it has read. Thread-safe. */
+	size_t (*read_memory)(const struct input *input, uint64_t address, void *ret, size_t size);
 };
 
 struct input {
@@ -35,7 +37,7 @@ struct input {
 };
 
 enum {
-	INPUT_MAGIC_SIZE = 16
+	INPUT_MAGIC_SIZE = 18 /* up to an ELF file's type */
 };
 
 struct input_format {

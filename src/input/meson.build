@@ -7,3 +7,4 @@ sources += files(
 subdir('perf')
 subdir('trace')
 subdir('waits')
+subdir('core')

@@ -5,6 +5,8 @@
 
 #include "base/io/file.h"
 #include "capture/reader.h"
+#include "input/core/input.h"
+#include "input/core/unpack.h"
 #include "input/perf/input.h"
 #include "input/trace/input.h"
 
@@ -22,6 +24,7 @@ static struct symv_error *refuse(const char *name, struct span start)
 		{ "\xfd"
 		  "7zXZ",
 		  "it is compressed, so unpack it with xz -d" },
+		{ "\x04\x22\x4d\x18", "it is compressed, so unpack it with lz4 -d" },
 		{ "BZh", "it is compressed, so unpack it with bzip2 -d" },
 		{ "\x7f"
 		  "ELF",
@@ -29,8 +32,9 @@ static struct symv_error *refuse(const char *name, struct span start)
 	};
 	if (start.size == 0)
 		return error_new(SYMV_ERROR_INVALID, "%s: is empty", name);
-	struct symv_error *err = error_new(SYMV_ERROR_INVALID, "%s: not a capture, a perf.data or a trace.dat%s", name,
-					   start.size < INPUT_MAGIC_SIZE ? ", or only the first bytes of one" : "");
+	struct symv_error *err =
+		error_new(SYMV_ERROR_INVALID, "%s: not a capture, a perf.data, a trace.dat or a core dump%s", name,
+			  start.size < INPUT_MAGIC_SIZE ? ", or only the first bytes of one" : "");
 	for (size_t i = 0; i < ARRAY_SIZE(near_misses); i++) {
 		if (span_starts_with(start, near_misses[i].magic))
 			return error_remedy(err, "%s", near_misses[i].advice);
@@ -54,6 +58,7 @@ static const struct input_format formats[] = {
 	  .usual_path = "trace.dat",
 	  .has_magic = trace_input_has_magic,
 	  .open = trace_input_open },
+	{ .format = RECORDING_CORE, .title = "core dump", .has_magic = core_input_has_magic, .open = core_input_open },
 };
 
 const struct input_format *input_format_of(struct span start)
@@ -112,7 +117,7 @@ static struct symv_error *copy_to_scratch(int fd, const char *name, int *ret)
 		return error_no_memory();
 	size_t size;
 	TRY(read_stream(fd, name, data, INPUT_MAGIC_SIZE, &size));
-	if (!input_format_of(span_of(data, size)))
+	if (!input_format_of(span_of(data, size)) && !core_may_be_packed(span_of(data, size)))
 		return refuse(name, span_of(data, size));
 	auto_close int scratch = -1;
 	TRY(file_open_scratch(&scratch));
@@ -143,6 +148,12 @@ struct symv_error *input_open_bytes(const char *path, enum blob_access access, s
 
 struct symv_error *input_from_bytes(struct blob *file, const char *name, struct notices *notices, struct input **ret)
 {
+	*ret = NULL;
+	/* First, since a capture is compressed with zstd too. */
+	if (core_may_be_packed(blob_bytes(file)))
+		TRY(core_input_open_packed(file, name, notices, ret));
+	if (*ret)
+		return NULL;
 	const struct input_format *format = input_format_of(blob_bytes(file));
 	return format ? format->open(file, name, notices, ret) : refuse(name, blob_bytes(file));
 }

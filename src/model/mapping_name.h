@@ -4,6 +4,8 @@
 #include "base/scope.h"
 #include "base/span.h"
 
+#define DELETED_SUFFIX " (deleted)"
+
 /* Whether a mapping with this path has no file behind it, as with a JIT's code. */
 static inline bool path_is_anonymous_memory(struct span path)
 {

@@ -52,6 +52,9 @@ struct object_info {
 		uint64_t size;
 	} widest_mapping; /* where the segments are not known; never so in a capture */
 
+	bool has_first_page;    /* in a core dump, which gave the segments; never so in a capture */
+	struct digest go_build; /* of the Go build ID in that page */
+
 	uint64_t base;      /* the run-time address of offset zero, for kernel code */
 	const char *anchor; /* the kernel symbol that is at `base`: "_text" or "_stext" */
 

@@ -8,6 +8,7 @@ enum recording_format {
 	RECORDING_CAPTURE,
 	RECORDING_PERF_DATA,
 	RECORDING_TRACE_DAT,
+	RECORDING_CORE,
 };
 
 /* The values are stored in captures, as are the next ones. */

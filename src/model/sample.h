@@ -26,6 +26,7 @@ enum truncation {
 	TRUNCATION_UNWIND_LIMIT = 12,
 	TRUNCATION_NO_MAPPING = 13,
 	TRUNCATION_32_BIT = 14,
+	TRUNCATION_NOT_DUMPED = 15, /* it goes on in memory that a core dump lacks */
 	TRUNCATION_COUNT
 };
 
@@ -44,8 +45,13 @@ struct sample_head {
 	uint8_t truncation; /* enum truncation */
 	/* Only trace.dat has these. */
 	uint32_t lost_before; /* the events that its CPU dropped just before it */
-	uint32_t instance;    /* an index into the recording's instance_names */
+	uint16_t instance;    /* an index into the recording's instance_names */
+	/* The signal that a core dump's thread took, if any. The sample's text is then its cause. */
+	uint16_t signal;
 };
+
+/* "SIGSEGV", as x86-64 and arm64 number them. NULL for zero. */
+const char *signal_name(uint16_t number);
 
 /* The user registers and the top of the user stack, to unwind from. */
 struct user_state {
@@ -54,6 +60,7 @@ struct user_state {
 	bool is_32_bit;
 	struct span stack; /* from the stack pointer up */
 	bool is_for_chain; /* no copy was asked for: the registers only help to check the chain */
+	bool is_of_core;   /* the view has all of the process's mappings, and whatever memory was dumped */
 	bool stack_lasts;  /* its bytes stay valid until the input is destroyed */
 };
 

@@ -1,5 +1,6 @@
 /* The public spellings of the model's values. */
 #include "base/scope.h"
+#include "model/sample.h"
 #include "symvault.h"
 
 const char *symv_version(void)
@@ -36,4 +37,15 @@ const char *symv_reason_name(enum symv_reason reason)
 		[SYMV_REASON_CODE_CHANGED] = "code-changed",
 	};
 	return (size_t)reason < ARRAY_SIZE(names) ? names[reason] : NULL;
+}
+
+const char *signal_name(uint16_t number)
+{
+	static const char *const names[] = {
+		NULL,        "SIGHUP",  "SIGINT",    "SIGQUIT", "SIGILL",   "SIGTRAP", "SIGABRT", "SIGBUS",
+		"SIGFPE",    "SIGKILL", "SIGUSR1",   "SIGSEGV", "SIGUSR2",  "SIGPIPE", "SIGALRM", "SIGTERM",
+		"SIGSTKFLT", "SIGCHLD", "SIGCONT",   "SIGSTOP", "SIGTSTP",  "SIGTTIN", "SIGTTOU", "SIGURG",
+		"SIGXCPU",   "SIGXFSZ", "SIGVTALRM", "SIGPROF", "SIGWINCH", "SIGIO",   "SIGPWR",  "SIGSYS",
+	};
+	return number < ARRAY_SIZE(names) ? names[number] : "SIGRT";
 }

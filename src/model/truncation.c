@@ -29,6 +29,7 @@ struct truncation_advice truncation_advice(enum truncation why)
 		[TRUNCATION_NO_MAPPING] = { "at an address where no code is known" },
 		[TRUNCATION_32_BIT] = { "in 32-bit code, which only frame pointers get through",
 					"build it with -fno-omit-frame-pointer, and give perf -g" },
+		[TRUNCATION_NOT_DUMPED] = { "where they go on in memory that the core lacks" },
 	};
 	return advice[why < TRUNCATION_COUNT ? why : TRUNCATION_UNKNOWN];
 }

@@ -71,6 +71,7 @@ static struct symv_error *write_sample(void *context, const struct profile_sampl
 	put_id(&json, "cpu", head->cpu);
 	json_copy(&json, NULL, text_list_get(&jsonl->types, head->type));
 	json_known_number(&json, "period", head->period);
+	json_known_string(&json, "signal", signal_name(head->signal));
 	put_wait(&json, jsonl->profile, sample);
 	put_unless_empty(&json, "cgroup", span_of_string(process->cgroup));
 	json_known_number(&json, "inner_pid", process->inner_pid);

@@ -77,7 +77,7 @@ void location_format_function(struct buffer *out, const struct symv_result *resu
 	format_hex(out, result->symbol_offset);
 }
 
-static void text_place(struct buffer *out, const struct symv_frame *frame)
+void location_format_place(struct buffer *out, const struct symv_frame *frame)
 {
 	if (!frame->file)
 		return;
@@ -120,7 +120,7 @@ void location_format_text(struct buffer *out, const struct symv_result *result)
 	buffer_u8(out, ' ');
 	if (count) {
 		location_format_function(out, result);
-		text_place(out, &result->frames[count - 1]);
+		location_format_place(out, &result->frames[count - 1]);
 	} else {
 		buffer_text(out, "??");
 	}
@@ -137,7 +137,7 @@ void location_format_text(struct buffer *out, const struct symv_result *result)
 		const struct symv_frame *frame = &result->frames[i - 2];
 		buffer_text(out, "    inlined ");
 		format_name(out, frame->function ? frame->function : "??");
-		text_place(out, frame);
+		location_format_place(out, frame);
 		buffer_u8(out, '\n');
 	}
 }

@@ -18,3 +18,5 @@ void location_format_text(struct buffer *out, const struct symv_result *result);
 
 /* "hot.cold+0x12": the real function of a named result, and the offset in its symbol if it has one. */
 void location_format_function(struct buffer *out, const struct symv_result *result);
+/* " at /src/a.c:5:9", as far as it is known. */
+void location_format_place(struct buffer *out, const struct symv_frame *frame);

@@ -14,6 +14,7 @@ sources += files(
   'script.c',
   'summary.c',
   'svg.c',
+  'threads.c',
   'top.c',
   'trace.c',
 )

@@ -5,6 +5,7 @@ static const struct output_format formats[] = {
 	{ "folded", { ".folded", ".collapsed" }, OUTPUT_COMPARES, output_folded },
 	{ "script", { ".script" }, OUTPUT_NEEDS_SAMPLES | OUTPUT_NEEDS_TEXT, output_script },
 	{ "trace", { ".trace" }, OUTPUT_NEEDS_SAMPLES | OUTPUT_NEEDS_TEXT, output_trace },
+	{ "threads", { NULL }, OUTPUT_NEEDS_SAMPLES | OUTPUT_NEEDS_LINES, output_threads },
 	{ "jsonl",
 	  { ".jsonl", ".ndjson" },
 	  OUTPUT_NEEDS_SAMPLES | OUTPUT_NEEDS_TEXT | OUTPUT_NEEDS_LINES,

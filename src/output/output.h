@@ -50,6 +50,7 @@ output_function output_relatives;
 output_function output_folded;
 output_function output_script;
 output_function output_trace;
+output_function output_threads;
 output_function output_jsonl;
 output_function output_pprof;
 output_function output_html;

@@ -30,6 +30,7 @@ struct summary {
 	struct buffer text;
 	bool is_strict;
 	bool is_of_captures;
+	bool is_of_cores;
 	bool has_kernel_names;
 	unsigned int unwatched; /* enum unwatched_code */
 	uint64_t samples;
@@ -96,6 +97,9 @@ static const char *remedy_for_unnamed(const struct summary *summary, const struc
 		return remedy_for_perf_map(group);
 	if (group->runtime && !group->is_in_perf_map)
 		return group->runtime->remedy_without_map;
+	/* The remedies for these are ways to record. */
+	if (summary->is_of_cores && (!group->object || group->object[0] != '/'))
+		return NULL;
 	switch (group->reason) {
 	case SYMV_REASON_UNMAPPED:
 		if (group->kernel)
@@ -299,6 +303,7 @@ struct symv_error *summary_visit(const struct profile *profile, size_t group_lim
 	};
 	for (size_t i = 0; i < profile->recording_count; i++)
 		summary.is_of_captures &= profile->recordings[i]->format == RECORDING_CAPTURE;
+	summary.is_of_cores = profile->recording_count && profile->recordings[0]->format == RECORDING_CORE;
 	TRY(count_profile(&summary, profile));
 	for (size_t i = 0; i < profile->note_count; i++)
 		visit(context, profile->notes[i], NULL);

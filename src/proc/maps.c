@@ -6,8 +6,6 @@
 #include "model/mapping_name.h"
 #include "proc/procfs.h"
 
-#define DELETED_SUFFIX " (deleted)"
-
 struct span live_mapping_name(const struct live_mapping *mapping)
 {
 	struct span path = span_of_string(mapping->path);

@@ -81,11 +81,22 @@ static struct code_place find_place(struct process_view *view, uint64_t address)
 	return place;
 }
 
+static size_t read_dumped(struct process_view *view, uint64_t address, void *ret, size_t size)
+{
+	const struct input *input = container_of(view, struct sampled_process, view)->places->capture->input;
+	return input->ops->read_memory ? input->ops->read_memory(input, address, ret, size) : 0;
+}
+
+static bool read_memory(struct process_view *view, uint64_t address, void *ret, size_t size)
+{
+	return read_dumped(view, address, ret, size) == size;
+}
+
 static size_t read_code(struct process_view *view, uint64_t address, void *ret, size_t size)
 {
 	struct code_place place = find_place(view, address);
 	if (place.kind != CODE_IN_FILE)
-		return 0;
+		return place.kind == CODE_ANONYMOUS ? read_dumped(view, address, ret, size) : 0;
 	struct span code = span_head(unwind_tables_bytes(place.tables, place.offset), size);
 	if (code.size)
 		memcpy(ret, code.data, code.size);
@@ -98,6 +109,7 @@ struct sampled_process code_places_process(struct code_places *places, const str
 		.find_code = find_place,
 		.identity = head->pid,
 		.time_ns = head->time_ns,
+		.read_memory = places->capture->input->ops->read_memory ? read_memory : NULL,
 		.read_code = read_code,
 		.address_space = (uint64_t)head->pid + 1,
 	};

@@ -128,15 +128,17 @@ static struct symv_error *try_given_file(struct file_finder *finder)
 		return NULL;
 	bool matches;
 	TRY(file_search_matches(&finder->search, file.elf, &matches));
-	if (matches) {
-		take_code(finder, &file, evidence_of_match(&finder->search));
+	enum identity dumped = identity_of_dumped_file(finder->object->info, file.elf);
+	if (matches || dumped == IDENTITY_SAME) {
+		take_code(finder, &file, matches ? evidence_of_match(&finder->search) : SYMV_EVIDENCE_BUILD_ID);
 	} else if (!finder->search.matches_only && path &&
 		   strcmp(path_basename(path), path_basename(file.elf->name)) == 0) {
 		bool differs = has_identity(&finder->search);
-		if (differs) {
+		if (differs)
 			store_warn_mismatch(finder->store, file.elf, &finder->search);
+		differs |= dumped == IDENTITY_DIFFERENT;
+		if (differs)
 			note_reason(finder, SYMV_REASON_ID_MISMATCH);
-		}
 		if (!differs || finder->search.force)
 			take_code(finder, &file, differs ? SYMV_EVIDENCE_FORCED : SYMV_EVIDENCE_GIVEN);
 	}
@@ -210,20 +212,23 @@ static struct symv_error *try_unidentified(struct file_finder *finder, const cha
 	auto_error struct symv_error *missing = file_open_regular(AT_FDCWD, path, &fd);
 	if (missing)
 		return NULL;
-	enum symv_evidence evidence = SYMV_EVIDENCE_NONE;
-	if (identity_of_open_file(object->capture->recording, object->capture->opts.path, object->info, fd) ==
-	    IDENTITY_SAME)
-		evidence = SYMV_EVIDENCE_INODE;
-	else if (finder->search.force)
-		evidence = SYMV_EVIDENCE_FORCED;
-	if (!evidence) {
+	bool is_same_inode = identity_of_open_file(object->capture->recording, object->capture->opts.path, object->info,
+						   fd) == IDENTITY_SAME;
+	if (!is_same_inode && !finder->search.force && !object->info->has_first_page) {
 		note_reason(finder, SYMV_REASON_UNVERIFIED);
 		return NULL;
 	}
 	auto_store_file struct store_file file = { 0 };
 	TRY(store_tolerate(finder->store, store_open_fd(finder->store, fd, path, &file)));
-	if (file.elf)
-		take_code(finder, &file, evidence);
+	if (!file.elf)
+		return NULL;
+	enum identity dumped = identity_of_dumped_file(object->info, file.elf);
+	if (is_same_inode || dumped == IDENTITY_SAME)
+		take_code(finder, &file, is_same_inode ? SYMV_EVIDENCE_INODE : SYMV_EVIDENCE_BUILD_ID);
+	else if (finder->search.force)
+		take_code(finder, &file, SYMV_EVIDENCE_FORCED);
+	else
+		note_reason(finder, dumped == IDENTITY_DIFFERENT ? SYMV_REASON_ID_MISMATCH : SYMV_REASON_UNVERIFIED);
 	return NULL;
 }
 

@@ -22,6 +22,7 @@ enum rule_flags {
 	RULE_FRAME_RECORD = 1 << 2,  /* a walk by frame pointers finds its caller */
 	RULE_AFTER_CLONE = 1 << 3,   /* a new thread, whose system call gave zero, starts here and has no caller */
 	RULE_CONTEXT_START = 1 << 4, /* it may be what makecontext() gives a coroutine's first function to return to */
+	RULE_INJECTED = 1 << 5,      /* a signal handler made it look called, so its "caller" was interrupted */
 };
 
 /* The CFA, or canonical frame address, is the caller's stack pointer. */

@@ -8,6 +8,8 @@ enum {
 	LARGEST_PLAUSIBLE_FRAME = 1 << 20,
 	LARGEST_ARGUMENTS = 4096,
 	LEAST_INTERPRETED_FRAME = 80,
+	LONGEST_CALL = 7,
+	X86_STACK_ALIGNMENT = 16,
 };
 
 static enum code_kind kind_of_code(const struct walk *walk, uint64_t address)
@@ -127,7 +129,7 @@ static bool step_in_memory(struct walk *walk, const struct rule *rule)
 		address = without_signature(walk, address);
 	register_set(&walk->registers, machine->program_counter, address);
 	walk->floor = stack_pointer;
-	walk->is_return = !is_signal_frame;
+	walk->is_return = !(rule->flags & (RULE_SIGNAL_FRAME | RULE_INJECTED));
 	return true;
 }
 
@@ -323,5 +325,47 @@ bool step_without_table(struct walk *walk, struct inferred inferred, bool is_gen
 		return false;
 	if (inferred.is_realigned)
 		register_forget(&walk->registers, walk->machine->stack_pointer);
+	return true;
+}
+
+static bool follows_x86_call(const uint8_t *end)
+{
+	/* An indirect call has two to seven bytes, and its second tells it from the others that begin with 0xff. */
+	for (ptrdiff_t size = 2; size <= LONGEST_CALL; size++)
+		if (end[-size] == 0xff && (end[1 - size] >> 3 & 7) == 2)
+			return true;
+	return end[-5] == 0xe8;
+}
+
+static bool follows_call(const struct walk *walk, uint64_t address)
+{
+	struct process_view *view = walk->view;
+	uint8_t code[LONGEST_CALL];
+	if (!view->read_code || view->read_code(view, address - sizeof(code), code, sizeof(code)) < sizeof(code))
+		return false;
+	if (!machine_has_link_register(walk->machine))
+		return follows_x86_call(code + sizeof(code));
+	struct cursor c = cursor_over(span_of(code + sizeof(code) - sizeof(uint32_t), sizeof(uint32_t)));
+	uint32_t instruction = cursor_u32(&c);
+	/* bl, and blr with or without a signature. */
+	return instruction >> 26 == 0x25 || (instruction & 0xfefff000) == 0xd63f0000;
+}
+
+bool step_from_no_code(struct walk *walk)
+{
+	const struct machine *machine = walk->machine;
+	uint64_t address = 0;
+	/* A call leaves the stack one word off its alignment. A return through a damaged stack does not. */
+	if (machine_has_link_register(machine))
+		register_get(&walk->registers, machine->return_address, &address);
+	else if (walk->floor % X86_STACK_ALIGNMENT == WORD_SIZE)
+		stack_read(&walk->stack, walk->floor, WORD_SIZE, &address);
+	address = without_signature(walk, address);
+	if (!follows_call(walk, address))
+		return walk_end(walk, TRUNCATION_NO_MAPPING);
+	walk->floor += machine_has_link_register(machine) ? 0 : WORD_SIZE;
+	walk->is_return = true;
+	register_set(&walk->registers, machine->program_counter, address);
+	register_set(&walk->registers, machine->stack_pointer, walk->floor);
 	return true;
 }

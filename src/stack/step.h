@@ -10,8 +10,9 @@ struct walk {
 	struct process_view *view;
 	struct stack_memory stack;
 	struct registers registers;
-	bool is_return; /* the program counter is a return address, rather than where the code was stopped */
-	uint64_t floor; /* the stack pointer, or the least that it can be when it is not known */
+	bool is_return;      /* the program counter is a return address, rather than where the code was stopped */
+	bool knows_all_code; /* so an address without a mapping is a fault, and no gap in a recording */
+	uint64_t floor;      /* the stack pointer, or the least that it can be when it is not known */
 	/* After a step that gave false. */
 	enum truncation why_ended;
 	bool is_whole;
@@ -39,3 +40,5 @@ bool step_by_rule(struct walk *walk, const struct rule *rule);
 bool step_by_record(struct walk *walk);
 /* Where the instructions show nothing, it gives false unless the frame pointer is evidently this frame's own. */
 bool step_without_table(struct walk *walk, struct inferred inferred, bool is_generated);
+/* For a thread that was stopped at an address where there is no code, as after a call through a bad pointer. */
+bool step_from_no_code(struct walk *walk);

@@ -86,7 +86,7 @@ static bool step(struct unwinder *unwinder, struct walk *walk, struct sample *sa
 	case RULE_MISSING_FILE:
 		return walk_end(walk, TRUNCATION_NO_FILE);
 	case RULE_UNMAPPED:
-		return walk_end(walk, TRUNCATION_NO_MAPPING);
+		return walk->knows_all_code ? step_from_no_code(walk) : walk_end(walk, TRUNCATION_NO_MAPPING);
 	default:
 		return walk_end(walk, TRUNCATION_CORRUPT);
 	}
@@ -108,10 +108,10 @@ static bool walk_frames(struct unwinder *unwinder, struct walk *walk, struct sam
 		uint64_t address = walk_address(walk);
 		/* Coroutine libraries give their first function this return address. At the first step it may be
 		 * damage. */
-		if (address == 0 && count > 1)
+		if (address == 0 && count > 1 && walk->is_return)
 			return true;
 		const struct rule *rule = rule_cache_find(&unwinder->rules, walk->view, address, walk->is_return);
-		if (rule->kind == RULE_UNMAPPED && count)
+		if (rule->kind == RULE_UNMAPPED && count && (walk->is_return || !walk->knows_all_code))
 			return walk_end(walk, TRUNCATION_CORRUPT);
 		struct inferred inferred = infer(unwinder, walk, rule);
 		bool is_first = is_first_function(walk, rule) || inferred.kind == INFERRED_COROUTINE_END;
@@ -150,6 +150,8 @@ static const struct machine *machine_of_registers(struct process_view *view, con
 /* Says whether a larger copy would have helped. */
 static enum truncation cause_of_lacking_bytes(const struct walk *walk, const struct user_state *user)
 {
+	if (user->is_of_core)
+		return TRUNCATION_NOT_DUMPED;
 	if (walk->floor - walk->stack.start > LARGEST_PLAUSIBLE_STACK)
 		return TRUNCATION_OTHER_STACK;
 	/* The kernel stops at a page that was never touched. */
@@ -165,6 +167,7 @@ void unwinder_walk(struct unwinder *unwinder, struct process_view *view, struct 
 	struct walk walk = {
 		.machine = unwinder->machine ?: machine_of_registers(view, user),
 		.view = view,
+		.knows_all_code = user->is_of_core,
 		.chain = sample->frames + kernel_frames,
 		.chain_depth = sample->depth - kernel_frames,
 	};

@@ -158,11 +158,13 @@ static struct symv_error *annotate(struct report *report, const struct output_fo
 static const struct output_format *default_format(const struct report *report)
 {
 	const struct report_side *side = &report->sides[SIDE_NEW];
-	bool all_traces = report->opts->base.count == 0 && !asks_for_waits(report->opts);
+	enum recording_format common = side->captures.items[0]->recording->format;
 	for (size_t i = 0; i < side->captures.count; i++)
-		all_traces &= side->captures.items[i]->recording->format == RECORDING_TRACE_DAT;
-	const struct output_format *format = all_traces ? output_format_named("trace") : NULL;
-	return format ? format : output_format_named("top");
+		if (report->opts->base.count || side->captures.items[i]->recording->format != common)
+			common = RECORDING_NONE;
+	if (common == RECORDING_CORE)
+		return output_format_named("threads");
+	return output_format_named(common == RECORDING_TRACE_DAT && !asks_for_waits(report->opts) ? "trace" : "top");
 }
 
 static bool tell_damage_of(const struct report_opts *opts, const struct symv_capture *capture)

@@ -141,7 +141,9 @@ static void ignore_summary(void *context, const char *heading, const char *line)
 
 void fuzz_report(struct span recording)
 {
-	static const char *const formats[] = { "top", "folded", "script", "trace", "jsonl", "pprof", "html" };
+	static const char *const formats[] = {
+		"top", "folded", "script", "trace", "threads", "jsonl", "pprof", "html"
+	};
 	const char *path = fuzz_file(0, recording);
 	const struct report_opts opts = {
 		.inputs = { &path, 1 },

@@ -326,7 +326,7 @@ static struct symv_error *read_sample(struct sample_pass *pass, const struct tra
 			  .cpu = record->stream->cpu,
 			  .type = class->type,
 			  .lost_before = record->lost_before,
-			  .instance = record->stream->instance },
+			  .instance = (uint16_t)record->stream->instance },
 		.frames = pass->frames,
 		.comm = comm_of(trace, tid),
 	};

@@ -1,6 +1,7 @@
 #include "stack/go/frames.h"
 
 #include "stack/go/callers.h"
+#include "stack/stubs.h"
 
 enum {
 	/* No function has left its stack this early, and every prologue is over. */
@@ -68,14 +69,28 @@ static bool make_switch_rule(const struct go_table *go, const struct machine *ma
 	return true;
 }
 
+/* Without cgo, a signal handler returns to the first instruction of the runtime's own trampoline. */
+static bool begins_signal_return(const struct go_table *go, elf_vaddr address)
+{
+	struct go_function function;
+	return go_function_at(go, address, &function) && function.start.value == address.value &&
+	       (go_function_is(go, &function, "runtime.sigreturn") ||
+		go_function_is(go, &function, "runtime.sigreturn__sigaction"));
+}
+
 static bool find_rule(const void *opened, const struct machine *machine, elf_vaddr address, bool is_return,
 		      struct rule *ret)
 {
 	const struct go_table *go = &((const struct go_program *)opened)->table;
+	bool is_x86 = machine->elf_machine == EM_X86_64;
+	if (is_x86 && begins_signal_return(go, (elf_vaddr){ address.value + is_return })) {
+		stub_rule_for_x86_signal_frame(machine, ret);
+		return true;
+	}
 	struct go_function function;
 	if (!go_function_at(go, address, &function))
 		return false;
-	if (function.flags & GO_FIRST_FUNCTION) {
+	if (function.flags & GO_FIRST_FUNCTION && !(is_x86 && go_function_is(go, &function, "runtime.sigtramp"))) {
 		*ret = (struct rule){ .kind = RULE_OUTERMOST };
 		return true;
 	}
@@ -89,6 +104,9 @@ static bool find_rule(const void *opened, const struct machine *machine, elf_vad
 	if (!is_on_own_stack)
 		return make_switch_rule(go, machine, &function, is_return, ret);
 	make_rule(machine, frame_size, ret);
+	if (is_x86 && (go_function_is(go, &function, "runtime.sigpanic") ||
+		       go_function_is(go, &function, "runtime.asyncPreempt")))
+		ret->flags |= RULE_INJECTED;
 	return true;
 }
 

@@ -1,0 +1,7 @@
+sources += files(
+  'file.c',
+  'images.c',
+  'input.c',
+  'signal.c',
+  'unpack.c',
+)
