@@ -329,7 +329,8 @@ static void seek_jvm(const struct process *process, struct reading *reading)
 	for (size_t i = 0; i < process->ranges.count && !reading->jvm.file; i++)
 		if (hotspot_is_library(&process->ranges.items[i]))
 			reading->jvm = process->ranges.items[i];
-	code->hotspot_tries += reading->jvm.file != NULL;
+	if (reading->jvm.file)
+		code->hotspot_tries++;
 }
 
 static void start_reading(struct checks *checks, struct process *process, const struct round *round, enum sweep sweep)

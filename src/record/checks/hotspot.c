@@ -1,7 +1,7 @@
 #include "record/checks/hotspot.h"
 
 #include "base/cursor.h"
-#include "base/io/file.h"
+#include "base/io/text.h"
 #include "record/checks/memory.h"
 
 #define FIELD_LIMIT 4096
