@@ -1,6 +1,8 @@
 cli_sources = files(
   'addr2line/llvm.c',
+  'addr2line/llvm_answer.c',
   'addr2line/llvm_print.c',
+  'addr2line/markup.c',
   'addr2line/session.c',
   'commands/addr2line.c',
   'commands/annotate.c',

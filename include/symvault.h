@@ -157,6 +157,37 @@ SYMV_API struct symv_error *symv_capture_find_section(const struct symv_capture 
 SYMV_API struct symv_error *symv_capture_find_symbol(const struct symv_capture *capture, const char *name,
 						     uint64_t *ret_address, uint64_t *ret_size);
 
+enum symv_variable_kind {
+	SYMV_VARIABLES_GLOBAL, /* those that start at the address */
+	SYMV_VARIABLES_LOCAL,  /* those of the innermost function at the address, and of what is inlined into it */
+};
+
+enum symv_variable_flags {
+	SYMV_VARIABLE_HAS_SIZE = 1 << 0,
+	SYMV_VARIABLE_HAS_FRAME_OFFSET = 1 << 1,
+	SYMV_VARIABLE_HAS_TAG_OFFSET = 1 << 2,
+};
+
+/* Unknown fields are NULL or zero. Later versions add fields at the end. */
+struct symv_variable {
+	const char *name;
+	const char *function; /* of a local variable */
+	const char *file;     /* where it is declared */
+	uint32_t line;
+	uint32_t flags; /* enum symv_variable_flags */
+	uint64_t size;
+	int64_t frame_offset; /* from the function's frame base */
+	uint64_t tag_offset;  /* for memory tagging */
+};
+
+/* The variable lasts until the visitor returns. The visitor must not call the library. */
+typedef void symv_variable_visitor(void *context, const struct symv_variable *variable);
+
+/* For a capture of one ELF file alone: the variables that its debug information has at an address. */
+SYMV_API struct symv_error *symv_capture_visit_variables(const struct symv_capture *capture, uint64_t address,
+							 enum symv_variable_kind kind, symv_variable_visitor *visit,
+							 void *context);
+
 /* Locating */
 
 enum symv_query_flags {
@@ -265,6 +296,9 @@ SYMV_API struct symv_error *symv_symbolize(struct symv_batch *batch, const struc
 					   size_t count);
 /* The result for locations[index], with all that it points to. NULL past the last, and after a failure. */
 SYMV_API const struct symv_result *symv_batch_result(const struct symv_batch *batch, size_t index);
+
+/* A C++, Rust or OCaml name as people write it, or a copy of any other name. The caller frees it. */
+SYMV_API struct symv_error *symv_demangle(const char *name, char **ret);
 
 #ifdef __cplusplus
 }

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "addr2line/markup.h"
 #include "base/io/text.h"
 
 enum {
@@ -14,10 +15,13 @@ enum llvm_option {
 	OPTION_REFUSED,
 	OPTION_ADJUST_VMA,
 	OPTION_BUILD_ID,
+	OPTION_COLOR,
+	OPTION_FILTER_MARKUP,
 	OPTION_NO_DEBUGINFOD,
 	OPTION_NO_DEMANGLE,
 	OPTION_NO_INLINES,
 	OPTION_OUTPUT_STYLE,
+	OPTION_SKIP_LINE_ZERO,
 	OPTION_VERBOSE,
 };
 
@@ -26,21 +30,28 @@ struct llvm_symbolizer {
 	struct llvm_format format;
 	const char *path; /* NULL if each line names its own */
 	uint64_t adjustment;
+	bool skips_line_zero;
+	struct symv_batch *earlier_lines; /* for that */
+	bool filters_markup;
+	bool keeps_colors;
 	bool finished; /* by --help or --version */
 };
 
-static const char options_help[] = "  -e, --obj FILE            the ELF file; without it, each line names one\n"
-				   "      --build-id ID         or find the file by its build ID\n"
-				   "      --no-debuginfod       ignore DEBUGINFOD_URLS\n"
-				   "  -a, --addresses           print each address before its answer\n"
-				   "  -f, --functions[=none]    print function names, as by default, or none\n"
-				   "      --no-inlines          print one frame for each address\n"
-				   "      --no-demangle         leave C++ and Rust names as they are\n"
-				   "  -p, --pretty-print        print each frame on one line\n"
-				   "  -s, --basenames           leave out the folders of source files\n"
-				   "      --output-style STYLE  LLVM, GNU or JSON\n"
-				   "      --verbose             print each field on its own line\n"
-				   "      --adjust-vma OFFSET   subtract this from each address\n";
+static const char options_help[] =
+	"  -e, --obj FILE            the ELF file; without it, each line names one\n"
+	"      --build-id ID         or find the file by its build ID\n"
+	"      --no-debuginfod       ignore DEBUGINFOD_URLS\n"
+	"  -a, --addresses           print each address before its answer\n"
+	"  -f, --functions[=none]    print function names, as by default, or none\n"
+	"      --no-inlines          print one frame for each address\n"
+	"      --no-demangle         leave C++ and Rust names as they are\n"
+	"  -p, --pretty-print        print each frame on one line\n"
+	"  -s, --basenames           leave out the folders of source files\n"
+	"      --output-style STYLE  LLVM, GNU or JSON\n"
+	"      --verbose             print each field on its own line\n"
+	"      --adjust-vma OFFSET   subtract this from each address\n"
+	"      --skip-line-zero      give code without a line the last line before it\n"
+	"      --filter-markup       name the {{{...}}} elements of a log on standard input\n";
 
 extern const struct command llvm_symbolizer_command;
 
@@ -103,10 +114,16 @@ static struct symv_error *parse_line(struct session *session, struct span line, 
 	return NULL;
 }
 
-static void print_answer(struct session *session, const struct request *request, const struct symv_result *result)
+static struct symv_error *print_answer(struct session *session, const struct request *request,
+				       const struct symv_result *result)
 {
-	llvm_print(&container_of(session, struct llvm_symbolizer, session)->format, request, result,
-		   &session->writer->out);
+	struct llvm_symbolizer *self = container_of(session, struct llvm_symbolizer, session);
+	scoped(llvm_answer_release) struct llvm_answer answer = { .result = *result };
+	TRY(llvm_find_variables(request, &answer));
+	if (self->skips_line_zero)
+		TRY(llvm_skip_line_zero(self->earlier_lines, request, &answer));
+	llvm_print(&self->format, request, &answer, &session->writer->out);
+	return NULL;
 }
 
 static bool says_no(const char *value)
@@ -156,6 +173,16 @@ static struct symv_error *apply_option(struct llvm_symbolizer *self, int code, c
 	case OPTION_NO_DEBUGINFOD:
 		unsetenv("DEBUGINFOD_URLS");
 		return NULL;
+	case OPTION_SKIP_LINE_ZERO:
+		self->skips_line_zero = true;
+		return NULL;
+	case OPTION_FILTER_MARKUP:
+		self->filters_markup = true;
+		return NULL;
+	case OPTION_COLOR:
+		self->keeps_colors = !optarg || strcmp(optarg, "always") == 0 ||
+				     (strcmp(optarg, "auto") == 0 && isatty(STDOUT_FILENO));
+		return NULL;
 	case OPTION_REFUSED:
 		return error_new(SYMV_ERROR_UNSUPPORTED,
 				 "%s is not supported; leave it out, or use LLVM's own llvm-symbolizer", word);
@@ -201,20 +228,23 @@ static const struct option options[] = {
 	{ "no-inlines", no_argument, NULL, OPTION_NO_INLINES },
 	{ "output-style", required_argument, NULL, OPTION_OUTPUT_STYLE },
 	{ "verbose", no_argument, NULL, OPTION_VERBOSE },
+	{ "skip-line-zero", no_argument, NULL, OPTION_SKIP_LINE_ZERO },
+	{ "filter-markup", no_argument, NULL, OPTION_FILTER_MARKUP },
 	{ "adjust-vma", required_argument, NULL, OPTION_ADJUST_VMA },
 	{ "debug-file-directory", required_argument, NULL, OPTION_DEBUG_DIR },
 	{ "fallback-debug-path", required_argument, NULL, OPTION_DEBUG_DIR },
 	{ "default-arch", required_argument, NULL, OPTION_IGNORED },
 	{ "dsym-hint", required_argument, NULL, OPTION_IGNORED },
 	{ "cache-size", required_argument, NULL, OPTION_IGNORED },
-	{ "color", optional_argument, NULL, OPTION_IGNORED },
+	{ "color", optional_argument, NULL, OPTION_COLOR },
 	{ "use-symbol-table", optional_argument, NULL, OPTION_IGNORED },
 	{ "debuginfod", no_argument, NULL, OPTION_IGNORED },
 	{ "no-untag-addresses", no_argument, NULL, OPTION_IGNORED },
 	{ "relative-address", no_argument, NULL, OPTION_IGNORED },
-	{ "dia", optional_argument, NULL, OPTION_REFUSED },
+	{ "dia", no_argument, NULL, OPTION_IGNORED },
+	{ "disable-gsym", no_argument, NULL, OPTION_IGNORED },
+	{ "gsym-file-directory", required_argument, NULL, OPTION_IGNORED },
 	{ "dwp", optional_argument, NULL, OPTION_REFUSED },
-	{ "filter-markup", optional_argument, NULL, OPTION_REFUSED },
 	{ "print-source-context-lines", optional_argument, NULL, OPTION_REFUSED },
 	{ "relativenames", optional_argument, NULL, OPTION_REFUSED },
 	{ "help", no_argument, NULL, 'h' },
@@ -245,7 +275,15 @@ static struct symv_error *symbolize(struct llvm_symbolizer *self, int argc, char
 	if (self->finished)
 		return NULL;
 	self->format.in_array = self->format.style == STYLE_JSON && optind < argc;
+	if (self->filters_markup && optind < argc)
+		return error_new(SYMV_ERROR_INVALID,
+				 "--filter-markup reads standard input, and takes no operand such as '%s'",
+				 argv[optind]);
 	TRY(session_start(session));
+	if (self->filters_markup)
+		return markup_filter(session, self->keeps_colors);
+	if (self->skips_line_zero)
+		TRY(symv_batch_create(session->store, NULL, &self->earlier_lines));
 	TRY(session_answer(session, argv + optind));
 	if (self->format.in_array)
 		buffer_text(&session->writer->out, "]\n");
@@ -255,11 +293,14 @@ static struct symv_error *symbolize(struct llvm_symbolizer *self, int argc, char
 static int run_llvm_symbolizer(int argc, char **argv)
 {
 	static const struct dialect dialect = { parse_line, print_answer };
-	struct llvm_symbolizer self = { .session.dialect = &dialect, .format.functions = true };
+	struct llvm_symbolizer self = { .session.dialect = &dialect,
+					.format.functions = true,
+					.keeps_colors = isatty(STDOUT_FILENO) };
 	int status = cli_status(symbolize(&self, argc, argv));
 	/* As in LLVM, a file that a line names can be missing, but not the one that --obj names. */
 	if (self.path && self.session.files.count && self.session.files.items[0].failure)
 		status = STATUS_FAILED;
+	symv_batch_destroy(self.earlier_lines);
 	session_release(&self.session);
 	return status;
 }
@@ -268,7 +309,7 @@ const struct command llvm_symbolizer_command = {
 	.name = "llvm-symbolizer",
 	.summary = "Name addresses as llvm-symbolizer does, for sanitizers and pprof",
 	.usage = "[OPTIONS] [ADDRESS...]",
-	.details = "Without operands it reads lines of [CODE|DATA] [FILE] ADDRESS from standard input.\n"
+	.details = "Without operands it reads lines of [CODE|DATA|FRAME] [FILE] ADDRESS from standard input.\n"
 		   "A link to symvault that is named llvm-symbolizer runs this command.",
 	.example =
 		"ln -s \"$(command -v symvault)\" llvm-symbolizer && ASAN_SYMBOLIZER_PATH=$PWD/llvm-symbolizer ./app",

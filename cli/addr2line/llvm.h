@@ -6,7 +6,7 @@
 enum llvm_command {
 	COMMAND_CODE,
 	COMMAND_DATA,
-	COMMAND_FRAME, /* a function's local variables, of which none are ever listed */
+	COMMAND_FRAME, /* a function's local variables */
 };
 
 enum llvm_style {
@@ -26,5 +26,21 @@ struct llvm_format {
 	size_t printed;
 };
 
-void llvm_print(struct llvm_format *format, const struct request *request, const struct symv_result *result,
+struct llvm_answer {
+	struct symv_result result;
+	bool is_approximate; /* its innermost line is that of an earlier address */
+	/* For FRAME, the locals. For DATA, the variable if its declaration is known. */
+	ARRAY(struct symv_variable) variables;
+	struct arena arena;
+	bool lacks_memory;
+};
+
+void llvm_answer_release(struct llvm_answer *answer);
+/* Adds the variables that the request asks for. */
+must_check struct symv_error *llvm_find_variables(const struct request *request, struct llvm_answer *answer);
+/* Gives code of line zero the last line before it in its function. `batch` is not the one that holds the result. */
+must_check struct symv_error *llvm_skip_line_zero(struct symv_batch *batch, const struct request *request,
+						  struct llvm_answer *answer);
+
+void llvm_print(struct llvm_format *format, const struct request *request, const struct llvm_answer *answer,
 		struct buffer *out);

@@ -165,7 +165,7 @@ static struct symv_error *answer_lines(struct session *session, struct span text
 	}
 	TRY(symv_symbolize(session->batch, locations.items, locations.count));
 	for (size_t i = 0; i < requests.count; i++) {
-		session->dialect->print(session, &requests.items[i], symv_batch_result(session->batch, i));
+		TRY(session->dialect->print(session, &requests.items[i], symv_batch_result(session->batch, i)));
 		TRY(writer_pace(session->writer));
 	}
 	return writer_flush(session->writer);

@@ -23,7 +23,8 @@ struct dialect {
 	/* Reads one line, and says with `ret_location` where it is, if anywhere. */
 	struct symv_error *(*parse)(struct session *session, struct span line, struct request *ret,
 				    struct symv_location *ret_location);
-	void (*print)(struct session *session, const struct request *request, const struct symv_result *result);
+	struct symv_error *(*print)(struct session *session, const struct request *request,
+				    const struct symv_result *result);
 };
 
 struct open_file {

@@ -84,7 +84,8 @@ static void print_frame(const struct addr2line *self, const struct symv_frame *f
 	buffer_u8(out, '\n');
 }
 
-static void print_answer(struct session *session, const struct request *request, const struct symv_result *result)
+static struct symv_error *print_answer(struct session *session, const struct request *request,
+				       const struct symv_result *result)
 {
 	const struct addr2line *self = container_of(session, struct addr2line, session);
 	struct buffer *out = &session->writer->out;
@@ -95,7 +96,7 @@ static void print_answer(struct session *session, const struct request *request,
 	}
 	if (!result->frame_count) {
 		buffer_text(out, !self->functions ? "??:0\n" : self->pretty ? "?? ??:0\n" : "??\n??:0\n");
-		return;
+		return NULL;
 	}
 	struct symv_frame innermost = session_frame(result, 0);
 	print_frame(self, &innermost, out);
@@ -104,6 +105,7 @@ static void print_answer(struct session *session, const struct request *request,
 			buffer_text(out, " (inlined by) ");
 		print_frame(self, &result->frames[i], out);
 	}
+	return NULL;
 }
 
 static struct symv_error *apply_option(struct addr2line *self, int code, const char *word)

@@ -13,3 +13,4 @@ sources += files(
 subdir('entries')
 subdir('files')
 subdir('lines')
+subdir('variables')

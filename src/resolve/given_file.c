@@ -89,3 +89,15 @@ struct symv_error *symv_capture_find_symbol(const struct symv_capture *capture, 
 	*ret_size = matches.last.size;
 	return NULL;
 }
+
+struct symv_error *symv_capture_visit_variables(const struct symv_capture *capture, uint64_t address,
+						enum symv_variable_kind kind, symv_variable_visitor *visit,
+						void *context)
+{
+	TRY(need_file(capture));
+	if (kind != SYMV_VARIABLES_GLOBAL && kind != SYMV_VARIABLES_LOCAL)
+		return error_new(SYMV_ERROR_UNSUPPORTED, "this version of symvault has no variables of kind %d", kind);
+	struct file_place place;
+	TRY(object_place(capture->given, (object_offset){ address }, &place));
+	return place.names ? names_visit_variables(place.names, place.address, kind, visit, context) : NULL;
+}

@@ -172,3 +172,17 @@ bool demangle(const char *name, struct buffer *out)
 	buffer_text(out, suffix);
 	return true;
 }
+
+struct symv_error *symv_demangle(const char *name, char **ret)
+{
+	scoped(buffer_release) struct buffer text = { 0 };
+	if (!demangle(name, &text))
+		buffer_text(&text, name);
+	buffer_u8(&text, 0);
+	TRY(buffer_check(&text));
+	char *copy = strdup((const char *)text.data);
+	if (!copy)
+		return error_no_memory();
+	*ret = copy;
+	return NULL;
+}

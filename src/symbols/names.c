@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+#include "dwarf/variables/variables.h"
 #include "symbols/agreement.h"
 #include "symbols/demangle.h"
 #include "symbols/function_bounds.h"
@@ -25,6 +26,7 @@ struct names {
 	struct function_bounds bounds;
 	struct go_table go;
 	struct agreement_check agreement;
+	struct dwarf_globals globals;
 	bool from_gold;
 	bool may_be_folded;
 };
@@ -75,6 +77,7 @@ void names_destroy(struct names *names)
 	if (!names || atomic_fetch_sub(&names->references, 1) > 1)
 		return;
 	agreement_check_release(&names->agreement);
+	free(names->globals.by_address.items);
 	indexed_file_release(&names->indexed);
 	dwarf_destroy(names->indexed.dwarf);
 	symbol_table_destroy(names->code_symbols);
@@ -284,6 +287,14 @@ struct symv_error *names_source(struct names *names, elf_vaddr code, const char 
 {
 	hold_lock(&names->lock);
 	return names->indexed.dwarf ? dwarf_source(names->indexed.dwarf, code, path, ret) : NULL;
+}
+
+struct symv_error *names_visit_variables(struct names *names, elf_vaddr address, enum symv_variable_kind kind,
+					 symv_variable_visitor *visit, void *context)
+{
+	hold_lock(&names->lock);
+	struct dwarf *dwarf = names->indexed.dwarf;
+	return dwarf ? dwarf_visit_variables(dwarf, &names->globals, address, kind, visit, context) : NULL;
 }
 
 const struct elf *names_file_with_code(const struct names *names)

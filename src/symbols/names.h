@@ -40,6 +40,10 @@ must_check struct symv_error *names_callee(struct names *names, elf_vaddr call, 
 /* As dwarf_source(). */
 must_check struct symv_error *names_source(struct names *names, elf_vaddr code, const char *path,
 					   struct dwarf_source *ret);
+/* As symv_capture_visit_variables(). */
+must_check struct symv_error *names_visit_variables(struct names *names, elf_vaddr address,
+						    enum symv_variable_kind kind, symv_variable_visitor *visit,
+						    void *context);
 /* The one of its files that holds the code itself, or NULL. */
 const struct elf *names_file_with_code(const struct names *names);
 /* Each function or variable of this name or a variant of it, by address. A match's position is an elf_vaddr. */

@@ -1,4 +1,5 @@
 /* Debug information, and building an index from it. A second part stands for a dwz, dwo or dwp file. */
+#include "dwarf/variables/variables.h"
 #include "harness.h"
 #include "symbols/index/index.h"
 
@@ -13,6 +14,24 @@ static struct elf *open_part(struct span *rest)
 	auto_blob struct blob *blob = fuzz_blob(fuzz_next_part(rest));
 	struct elf *elf;
 	return succeeded(elf_create(blob, "input", &elf)) ? elf : NULL;
+}
+
+static void read_variable(void *context, const struct symv_variable *variable)
+{
+	*(size_t *)context +=
+		strlen(variable->name ?: "") + strlen(variable->function ?: "") + strlen(variable->file ?: "");
+}
+
+static void visit_variables(struct dwarf *dwarf, elf_vaddr address)
+{
+	struct dwarf_globals globals = { 0 };
+	size_t length = 0;
+	succeeded(dwarf_visit_variables(dwarf, &globals, address, SYMV_VARIABLES_LOCAL, read_variable, &length));
+	succeeded(dwarf_visit_variables(dwarf, &globals, address, SYMV_VARIABLES_GLOBAL, read_variable, &length));
+	if (globals.by_address.count)
+		succeeded(dwarf_visit_variables(dwarf, &globals, (elf_vaddr){ globals.by_address.items[0].address },
+						SYMV_VARIABLES_GLOBAL, read_variable, &length));
+	free(globals.by_address.items);
 }
 
 void fuzz_one(struct span input)
@@ -33,6 +52,8 @@ void fuzz_one(struct span input)
 		if (succeeded(dwarf_name(dwarf, addresses, count, &request, namings)))
 			fuzz_read_namings(namings, count);
 	}
+	if (count)
+		visit_variables(dwarf, addresses[count / 2]);
 	auto_blob struct blob *index = NULL;
 	succeeded(index_build(dwarf, &(range_list){ 0 }, &(struct digest){ 0 }, 1, &index));
 }

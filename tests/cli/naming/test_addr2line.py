@@ -133,8 +133,43 @@ class Llvm(StandInCase):
                 self.assertEqual(ours.stdout, theirs.stdout)
 
     def test_variables(self):
-        ours, theirs = self.both("--obj=subject", f"DATA {symbols_of(self.program)['sink'].address + 1:#x}")
-        self.assertEqual((ours.lines[0], ours.lines[1]), ("sink", theirs.lines[1]))
+        for cc, flags in itertools.product(("gcc", "clang-19"), (["-O0"], ["-O2"], ["-O1", "-gdwarf-4"])):
+            with self.subTest(cc=cc, flags=flags):
+                program = compile_program("symbols/variables.c", flags=["-g", *flags], cc=cc)
+                symbols = symbols_of(program)
+                # LLVM does not find the declaration of gcc's static variable.
+                names = ["table"] if cc == "gcc" else ["table", "counter"]
+                questions = [f"DATA {symbols[name].address + 1:#x}" for name in names]
+                questions += [f"FRAME {symbols[name].address + 1:#x}" for name in ("fill", "main")]
+                for style in ("LLVM", "JSON"):
+                    ours, theirs = self.both("--obj", program, f"--output-style={style}", *questions)
+                    self.assertEqual(ours.stdout, theirs.stdout)
+                    self.assertIn("scratch", ours.stdout)
+
+    def test_markup(self):
+        base, sink = 0x7f0000000000, symbols_of(self.program)["sink"].address
+        identity = build_id(self.program)
+        self.split(self.program, self.tmp / f"debug/.build-id/{identity[:2]}/{identity[2:]}.debug")
+        elements = ["reset", f"module:0:subject:elf:{identity}", f"mmap:{base:#x}:0x1000000:load:0:rx:0x0"]
+        elements += [f"bt:{i}:{base + int(at, 16):#x}:{kind}" for i, at in enumerate(self.addresses[1:9])
+                     for kind in ("ra", "pc")]
+        elements += [f"pc:{base + self.work.address:#x}", f"data:{base + sink:#x}", "symbol:_ZN1a1bEv"]
+        log = "plain text\n" + "".join("{{{" + element + "}}}\n" for element in elements)
+        ours, theirs = self.both("--debug-file-directory=debug", "--no-debuginfod", "--filter-markup", input=log)
+        self.assertEqual(ours.stdout, theirs.stdout)
+        self.assertIn("inlined", ours.stdout)
+        unmapped = self.symvault("llvm-symbolizer", "--filter-markup", input="a {{{bt:0:0x10}}} b\n")
+        self.assertEqual(unmapped.stdout, "a [[[bt:0:0x10]]] b\n")
+        self.assertIn("no mapping", unmapped.stderr)
+
+    def test_line_zero_is_skipped_on_request(self):
+        program = compile_program("symbols/variables.c", flags=["-g", "-O2"], cc="clang-19")
+        fill = symbols_of(program)["fill"]
+        addresses = [f"{address:#x}" for address in range(fill.address, sum(fill))]
+        self.assertIn(":0:", self.symvault("llvm-symbolizer", "--obj", program, *addresses).stdout)
+        skipping = self.symvault("llvm-symbolizer", "--obj", program, "--skip-line-zero", *addresses).stdout
+        self.assertIn("(approximate)", skipping)
+        self.assertNotIn(":0:", skipping)
 
     def test_files_by_build_id(self):
         identity = build_id(self.program)
@@ -147,7 +182,7 @@ class Llvm(StandInCase):
             self.assert_error(self.symvault("llvm-symbolizer", "--build-id", bad, "0", status=1), bad)
 
     def test_options_that_are_lacking_are_refused(self):
-        for option in ("--filter-markup", "-dwp=file", "--relativenames", "--print-source-context-lines=3"):
+        for option in ("-dwp=file", "--relativenames", "--print-source-context-lines=3"):
             self.assert_error(self.symvault("llvm-symbolizer", option, "0", status=1), option, "not supported")
 
     def test_json(self):

@@ -1,0 +1,6 @@
+sources += files(
+  'entry.c',
+  'locations.c',
+  'type_size.c',
+  'variables.c',
+)
