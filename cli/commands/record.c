@@ -213,6 +213,8 @@ static int run(int argc, char **argv)
 		  "only journal the changes, beside another tool" },
 		{ 0, "call-graph", OPTION_STRING, &request.call_graph, "fp|dwarf[,BYTES]",
 		  "follow frame pointers, or unwind the stack, or only so many bytes of it; default dwarf" },
+		{ 0, "no-python", OPTION_FLAG, &options->sampling.skips_interpreters, NULL,
+		  "take only the native frames of Python programs" },
 		{ 'g', "stacks", OPTION_FLAG, &is_ignored, NULL, "the default; accepted because perf needs it" },
 		{ 0, "kcore", OPTION_FLAG, &options->copy_kernel_code, NULL, "also copy the kernel's code" },
 		{ 0, "thin", OPTION_FLAG, &options->thin, NULL, "leave out the files that have a build ID" },

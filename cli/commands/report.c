@@ -98,6 +98,8 @@ static int run(int argc, char **argv)
 		{ 'o', "output", OPTION_STRING, &opts->output, "FILE", "write to FILE" },
 		{ 0, "lines", OPTION_FLAG, &opts->view.lines, NULL,
 		  "add file and line to top, folded, script and trace" },
+		{ 0, "interpreter-frames", OPTION_FLAG, &opts->with_interpreter_frames, NULL,
+		  "keep Python's own C functions in top, folded, html and svg" },
 		{ 0, "rows", OPTION_COUNT, &rows, "N", "rows of top; default 40 on a terminal, else all" },
 		{ 0, "by", OPTION_STRINGS, &typed.by, "KEY,...", "a row of top for each KEY, or each combination" },
 		{ 0, "callers", OPTION_STRING, &typed.callers, "FUNCTION", "the tree of those that call FUNCTION" },

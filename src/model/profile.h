@@ -24,6 +24,10 @@ struct profile_mapping {
 
 #define PROFILE_NO_MAPPING UINT32_MAX
 
+/* What results have for an object, where they stand for no code in a file. */
+#define PYTHON_OBJECT "[python]"
+#define SKIPPED_NATIVE_OBJECT "[native]"
+
 struct profile_location {
 	const struct symv_result *result;
 	const struct symv_location *place;

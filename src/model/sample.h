@@ -26,7 +26,8 @@ enum truncation {
 	TRUNCATION_UNWIND_LIMIT = 12,
 	TRUNCATION_NO_MAPPING = 13,
 	TRUNCATION_32_BIT = 14,
-	TRUNCATION_NOT_DUMPED = 15, /* it goes on in memory that a core dump lacks */
+	TRUNCATION_NOT_DUMPED = 15,  /* it goes on in memory that a core dump lacks */
+	TRUNCATION_INTERPRETER = 16, /* at an interpreted frame that is damaged, or half made */
 	TRUNCATION_COUNT
 };
 

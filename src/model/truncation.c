@@ -30,6 +30,7 @@ struct truncation_advice truncation_advice(enum truncation why)
 		[TRUNCATION_32_BIT] = { "in 32-bit code, which only frame pointers get through",
 					"build it with -fno-omit-frame-pointer, and give perf -g" },
 		[TRUNCATION_NOT_DUMPED] = { "where they go on in memory that the core lacks" },
+		[TRUNCATION_INTERPRETER] = { "at a Python frame that could not be read" },
 	};
 	return advice[why < TRUNCATION_COUNT ? why : TRUNCATION_UNKNOWN];
 }

@@ -94,6 +94,8 @@ struct symv_error *output_jsonl(const struct output_request *request, struct wri
 	for (size_t i = 0; i < profile->location_count; i++) {
 		struct json json = { .out = &jsonl.locations.text };
 		json_begin_object(&json, NULL);
+		if (profile->locations[i].kind == FRAME_PYTHON)
+			json_known_string(&json, "language", "python");
 		location_put_members(&json, profile->locations[i].result);
 		json_end_object(&json);
 		TRY(text_list_end(&jsonl.locations));

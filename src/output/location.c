@@ -27,7 +27,7 @@ void location_put_frames(struct json *json, const struct symv_frame *frames, siz
 
 void location_put_members(struct json *json, const struct symv_result *result)
 {
-	if (!is_by_build_id(result))
+	if (!(result->flags & SYMV_RESULT_NO_ADDRESS))
 		json_hex(json, "address", result->address);
 	json_known_string(json, "object", result->object);
 	json_known_bytes(json, "build_id", span_of(result->build_id, result->build_id_size));

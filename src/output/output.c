@@ -1,8 +1,8 @@
 #include "output/output.h"
 
 static const struct output_format formats[] = {
-	{ "top", { ".top" }, OUTPUT_COMPARES, output_top },
-	{ "folded", { ".folded", ".collapsed" }, OUTPUT_COMPARES, output_folded },
+	{ "top", { ".top" }, OUTPUT_COMPARES | OUTPUT_FOLDS_INTERPRETERS, output_top },
+	{ "folded", { ".folded", ".collapsed" }, OUTPUT_COMPARES | OUTPUT_FOLDS_INTERPRETERS, output_folded },
 	{ "script", { ".script" }, OUTPUT_NEEDS_SAMPLES | OUTPUT_NEEDS_TEXT, output_script },
 	{ "trace", { ".trace" }, OUTPUT_NEEDS_SAMPLES | OUTPUT_NEEDS_TEXT, output_trace },
 	{ "threads", { NULL }, OUTPUT_NEEDS_SAMPLES | OUTPUT_NEEDS_LINES, output_threads },
@@ -11,9 +11,9 @@ static const struct output_format formats[] = {
 	  OUTPUT_NEEDS_SAMPLES | OUTPUT_NEEDS_TEXT | OUTPUT_NEEDS_LINES,
 	  output_jsonl },
 	{ "pprof", { ".pprof", ".pb.gz", ".prof" }, OUTPUT_NEEDS_LINES | OUTPUT_BINARY, output_pprof },
-	{ "html", { ".html", ".htm" }, OUTPUT_NEEDS_LINES | OUTPUT_COMPARES, output_html },
+	{ "html", { ".html", ".htm" }, OUTPUT_NEEDS_LINES | OUTPUT_COMPARES | OUTPUT_FOLDS_INTERPRETERS, output_html },
 	{ "firefox", { ".json", ".json.gz" }, OUTPUT_NEEDS_SAMPLES | OUTPUT_NEEDS_LINES, output_firefox },
-	{ "svg", { ".svg" }, 0, output_svg },
+	{ "svg", { ".svg" }, OUTPUT_FOLDS_INTERPRETERS, output_svg },
 };
 
 const struct output_format *output_format_named(const char *name)

@@ -32,6 +32,7 @@ enum output_traits {
 	OUTPUT_COMPARES = 1 << 3,      /* accepts a base */
 	OUTPUT_BINARY = 1 << 4,
 	OUTPUT_SHOWS_CODE = 1 << 5,
+	OUTPUT_FOLDS_INTERPRETERS = 1 << 6,
 };
 
 struct output_format {

@@ -91,6 +91,10 @@ static const char *remedy_for_unnamed(const struct summary *summary, const struc
 {
 	if (group->guest)
 		return "they are a virtual machine's, so record inside it";
+	if (span_is(span_of_string(group->object), PYTHON_OBJECT))
+		return summary->is_of_cores ? NULL
+					    : "Python's frames could not be copied exactly there, as in a short wait, "
+					      "or without root on a busy CPU";
 	if (group->is_in_perf_map &&
 	    (group->reason == SYMV_REASON_NO_SYMBOL || group->reason == SYMV_REASON_CODE_CHANGED ||
 	     (group->reason == SYMV_REASON_UNVERIFIED && !summary->is_strict)))
@@ -234,7 +238,7 @@ static struct symv_error *count_profile(struct summary *summary, const struct pr
 			summary->unwatched |= unwatched_code_of(&profile->locations[i]);
 		if (result->frame_count)
 			summary->by_evidence[result->evidence] += uses[i].frames;
-		else if (uses[i].frames)
+		else if (uses[i].frames && !span_is(span_of_string(result->object), SKIPPED_NATIVE_OBJECT))
 			TRY(count_unnamed(summary, &profile->locations[i], uses[i]));
 	}
 	return NULL;

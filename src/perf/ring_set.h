@@ -35,10 +35,10 @@ bool target_leaves_out(const struct record_target *target, uint32_t pid);
 must_check struct symv_error *target_list_processes(const struct record_target *target,
 						    const struct live_procfs *procfs, struct id_list *ret);
 
-/* One kind of event. In all the sources of a set, the fields up to the CPU are the same. */
 /* The most that the kernel copies with a sample. */
 #define PERF_STACK_BYTES_LIMIT 65528
 
+/* One kind of event. In all the sources of a set, the fields up to the CPU are the same. */
 struct ring_source {
 	struct perf_event_attr attr;
 	const struct cpu_list *cpus; /* NULL for all */
@@ -48,6 +48,11 @@ struct ring_source {
 	bool has_spares; /* each event gets a twin with no program, which copies as much stack as its ring can bear */
 	bool uses_spares;
 };
+
+static inline bool ring_source_runs_program(const struct ring_source *source)
+{
+	return source->program && !source->uses_spares;
+}
 
 struct ring_request {
 	const struct ring_source *sources;

@@ -155,8 +155,10 @@ bool live_read_status(const struct live_procfs *procfs, int task, struct live_st
 		.user = id_at_depth(labelled(&status, "Uid:"), 1),
 		.exited = span_starts_with(state, "Z") || span_starts_with(state, "X"),
 	};
-	for (size_t depth = procfs->depth + 1; id_at_depth(pids, depth); depth++)
+	for (size_t depth = procfs->depth + 1; id_at_depth(pids, depth); depth++) {
 		ret->inner_pid = id_at_depth(pids, depth);
+		ret->inner_tid = id_at_depth(tids, depth);
+	}
 	return true;
 }
 

@@ -27,6 +27,7 @@ struct live_status {
 	uint32_t tid;       /* zero if it is outside our namespace */
 	uint32_t pid;       /* of its process */
 	uint32_t inner_pid; /* of its process, in its own namespace; zero if that is ours */
+	uint32_t inner_tid; /* likewise */
 	uid_t user;
 	bool exited;
 };

@@ -56,6 +56,29 @@ char live_read_state(int thread)
 	return name_end && name_end + 2 < room + start.size ? name_end[2] : '\0';
 }
 
+int live_place_open(int thread)
+{
+	return openat(thread, "stat", O_RDONLY | O_CLOEXEC);
+}
+
+bool live_is_runnable_on(int fd, uint32_t cpu)
+{
+	enum {
+		STATE_FIELD = 3,
+		CPU_FIELD = 39,
+	};
+	char room[1024];
+	ssize_t size = pread(fd, room, sizeof(room), 0);
+	const char *name_end = size > 0 ? memrchr(room, ')', (size_t)size) : NULL;
+	struct span rest = name_end ? span_of(name_end + 1, (size_t)(room + size - name_end - 1)) : span_of(NULL, 0);
+	if (!span_is(text_next_word(&rest), "R"))
+		return false;
+	for (int field = STATE_FIELD + 1; field < CPU_FIELD; field++)
+		text_next_word(&rest);
+	uint64_t number;
+	return text_parse_decimal(text_next_word(&rest), &number) && number == cpu;
+}
+
 int live_read_stop(int thread, struct live_stop *ret)
 {
 	char room[256];

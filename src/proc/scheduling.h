@@ -22,6 +22,11 @@ bool live_has_run_times(void);
 /* These can block. The first gives the letter that ps shows, or zero if the thread is gone. */
 char live_read_state(int thread);
 
+/* A descriptor for the next one, or -1. */
+int live_place_open(int thread);
+/* Whether the thread runs on that CPU, or waits for it. */
+bool live_is_runnable_on(int fd, uint32_t cpu);
+
 #define SYSTEM_CALL_ARGUMENT_COUNT 6
 
 /* Both addresses are zero for a thread of the kernel. */

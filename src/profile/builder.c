@@ -2,6 +2,7 @@
 
 #include "kernel/names/sources.h"
 #include "profile/frame_table.h"
+#include "profile/interpreted.h"
 #include "profile/namesake_lines.h"
 #include "profile/sample_spool.h"
 #include "profile/sample_unwinder.h"
@@ -256,6 +257,9 @@ static struct symv_error *name_locations(struct profile_builder *builder)
 							  .is_return = key->is_return };
 		locations[i].is_in_perf_map =
 			key->location.object && key->location.object->info->kind == OBJECT_PERF_MAP;
+		if (key->kind >= FRAME_MARKER &&
+		    !(locations[i].result = interpreted_result(frames, key, &builder->arena)))
+			return error_no_memory();
 	}
 	builder->locations.count = count;
 	uint64_t flags = builder->opts.batch_flags;
@@ -294,6 +298,8 @@ struct symv_error *profile_builder_finish(struct profile_builder *builder, const
 	for (uint32_t i = 0; i < profile->stack_count; i++)
 		stacks[i] = frame_table_stack(&builder->frames, i);
 	TRY(pick_twins(&builder->frames, &builder->locations, stacks, profile->stack_count, &builder->arena));
+	if (builder->opts.folds_interpreters && builder->frames.functions.keys.count)
+		TRY(fold_interpreter_frames(builder->locations.items, stacks, profile->stack_count, &builder->arena));
 	profile->locations = builder->locations.items;
 	profile->location_count = builder->locations.count;
 	profile->stacks = stacks;

@@ -13,6 +13,7 @@ struct profile_opts {
 	struct time_range recorded; /* by all the inputs together */
 	uint64_t batch_flags;       /* enum symv_batch_flags */
 	bool keep_samples;          /* for profile.replay; they wait in a scratch file, not in memory */
+	bool folds_interpreters;    /* leaves out an interpreter's own frames, where a stack has those that it runs */
 	bool keep_text;             /* of trace events */
 };
 

@@ -1,6 +1,7 @@
 #include "profile/code_places.h"
 
 #include "resolve/object_files.h"
+#include "stack/interpreter.h"
 
 struct object_tables {
 	const struct symv_object *object;
@@ -103,13 +104,31 @@ static size_t read_code(struct process_view *view, uint64_t address, void *ret, 
 	return code.size;
 }
 
+/* A thread that runs interpreted code has the interpreter among its native frames. */
+static bool find_interpreter(struct process_view *view, const struct sample *sample, struct interpreted_thread *ret)
+{
+	for (uint32_t i = sample_kernel_depth(sample); i < sample->depth; i++) {
+		uint64_t address = sample->frames[i].value - frame_is_return(sample->frames[i]);
+		struct code_place place = find_place(view, address);
+		if (place.kind != CODE_IN_FILE ||
+		    !unwind_tables_interpreter(place.tables, place.offset, address, &ret->interpreter))
+			continue;
+		ret->memory = view;
+		ret->state = ret->interpreter.ops->find_thread(&ret->interpreter, view, sample->head.tid, 0);
+		return true;
+	}
+	return false;
+}
+
 struct sampled_process code_places_process(struct code_places *places, const struct sample_head *head)
 {
+	bool has_memory = places->capture->input->ops->read_memory;
 	struct process_view view = {
 		.find_code = find_place,
 		.identity = head->pid,
 		.time_ns = head->time_ns,
-		.read_memory = places->capture->input->ops->read_memory ? read_memory : NULL,
+		.read_memory = has_memory ? read_memory : NULL,
+		.find_interpreter = has_memory ? find_interpreter : NULL,
 		.read_code = read_code,
 		.address_space = (uint64_t)head->pid + 1,
 	};

@@ -38,6 +38,7 @@ void frame_table_release(struct frame_table *table)
 	intern_release(&table->locations);
 	intern_release(&table->stacks);
 	intern_release(&table->mapping_keys);
+	intern_release(&table->functions);
 	free(table->mappings.items);
 	free(table->kernel_frames.items);
 	free(table->stack.items);
@@ -110,6 +111,16 @@ static struct symv_error *number_location(struct frame_table *table, const struc
 	if (*ret == INTERN_NONE || !array_append(&table->kernel_frames, (struct kernel_frame){ 0 }))
 		return error_no_memory();
 	return find_kernel_role(table, &key.location, &table->kernel_frames.items[*ret]);
+}
+
+static struct symv_error *number_interpreted(struct frame_table *table, struct frame frame, uint32_t *ret)
+{
+	struct located located = { { .address = frame.value, .offset = frame.detail } };
+	if (frame.kind == FRAME_PYTHON)
+		located.location.address = intern(&table->functions, source_function_bytes(frame_function(frame)));
+	frame.flags = 0;
+	return located.location.address == INTERN_NONE ? error_no_memory()
+						       : number_location(table, &located, frame, ret);
 }
 
 /* A probe puts its trampoline's first instruction in place of a return address, so no call precedes it. */
@@ -210,6 +221,10 @@ struct symv_error *frame_table_add_stack(struct frame_table *table, const struct
 		sample->depth && sample->frames[0].kind == FRAME_MARKER && sample->frames[0].value == MARKER_UNSAMPLED;
 	for (uint32_t i = 0; i < sample->depth && !is_unsampled; i++) {
 		struct frame frame = sample->frames[i];
+		if (unlikely(frame.kind >= FRAME_MARKER)) {
+			TRY(number_interpreted(table, frame, &table->stack.items[table->stack.count++]));
+			continue;
+		}
 		if (interrupted)
 			frame.flags &= (uint8_t)~FRAME_RETURN_ADDRESS;
 		if (!in_user && frame.kind == FRAME_USER) {

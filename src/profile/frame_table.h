@@ -2,10 +2,12 @@
 #pragma once
 
 #include "model/profile.h"
+#include "model/source_function.h"
 #include "resolve/capture.h"
 
 /* What makes a location distinct. It has no padding, since it is compared as bytes. */
 struct location_key {
+	/* For a marker, its address is the marker. For interpreted code it is the function, and its offset the line. */
 	struct symv_location location;
 	uint32_t mapping;
 	uint16_t kind; /* enum frame_kind */
@@ -16,6 +18,7 @@ struct frame_table {
 	struct intern_table locations; /* of struct location_key */
 	struct intern_table stacks;    /* of location numbers, and then one word for how the stack ends */
 	struct intern_table mapping_keys;
+	struct intern_table functions; /* of struct source_function, which an input keeps only while it is read */
 	ARRAY(struct profile_mapping) mappings;
 	ARRAY(struct kernel_frame) kernel_frames; /* by location */
 	ARRAY(uint32_t) stack;                    /* the one being built */
@@ -37,4 +40,10 @@ struct profile_stack frame_table_stack(const struct frame_table *table, uint32_t
 static inline const struct location_key *frame_table_location(const struct frame_table *table, uint32_t number)
 {
 	return (const struct location_key *)table->locations.keys.items[number].data;
+}
+
+static inline const struct source_function *frame_table_function(const struct frame_table *table,
+								 const struct location_key *key)
+{
+	return (const struct source_function *)table->functions.keys.items[key->location.address].data;
 }

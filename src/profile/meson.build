@@ -2,6 +2,7 @@ sources += files(
   'builder.c',
   'code_places.c',
   'frame_table.c',
+  'interpreted.c',
   'namesake_lines.c',
   'sample_spool.c',
   'sample_unwinder.c',

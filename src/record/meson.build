@@ -5,6 +5,7 @@ sources += files(
 )
 subdir('checks')
 subdir('files')
+subdir('interpreters')
 subdir('output')
 subdir('processes')
 subdir('sources')

@@ -9,6 +9,7 @@
 #include "base/time.h"
 #include "kernel/live/files.h"
 #include "kernel/watch/watcher.h"
+#include "record/interpreters/holder.h"
 #include "record/processes/watcher.h"
 #include "record/sources/stacks.h"
 #include "record/threads/kernel_stack.h"
@@ -32,7 +33,8 @@ struct recorder {
 	struct watcher *watcher;
 	struct sampler *sampler; /* passes from each capture of a series to the next */
 	struct sampler_facts sampling;
-	struct unwinder *unwinder;
+	struct stack_completer completer;
+	struct intern_table unread_interpreters; /* the notes about them */
 	struct kernel_addresses kernel_addresses;
 	uint64_t start_ns;
 	uint64_t set_up_ns;
@@ -165,9 +167,10 @@ static struct symv_error *set_up(struct recorder *recorder, struct recorder *pre
 	else
 		TRY(check_targets(recorder));
 	if (options->has_samples)
-		TRY(unwinder_create(machine, &recorder->unwinder));
+		TRY(unwinder_create(machine, &recorder->completer.unwinder));
 	if (options->has_samples && !predecessor)
 		TRY(create_sampler(recorder, machine));
+	recorder->completer.depth_limit = recorder->sampling.depth_limit;
 	TRY(create_outbox(recorder, machine));
 
 	struct event_sink *sink = outbox_sink(recorder->outbox);
@@ -229,8 +232,8 @@ void recorder_destroy(struct recorder *recorder)
 	kernel_addresses_release(&recorder->kernel_addresses);
 	if (recorder->kernel)
 		kernel_watcher_destroy(recorder->kernel);
-	if (recorder->unwinder)
-		unwinder_destroy(recorder->unwinder);
+	stack_completer_release(&recorder->completer);
+	intern_release(&recorder->unread_interpreters);
 	/* A thread that hangs in a file may wake at any time, and use the outbox. */
 	if (!watcher_destroy(recorder->watcher))
 		return;
@@ -244,7 +247,51 @@ static bool has_user_part(const struct sample *sample)
 	return sample->user || (sample->depth && sample->frames[sample->depth - 1].kind == FRAME_USER);
 }
 
-/* False in `*ret_done` if the sample must wait for the changes before it. */
+static void add_interpreter(void *context, uint64_t vdso, const struct interpreter *interpreter)
+{
+	sampler_add_interpreter(context, vdso, interpreter);
+}
+
+static bool reads_interpreters(const struct recorder *recorder)
+{
+	return recorder->sampler && recorder->options.stack_bytes && !recorder->options.sampling.skips_interpreters;
+}
+
+static struct symv_error *note_unread_interpreter(struct recorder *recorder, const struct tracked_file *file)
+{
+	char old[INTERPRETER_REFUSAL_SIZE], note[NOTE_SIZE + INTERPRETER_REFUSAL_SIZE];
+	const char *build = unwind_tables_interpreter_refusal(file->tables);
+	if (!unwind_tables_have_interpreter(file->tables) && interpreter_is_too_old(file->name, old))
+		build = old;
+	if (build)
+		snprintf(note, sizeof(note),
+			 "%s has only native frames, since this version of symvault does not know its layout", build);
+	else if (!recorder->options.stack_bytes)
+		snprintf(note, sizeof(note), "Python has only native frames; for its own, leave out --call-graph fp");
+	else
+		return NULL;
+	size_t known = recorder->unread_interpreters.keys.count;
+	return intern(&recorder->unread_interpreters, span_of_string(note)) == known ? add_note(recorder, note) : NULL;
+}
+
+/* Leaves `ret` without ops if the process has no interpreter that can be read. */
+static struct symv_error *find_interpreter(struct recorder *recorder, const struct process *process,
+					   struct interpreter *ret)
+{
+	ret->ops = NULL;
+	if (!process || !process->interpreter || recorder->options.sampling.skips_interpreters)
+		return NULL;
+	const struct code_range *range = code_ranges_find(&process->ranges, process->interpreter);
+	if (!reads_interpreters(recorder) || !code_range_interpreter(range, ret))
+		return range && range->file && range->file->settled ? note_unread_interpreter(recorder, range->file)
+								    : NULL;
+	/* Again and again, since the registry keeps those that are in use. */
+	if (process->vdso)
+		sampler_add_interpreter(recorder->sampler, process->vdso, ret);
+	return NULL;
+}
+
+/* False in `*ret_done` if the sample must wait for the changes before it, or for its interpreted frames. */
 static struct symv_error *send_sample(struct recorder *recorder, const struct queued_sample *queued, bool drops,
 				      bool *ret_done)
 {
@@ -263,8 +310,13 @@ static struct symv_error *send_sample(struct recorder *recorder, const struct qu
 		recorder->dropped_samples++;
 		return NULL;
 	}
+	struct interpreter interpreter;
+	TRY(find_interpreter(recorder, process, &interpreter));
+	*ret_done = !interpreter.ops || !queued->holder || !holder_may_still_copy(queued->holder, head);
+	if (!*ret_done)
+		return NULL;
 	struct sample sample =
-		queued_sample_complete(recorder->unwinder, process, queued, recorder->sampling.depth_limit);
+		queued_sample_complete(&recorder->completer, process, interpreter.ops ? &interpreter : NULL, queued);
 	watcher_note_stack(recorder->watcher, process, &sample);
 	if (queued->kernel_stack_text.size)
 		TRY(kernel_stack_prepend(&recorder->kernel_addresses, queued->kernel_stack_text, &sample));
@@ -313,6 +365,8 @@ static struct symv_error *send_merged(struct recorder *recorder, uint64_t *ret_c
 	uint64_t last_ns = last_due_ns(recorder);
 	until_ns = MIN(until_ns, last_ns);
 	TRY(watcher_collect(recorder->watcher));
+	if (reads_interpreters(recorder))
+		watcher_announce_interpreters(recorder->watcher, add_interpreter, recorder->sampler);
 	*ret_complete_ns = 0;
 	if (backlog > CHANGES_BACKLOG_LIMIT)
 		return NULL;

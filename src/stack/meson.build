@@ -1,6 +1,7 @@
 sources += files(
   'chain.c',
   'complete.c',
+  'interleave.c',
   'machine.c',
   'rule_cache.c',
   'runtime.c',
@@ -12,3 +13,4 @@ sources += files(
 subdir('cfi')
 subdir('go')
 subdir('inference')
+subdir('python')

@@ -3,6 +3,7 @@
 #include "base/time.h"
 #include "model/object.h"
 #include "stack/cfi/frame_program.h"
+#include "stack/interpreter.h"
 #include "stack/runtime.h"
 #include "stack/stubs.h"
 
@@ -19,6 +20,8 @@ struct unwind_tables {
 	struct frame_section eh_frame;
 	const struct runtime *runtime; /* NULL for none */
 	void *runtime_tables;
+	struct interpreter interpreter;         /* without ops for none; its bias is zero */
+	char refusal[INTERPRETER_REFUSAL_SIZE]; /* empty unless that cannot be read */
 
 	pthread_mutex_t lock; /* guards the loading of the rest */
 	bool debug_frame_loaded;
@@ -59,6 +62,25 @@ static struct frame_section locate_eh_frame(const struct elf *elf)
 	return section;
 }
 
+static void describe_interpreter(struct unwind_tables *tables)
+{
+	const struct elf *elf = tables->elf;
+	struct interpreter *interpreter = &tables->interpreter;
+	interpreter->ops = interpreter_of_file(elf);
+	if (!interpreter->ops || !interpreter->ops->describe(elf, interpreter, tables->refusal))
+		return;
+	interpreter->facts.language = interpreter->ops->language;
+	uint64_t start = UINT64_MAX, end = 0;
+	for (size_t i = 0; i < elf->segment_count; i++) {
+		if (elf->segments[i].type != PT_LOAD)
+			continue;
+		start = MIN(start, elf->segments[i].address);
+		end = MAX(end, elf->segments[i].address + elf->segments[i].memory_size);
+	}
+	interpreter->image_start = start;
+	interpreter->image_size = end > start ? end - start : 0;
+}
+
 struct symv_error *unwind_tables_create_for_elf(struct elf *elf, unwind_debug_file_finder *find_debug_file,
 						void *context, struct unwind_tables **ret)
 {
@@ -76,6 +98,7 @@ struct symv_error *unwind_tables_create_for_elf(struct elf *elf, unwind_debug_fi
 	};
 	if (tables->runtime && !(tables->runtime_tables = tables->runtime->open(elf)))
 		return error_no_memory();
+	describe_interpreter(tables);
 	TRY(frame_section_index(&tables->eh_frame, NULL));
 	*ret = take_ptr(tables);
 	return NULL;
@@ -121,6 +144,28 @@ enum hidden_callers unwind_tables_find_hidden_callers(const struct unwind_tables
 	return tables->runtime->find_hidden_callers(tables->runtime_tables, at);
 }
 
+bool unwind_tables_have_interpreter(const struct unwind_tables *tables)
+{
+	return tables && tables->interpreter.ops;
+}
+
+const char *unwind_tables_interpreter_refusal(const struct unwind_tables *tables)
+{
+	return tables && tables->refusal[0] ? tables->refusal : NULL;
+}
+
+bool unwind_tables_interpreter(const struct unwind_tables *tables, file_offset offset, uint64_t address,
+			       struct interpreter *ret)
+{
+	elf_vaddr in_file;
+	if (!unwind_tables_have_interpreter(tables) || tables->refusal[0] ||
+	    !segments_address_of(tables->elf->code_segments, tables->elf->code_segment_count, offset, &in_file))
+		return false;
+	*ret = tables->interpreter;
+	ret->facts.bias = address - in_file.value;
+	return true;
+}
+
 uint64_t unwind_tables_serial(const struct unwind_tables *tables)
 {
 	return tables->serial;
@@ -133,7 +178,7 @@ static const struct elf_section *debug_frame_section(const struct elf *elf)
 	return elf_section_has_bytes(section) && !runtime_of_file(elf) ? section : NULL;
 }
 
-static struct symv_error *visit_bytes(const struct elf *elf, struct span bytes, unwind_range_visitor *visit,
+struct symv_error *unwind_visit_bytes(const struct elf *elf, struct span bytes, unwind_range_visitor *visit,
 				      void *context)
 {
 	return bytes.size ? visit(context, (file_offset){ (uint64_t)(bytes.data - elf->bytes.data) }, bytes.size)
@@ -145,11 +190,11 @@ static struct symv_error *visit_debug_frame(const struct elf *elf, unwind_range_
 {
 	if (!debug_frame_section(elf))
 		return NULL;
-	TRY(visit_bytes(elf, elf_section_raw(elf, debug_frame_section(elf)), visit, context));
-	TRY(visit_bytes(elf, elf_section_raw(elf, elf_section_named(elf, ".comment")), visit, context));
+	TRY(unwind_visit_bytes(elf, elf_section_raw(elf, debug_frame_section(elf)), visit, context));
+	TRY(unwind_visit_bytes(elf, elf_section_raw(elf, elf_section_named(elf, ".comment")), visit, context));
 	if (!elf_keeps_discarded_offsets(elf))
 		return NULL;
-	return visit_bytes(elf, elf_section_raw(elf, elf_section_of_type(elf, SHT_SYMTAB)), visit, context);
+	return unwind_visit_bytes(elf, elf_section_raw(elf, elf_section_of_type(elf, SHT_SYMTAB)), visit, context);
 }
 
 struct symv_error *unwind_visit_needed_ranges(struct blob *file, const char *name, unwind_range_visitor *visit,
@@ -158,15 +203,16 @@ struct symv_error *unwind_visit_needed_ranges(struct blob *file, const char *nam
 	auto_elf struct elf *elf = NULL;
 	TRY(elf_create_lenient(file, name, &elf));
 	/* The header comes first, since it may be all that tells where .eh_frame is. */
-	TRY(visit_bytes(elf, header_bytes(elf), visit, context));
-	TRY(visit_bytes(elf, locate_eh_frame(elf).bytes, visit, context));
+	TRY(unwind_visit_bytes(elf, header_bytes(elf), visit, context));
+	TRY(unwind_visit_bytes(elf, locate_eh_frame(elf).bytes, visit, context));
 	TRY(visit_debug_frame(elf, visit, context));
 	const struct runtime *runtime = runtime_of_file(elf);
 	for (size_t i = 0; i < elf->section_count; i++) {
 		if (elf_section_is_plt(&elf->sections[i]) || (runtime && runtime->needs_section(&elf->sections[i])))
-			TRY(visit_bytes(elf, elf_section_raw(elf, &elf->sections[i]), visit, context));
+			TRY(unwind_visit_bytes(elf, elf_section_raw(elf, &elf->sections[i]), visit, context));
 	}
-	return NULL;
+	const struct interpreter_ops *interpreter = interpreter_of_file(elf);
+	return interpreter ? interpreter->visit_needed_ranges(elf, visit, context) : NULL;
 }
 
 static struct symv_error *load_debug_frame(struct unwind_tables *tables)

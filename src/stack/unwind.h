@@ -5,7 +5,7 @@
  * complete.c picks the way. walk.c goes from registers to callers, one step (step.c) at a time, and chain.c checks a
  * chain that the kernel found by frame pointers. Both ask rule_cache.c for the rule at an address, which tables.c
  * compiles from a file's call frame information (cfi/), its runtime's own tables (runtime.h) or its stubs (stubs.c).
- * Where there is no rule, inference/ follows the instructions.
+ * Where there is no rule, inference/ follows the instructions. interpreter.h adds the frames of interpreted code.
  */
 #pragma once
 
@@ -16,6 +16,7 @@
 #define UNWIND_DEPTH_LIMIT 4096
 
 struct elf;
+struct interpreted_thread;
 
 /* One file's rules for finding callers. Thread-safe. */
 struct unwind_tables;
@@ -36,6 +37,10 @@ DEFINE_SCOPED(struct unwind_tables, unwind_tables_destroy)
 struct span unwind_tables_bytes(const struct unwind_tables *tables, file_offset offset);
 
 typedef struct symv_error *unwind_range_visitor(void *context, file_offset start, uint64_t size);
+
+/* Visits bytes of the file, unless they are none. */
+must_check struct symv_error *unwind_visit_bytes(const struct elf *elf, struct span bytes, unwind_range_visitor *visit,
+						 void *context);
 
 /*
  * For those who load only part of a file: given its headers, section headers and section names, visits the other
@@ -72,6 +77,11 @@ struct process_view {
 	bool (*read_memory)(struct process_view *view, uint64_t address, void *ret, size_t size);
 	/* For code without a table. Gives how many bytes it has read. May be NULL. */
 	size_t (*read_code)(struct process_view *view, uint64_t address, void *ret, size_t size);
+	/* For bytes that never change, and that read_memory() lacks. May be NULL. */
+	bool (*read_constant)(struct process_view *view, uint64_t address, void *ret, size_t size);
+	/* Given the native frames. False if the process has no interpreter that can be read. May be NULL. */
+	bool (*find_interpreter)(struct process_view *view, const struct sample *sample,
+				 struct interpreted_thread *ret);
 	uint64_t address_space; /* not zero, and the same in the views of one */
 };
 

@@ -27,10 +27,12 @@ static bool begin_walk(struct walk *walk, const struct user_state *user)
 	return register_get(&walk->registers, machine->program_counter, &address);
 }
 
-static bool add_frame(struct unwinder *unwinder, struct sample *sample, uint64_t address, bool is_return)
+static bool add_frame(struct unwinder *unwinder, const struct walk *walk, struct sample *sample, uint64_t address,
+		      bool is_return)
 {
 	if (sample->depth == UNWIND_DEPTH_LIMIT)
 		return false;
+	unwinder->stack_pointers[sample->depth] = walk->floor;
 	unwinder->frames[sample->depth++] = frame_at(FRAME_USER, address, is_return);
 	return true;
 }
@@ -67,7 +69,7 @@ static bool step_over_switch(struct unwinder *unwinder, struct walk *walk, struc
 	if (found != HIDDEN_CALLERS_FOUND)
 		return walk_end(walk, TRUNCATION_OTHER_STACK);
 	for (size_t i = 0; i < at.hidden_count; i++)
-		add_frame(unwinder, sample, at.hidden[i], true);
+		add_frame(unwinder, walk, sample, at.hidden[i], true);
 	return true;
 }
 
@@ -119,7 +121,7 @@ static bool walk_frames(struct unwinder *unwinder, struct walk *walk, struct sam
 		bool is_trampoline = rule->flags & RULE_SIGNAL_FRAME ||
 				     (is_first && rule->flags & RULE_CONTEXT_START) ||
 				     inferred.kind == INFERRED_SIGNAL_RETURN || inferred.kind == INFERRED_COROUTINE_END;
-		if (!add_frame(unwinder, sample, address, walk->is_return && !is_trampoline))
+		if (!add_frame(unwinder, walk, sample, address, walk->is_return && !is_trampoline))
 			return walk_end(walk, TRUNCATION_UNWIND_LIMIT);
 		if (is_first)
 			return true;
@@ -185,7 +187,7 @@ void unwinder_walk(struct unwinder *unwinder, struct process_view *view, struct 
 	sample->frames = unwinder->frames;
 	sample->depth = kernel_frames;
 	if (user->is_32_bit) {
-		add_frame(unwinder, sample, walk_address(&walk), false);
+		add_frame(unwinder, &walk, sample, walk_address(&walk), false);
 		sample_mark_truncated(sample, TRUNCATION_32_BIT);
 	} else if (!walk_frames(unwinder, &walk, sample)) {
 		sample_mark_truncated(sample, walk.why_ended == TRUNCATION_STACK_BYTES

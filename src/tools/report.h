@@ -23,6 +23,7 @@ struct report_opts {
 	struct output_request view;         /* all but its result */
 	bool no_inlines;
 	bool no_demangle;
+	bool with_interpreter_frames;
 	const char *annotated; /* the function whose source and instructions the format shows, or NULL */
 	bool with_instructions;
 	const char *const *source_dirs; /* NULL-terminated, or NULL */

@@ -55,9 +55,16 @@ static const char *string_of(const struct namesakes *self, uint32_t number)
 	return number ? intern_string(&self->strings, number - 1) : "";
 }
 
+static bool is_interpreted(const struct symv_result *result)
+{
+	return span_is(span_of_string(result->object), PYTHON_OBJECT);
+}
+
 /* Generated code is made anew under the same name, and Go names a function and its wrapper alike. */
 static bool can_have_namesakes(const struct symv_result *result, const struct symv_frame *frame)
 {
+	if (is_interpreted(result))
+		return true;
 	return frame->function && result->object && (result->flags & SYMV_RESULT_HAS_OFFSET) &&
 	       (frame->function_line || result->symbol_file || (result->flags & SYMV_RESULT_KERNEL)) &&
 	       strcmp(result->object, "[bpf]") != 0 &&
@@ -84,7 +91,9 @@ static struct function_source source_of(struct namesakes *self, const struct sym
 		.name = number_of(self, frame->function),
 		.build = result->build_id ? number_of_bytes(self, result->build_id, result->build_id_size) : 0,
 		.line = frame->function_line,
-		.file = frame->function_line && is_in_own_file(frame) ? number_of(self, frame->file) : 0,
+		.file = frame->function_line && (is_interpreted(result) || is_in_own_file(frame))
+				? number_of(self, frame->file)
+				: 0,
 	};
 	if (index + 1 < result->frame_count || !result->symbol)
 		return source;
@@ -123,7 +132,7 @@ static void note_profile(struct namesakes *self, const struct profile *profile)
 			if (!can_have_namesakes(result, &result->frames[frame]))
 				continue;
 			struct function_source source = source_of(self, result, frame, true);
-			if (frame + 1 < result->frame_count && source.line)
+			if ((frame + 1 < result->frame_count || is_interpreted(result)) && source.line)
 				note_source(self, source);
 		}
 	}
@@ -133,7 +142,7 @@ static void note_profile(struct namesakes *self, const struct profile *profile)
 static bool is_unit_source(const char *path)
 {
 	const char *extension = strrchr(path_basename(path), '.');
-	return extension && extension[1] == 'c';
+	return path[0] == '<' || (extension && (extension[1] == 'c' || strcmp(extension, ".py") == 0));
 }
 
 static enum mark mark_between(const struct namesakes *self, const struct function_source *a,

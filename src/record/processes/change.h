@@ -18,6 +18,7 @@ struct change {
 	uint64_t mapped_ns;          /* its time at first, which the fetcher reads while a scan is being dated */
 	uint32_t parent_pid;         /* zero if unknown */
 	bool is_from_ring;           /* and not from a scan */
+	bool is_announced;           /* as a mapping of an interpreter, or found to be none */
 	uint64_t submitted_ns;
 	int overwritten; /* the watch of a file that was written to; the event then has only a time */
 

@@ -1,6 +1,7 @@
 #include "record/processes/journal.h"
 
 #include "record/checks/checks.h"
+#include "stack/interpreter.h"
 
 void journal_release(struct journal *journal)
 {
@@ -124,6 +125,16 @@ static struct symv_error *share_mapping(struct journal *journal, struct process 
 	return NULL;
 }
 
+/* The first one counts, since a program that has its own interpreter does not run that of a library. */
+static void note_interpreter(struct process *process, const struct code_range *range)
+{
+	char refusal[INTERPRETER_REFUSAL_SIZE];
+	const struct tracked_file *file = range->file;
+	if (!process->interpreter && file && file->settled &&
+	    (unwind_tables_have_interpreter(file->tables) || interpreter_is_too_old(file->name, refusal)))
+		process->interpreter = code_range_middle(range);
+}
+
 static struct symv_error *add_mapping(struct journal *journal, struct process *process, struct change *change)
 {
 	const struct tracked_file *file;
@@ -141,6 +152,9 @@ static struct symv_error *add_mapping(struct journal *journal, struct process *p
 		TRY(share_mapping(journal, process, range, change->event));
 
 	enum live_mapping_kind kind = live_mapping_kind(&change->mapping);
+	note_interpreter(process, &range);
+	if (kind == LIVE_MAPPING_VDSO)
+		process->vdso = range.start;
 	if (process->exec_phase == EXEC_ENDING)
 		process->exec_phase = EXEC_DONE;
 	else if (process->exec_phase == EXEC_MAPPING && kind == LIVE_MAPPING_VDSO)

@@ -1,5 +1,7 @@
 #include "record/processes/processes.h"
 
+#include "stack/interpreter.h"
+
 #include "base/containers/search.h"
 
 size_t code_ranges_first_after(const struct code_ranges *ranges, uint64_t address)
@@ -100,6 +102,7 @@ struct process *process_table_renew(struct process_table *table, uint32_t pid, u
 	process->started_ns = time_ns;
 	process->exited_ns = 0;
 	process->sharing = 0;
+	process->vdso = process->interpreter = 0;
 	process->exec_phase = EXEC_DONE;
 	return process;
 }
@@ -118,6 +121,16 @@ void process_table_sweep(struct process_table *table, uint64_t time_ns)
 	}
 }
 
+bool code_range_interpreter(const struct code_range *range, struct interpreter *ret)
+{
+	const struct tracked_file *file = range ? range->file : NULL;
+	if (!file || !file->settled)
+		return false;
+	uint64_t address = code_range_middle(range);
+	file_offset offset = { range->offset + (address - range->start) - file->embedded_at.value };
+	return unwind_tables_interpreter(file->tables, offset, address, ret);
+}
+
 bool process_inherit(struct process *child, const struct process *parent)
 {
 	if (!code_ranges_copy(&child->ranges, &parent->ranges) || !code_ranges_copy(&child->covered, &parent->covered))
@@ -127,6 +140,8 @@ bool process_inherit(struct process *child, const struct process *parent)
 		child->ranges.items[i].remapped_size = 0; /* the parent's verdicts are inherited */
 	}
 	child->parent_pid = parent->pid;
+	child->vdso = parent->vdso;
+	child->interpreter = parent->interpreter;
 	child->has_overwritten_code = parent->has_overwritten_code;
 	child->cgroup = parent->cgroup;
 	child->cgroup_id = parent->cgroup_id;

@@ -5,6 +5,8 @@
 #include "proc/perf_map.h"
 #include "record/files/table.h"
 
+struct interpreter;
+
 struct code_range {
 	uint64_t start;
 	uint64_t end;
@@ -55,6 +57,8 @@ struct process {
 	uint64_t cgroup_id;         /* as its last sample had it */
 	struct code_ranges covered; /* the files' code that anonymous code took the place of */
 	struct watched_code *code;
+	uint64_t vdso;        /* these are zero if it has none */
+	uint64_t interpreter; /* an address in its code */
 
 	struct jit_files *jit;
 	struct perf_map_mark map_at_start;
@@ -81,6 +85,15 @@ struct process *process_table_slot(const struct process_table *table, size_t ind
 struct process *process_table_renew(struct process_table *table, uint32_t pid, uint64_t time_ns);
 /* Forgets those that had exited by that time. */
 void process_table_sweep(struct process_table *table, uint64_t time_ns);
+
+/* An address that is surely in the file's code segment, as the first of a mapping need not be. */
+static inline uint64_t code_range_middle(const struct code_range *range)
+{
+	return range->start + (range->end - range->start) / 2;
+}
+
+/* False unless the range is the code of an interpreter that can be read. */
+bool code_range_interpreter(const struct code_range *range, struct interpreter *ret);
 
 /* These are false without memory. */
 must_check bool process_inherit(struct process *child, const struct process *parent);

@@ -8,6 +8,7 @@
 #include "record/processes/journal.h"
 #include "record/processes/scan.h"
 #include "record/sources/side_band.h"
+#include "stack/interpreter.h"
 
 #define FETCH_PATIENCE_NS (3 * NS_PER_SECOND)
 #define READ_PATIENCE_NS (500 * NS_PER_MS)
@@ -17,6 +18,7 @@
 #define IDLE_PATIENCE_MS 50
 #define PRESSING_PATIENCE_MS 10
 #define BLOCKED_PATIENCE_MS 1
+#define INTERPRETER_PATIENCE_NS (100 * NS_PER_MS)
 
 struct watcher {
 	struct watcher_options options;
@@ -31,6 +33,7 @@ struct watcher {
 	uint64_t trusted_from_ns; /* the start, or the end of the last gap */
 	bool is_rescan_due;       /* at that time */
 	bool is_blocked;
+	bool awaits_interpreter;
 	uint64_t upkeep_ns;
 	size_t unreadable_count;
 	bool has_hanging_threads;
@@ -233,6 +236,8 @@ int watcher_bell(const struct watcher *watcher)
 
 int watcher_timeout_ms(const struct watcher *watcher)
 {
+	if (watcher->awaits_interpreter)
+		return BLOCKED_PATIENCE_MS;
 	if (!watcher->is_blocked)
 		return checks_are_pressing(watcher->journal.outlet.checks) ? PRESSING_PATIENCE_MS : IDLE_PATIENCE_MS;
 	/* The longer a file has taken, the longer it is likely to take. */
@@ -300,6 +305,62 @@ struct symv_error *watcher_collect(struct watcher *watcher)
 		watcher->upkeep_ns = monotonic_ns() + UPKEEP_INTERVAL_NS;
 	}
 	return file_table_tend(watcher->fetcher.files);
+}
+
+/* That of the program which made the mapping. A program's own code is mapped before it. Zero if it is unknown. */
+static uint64_t vdso_beside(const struct watcher *watcher, const struct change *mapping)
+{
+	const struct process *process = process_table_find(&watcher->journal.processes, mapping->event.pid);
+	uint64_t vdso = process ? process->vdso : 0;
+	bool is_later = false;
+	for (const struct change *change = watcher->pending.first; change && !(is_later && vdso);
+	     change = change->next) {
+		const struct event *event = &change->event;
+		is_later |= change == mapping;
+		if (event->pid != mapping->event.pid)
+			continue;
+		if (event->kind == EVENT_EXEC && is_later)
+			break;
+		if (event->kind == EVENT_EXEC)
+			vdso = 0;
+		else if (event->kind == EVENT_MAP && live_mapping_kind(&change->mapping) == LIVE_MAPPING_VDSO)
+			vdso = event->mapping.start;
+	}
+	return vdso;
+}
+
+/* False if that has to be tried again. */
+static bool announce(const struct watcher *watcher, const struct change *change, interpreter_visitor *visit,
+		     void *context)
+{
+	if (!change->fetched || (change->file && !change->file->settled))
+		return false;
+	const struct event_mapping *mapping = &change->event.mapping;
+	struct code_range range = { .start = mapping->start,
+				    .end = mapping->start + mapping->size,
+				    .offset = mapping->offset.value,
+				    .file = change->file };
+	struct interpreter interpreter;
+	if (!code_range_interpreter(&range, &interpreter))
+		return true;
+	uint64_t vdso = vdso_beside(watcher, change);
+	if (vdso)
+		visit(context, vdso, &interpreter);
+	return vdso;
+}
+
+void watcher_announce_interpreters(struct watcher *watcher, interpreter_visitor *visit, void *context)
+{
+	uint64_t now_ns = monotonic_ns();
+	watcher->awaits_interpreter = false;
+	for (struct change *change = watcher->pending.first; change; change = change->next) {
+		if (change->event.kind != EVENT_MAP || change->overwritten || change->is_announced)
+			continue;
+		change->is_announced = announce(watcher, change, visit, context);
+		watcher->awaits_interpreter |= !change->is_announced &&
+					       now_ns < change->event.time_ns + INTERPRETER_PATIENCE_NS &&
+					       interpreter_may_have_name(span_of_string(change->mapping.path));
+	}
 }
 
 uint64_t watcher_check(struct watcher *watcher)
@@ -405,6 +466,8 @@ void watcher_note_stack(struct watcher *watcher, struct process *process, const 
 	if (process && watcher->journal.outlet.checks)
 		checks_note_stack(watcher->journal.outlet.checks, process, sample);
 	for (uint32_t i = 0; process && process->has_overwritten_code && i < sample->depth; i++) {
+		if (sample->frames[i].kind != FRAME_USER)
+			continue;
 		const struct code_range *range = code_ranges_find(&process->ranges, sample->frames[i].value);
 		if (range && range->file && range->file->is_overwritten)
 			file_table_note_use(watcher->fetcher.files, range->file);

@@ -41,6 +41,9 @@ bool watcher_is_idle(const struct watcher *watcher);
 
 /* Takes in the changes up to now. */
 must_check struct symv_error *watcher_collect(struct watcher *watcher);
+typedef void interpreter_visitor(void *context, uint64_t vdso, const struct interpreter *interpreter);
+/* Visits the interpreters that collected changes map, once each. This is long before the samples come to them. */
+void watcher_announce_interpreters(struct watcher *watcher, interpreter_visitor *visit, void *context);
 /* Sends the collected ones up to a time. It stops short at one whose file is still being fetched. */
 must_check struct symv_error *watcher_advance(struct watcher *watcher, uint64_t until_ns);
 /* Every change up to this time has been sent. */

@@ -238,6 +238,13 @@ static struct symv_error *add_switches(struct sample_plan *plan)
 	return plan->has_waits ? add_source(plan, tasks, SOURCE_TASKS, 0) : NULL;
 }
 
+static struct symv_error *add_held_switches(struct sample_plan *plan)
+{
+	struct ring_source switches = { with_origin(perf_side_band_attr()), .starts_off = true };
+	switches.attr.context_switch = 1;
+	return settle(&switches, false) ? NULL : add_source(plan, switches, SOURCE_HELD_SWITCHES, 0);
+}
+
 static struct perf_event_attr tracepoint_attr(const struct tracepoint_format *format)
 {
 	return (struct perf_event_attr){
@@ -315,6 +322,8 @@ static struct symv_error *make_plan(const struct sampler_options *options, bool 
 		TRY(add_type(plan, WAITS_EVENT_NAME, 0, UNIT_WAIT_TIME));
 		TRY(add_scheduler_events(&planner));
 	}
+	if (options->register_mask && !options->request.skips_interpreters)
+		TRY(add_held_switches(plan));
 	plan->ring_size = options->register_mask ? STACK_RING_SIZE : CHAIN_RING_SIZE;
 	if (plan->source_of_role[SOURCE_WAIT_STACKS] != NO_SOURCE) /* they come in bursts */
 		plan->ring_size *= 2;

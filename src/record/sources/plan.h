@@ -14,6 +14,7 @@ struct sampling_request {
 	uint32_t frequency;               /* in hertz; zero for the default, or if there is a period */
 	uint32_t period;
 	bool has_waits;
+	bool skips_interpreters;
 	bool copies_deep_stacks; /* where the machine allows it */
 };
 
@@ -43,6 +44,7 @@ enum source_role {
 	SOURCE_TASKS,         /* forks and exits, where they are needed while the switches are off */
 	SOURCE_WAIT_STACKS,   /* a sample whenever a thread stops running */
 	SOURCE_WAKINGS,
+	SOURCE_HELD_SWITCHES, /* switches again, beside the samples, as proof that a thread was held */
 	SOURCE_ROLE_COUNT
 };
 

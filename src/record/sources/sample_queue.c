@@ -2,10 +2,13 @@
 
 #include "base/scope.h"
 
-#define CHUNK_SIZE ((size_t)136 << 10) /* holds the largest record, whose frames each take two words */
-#define CHUNKS_WITH_STACKS 160
-#define CHUNK_LIMIT 224
-#define SPARE_LIMIT 32 /* the rest of what one burst took is given back */
+#define PIECES_LIMIT ((size_t)136 << 10)
+#define CHUNK_SIZE \
+	(((size_t)136 << 10) + PIECES_LIMIT) /* holds the largest record, whose frames each take two words \
+					      */
+#define CHUNKS_WITH_STACKS 80
+#define CHUNK_LIMIT 112
+#define SPARE_LIMIT 16 /* the rest of what one burst took is given back */
 
 struct sample_chunk {
 	struct sample_chunk *next;
@@ -96,8 +99,10 @@ static struct entry entry_for(const struct queued_sample *queued, bool keeps_sta
 		entry.queued.lost_its_stack = true;
 		entry.user.stack.size = 0;
 	}
-	entry.size = sizeof(entry) + sample->depth * sizeof(*sample->frames) + register_bytes(&entry.user) +
-		     aligned(entry.user.stack.size) + aligned(queued->kernel_stack_text.size);
+	entry.queued.pieces = span_head(queued->pieces, keeps_stack ? PIECES_LIMIT : 0);
+	entry.size = sizeof(entry) + aligned(entry.queued.pieces.size) + sample->depth * sizeof(*sample->frames) +
+		     register_bytes(&entry.user) + aligned(entry.user.stack.size) +
+		     aligned(queued->kernel_stack_text.size);
 	return entry;
 }
 
@@ -115,6 +120,7 @@ static struct queued_sample *store(struct entry *entry, const struct entry *give
 	user->registers = place(&next, user->registers, register_bytes(user));
 	user->stack.data = place(&next, user->stack.data, user->stack.size);
 	text->data = place(&next, text->data, text->size);
+	entry->queued.pieces.data = place(&next, entry->queued.pieces.data, entry->queued.pieces.size);
 	return &entry->queued;
 }
 

@@ -13,6 +13,8 @@ struct queued_sample {
 	char waker_comm[PERF_COMM_SIZE]; /* empty if the timeline knows it, or nobody does */
 	bool lost_its_stack;             /* the queue had no room for the bytes */
 	struct deep_stacks *deep;        /* has the rest of its stack; NULL if nothing has */
+	struct holder *holder;           /* may have its interpreted frames; NULL if nothing was held for it */
+	struct span pieces;              /* those frames, if they were copied before it was queued */
 	struct stack_reach *reach;       /* is told how its stack ended; may be NULL */
 };
 

@@ -1,14 +1,18 @@
 #include "record/sources/sampler.h"
 
+#include <poll.h>
 #include <stdatomic.h>
 
 #include "base/threads/thread.h"
 #include "base/time.h"
 #include "perf/stack.h"
+#include "record/interpreters/holder.h"
 #include "record/sources/deep/reach.h"
+#include "record/sources/deep/stacks.h"
 #include "record/threads/tracker.h"
 
 #define DRAIN_INTERVAL_MS 50
+#define HOLDING_INTERVAL_MS 10
 /* A sample takes its time before it is written, so another CPU's may still be on its way for this long. */
 #define WRITE_DELAY_NS (2 * NS_PER_MS)
 /* With less room than this, a record of the rings that are apart may not have fitted. */
@@ -23,6 +27,9 @@ struct sampler {
 	struct sample_queue queue;
 	struct thread_tracker *tracker; /* NULL if neither CPU time nor waits are counted */
 	struct stack_reach reach;
+	struct interpreter_registry interpreters;
+	struct holder *holder; /* NULL until it is needed */
+	bool has_tried_holder;
 	bool has_unread_losses;
 	uint64_t command_cpu_ns;
 	_Atomic bool stopping;
@@ -68,6 +75,8 @@ static struct symv_error *set_up(struct sampler *sampler, const struct sampler_o
 	TRY(sample_plan_make(options, &sampler->plan));
 	if (options->request.copies_deep_stacks && options->register_mask)
 		stack_reach_begin(&sampler->reach, options->stack_bytes, sampler->plan.facts.frequency);
+	struct deep_stacks *deep = sampler->reach.deep;
+	TRY(interpreter_registry_begin(deep ? deep_stacks_interpreters(deep) : NULL, &sampler->interpreters));
 	if (attaches_late(sampler))
 		return NULL;
 	/* Any one CPU may refuse a counter. */
@@ -95,7 +104,10 @@ void sampler_destroy(struct sampler *sampler)
 	if (!sampler)
 		return;
 	sampler_stop(sampler, 0);
-	thread_tracker_destroy(sampler->tracker);
+	/* A thread that hangs may wake at any time, and use the rest. */
+	if (!holder_destroy(sampler->holder) || !thread_tracker_destroy(sampler->tracker))
+		return;
+	interpreter_registry_release(&sampler->interpreters);
 	ring_set_release(&sampler->set);
 	stack_reach_release(&sampler->reach);
 	sample_plan_release(&sampler->plan);
@@ -159,7 +171,9 @@ static void take_sample(struct sampler *sampler, const struct source_use *use, c
 		.cgroup_id = record->sample.cgroup_id,
 	};
 	queued.sample.head.type = use->type;
-	stack_reach_take_sample(&sampler->reach, &sampler->set.sources.items[use - sampler->plan.uses.items], &queued);
+	const struct ring_source *source = &sampler->set.sources.items[use - sampler->plan.uses.items];
+	stack_reach_take_sample(&sampler->reach, source, &queued);
+	queued.holder = holder_is_needed_for(source) ? sampler->holder : NULL;
 	if (use->role == SOURCE_WAIT_STACKS)
 		thread_tracker_take_stack(sampler->tracker, &queued, record->sample.raw);
 	else if (!sampler->tracker || thread_tracker_count_sample(sampler->tracker, use, &queued.sample.head))
@@ -253,15 +267,42 @@ static void step(struct sampler *sampler, enum tracker_step kind)
 	sample_queue_publish(&sampler->queue, kind == TRACKER_FINISH ? UINT64_MAX : complete_ns);
 }
 
+/* Without a holder, stacks say where they lack their interpreted frames. */
+static void start_holder_if_needed(struct sampler *sampler)
+{
+	size_t switches = sampler->plan.source_of_role[SOURCE_HELD_SWITCHES];
+	if (sampler->has_tried_holder || !sampler->interpreters.has_any || switches == NO_SOURCE)
+		return;
+	for (size_t i = 0; i < sampler->set.sources.count; i++)
+		sampler->has_tried_holder |= holder_is_needed_for(&sampler->set.sources.items[i]);
+	struct holder_options options = { .set = &sampler->set,
+					  .switch_source = switches,
+					  .procfs = &sampler->procfs,
+					  .registry = &sampler->interpreters };
+	if (sampler->has_tried_holder)
+		symv_error_destroy(holder_start(&options, &sampler->holder));
+}
+
+/* With a holder, to poll the rings is to be woken by every sample. Only the stacks of waits come fast enough for that.
+ */
+static void await_records(struct sampler *sampler)
+{
+	if (sampler->holder && sampler->plan.source_of_role[SOURCE_WAIT_STACKS] == NO_SOURCE)
+		poll(&(struct pollfd){ sampler->wake, POLLIN }, 1, MIN(patience_ms(sampler), HOLDING_INTERVAL_MS));
+	else
+		ring_set_wait(&sampler->set, sampler->wake, patience_ms(sampler));
+}
+
 static void *run(void *context)
 {
 	struct sampler *sampler = context;
 	thread_hurry();
 	for (;;) {
-		ring_set_wait(&sampler->set, sampler->wake, patience_ms(sampler));
+		await_records(sampler);
 		bell_silence(sampler->wake);
 		if (sampler->stopping)
 			break;
+		start_holder_if_needed(sampler);
 		uint64_t unwatched_ns = ring_set_follow_cpus(&sampler->set, false);
 		if (unwatched_ns)
 			lose_switches(sampler, unwatched_ns);
@@ -283,6 +324,7 @@ struct symv_error *sampler_start(struct sampler *sampler)
 		.plan = &sampler->plan,
 		.set = &sampler->set,
 		.queue = &sampler->queue,
+		.interpreters = &sampler->interpreters,
 	};
 	if (sampler->plan.source_of_role[SOURCE_SWITCHES] != NO_SOURCE)
 		TRY(thread_tracker_create(&tracking, &sampler->tracker));
@@ -321,6 +363,14 @@ const struct queued_sample *sampler_peek(struct sampler *sampler)
 void sampler_pop(struct sampler *sampler)
 {
 	sample_queue_pop(&sampler->queue);
+}
+
+void sampler_add_interpreter(struct sampler *sampler, uint64_t vdso, const struct interpreter *interpreter)
+{
+	bool is_first = !sampler->interpreters.has_any;
+	interpreter_registry_add(&sampler->interpreters, vdso, interpreter);
+	if (is_first)
+		bell_ring(sampler->wake);
 }
 
 void sampler_request_split(struct sampler *sampler)

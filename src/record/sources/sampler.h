@@ -11,6 +11,7 @@
 #include "record/sources/plan.h"
 #include "record/sources/sample_queue.h"
 
+struct interpreter;
 struct sampler;
 
 /* What the options point to must outlive the sampler, except for the target itself and the procfs. */
@@ -32,6 +33,9 @@ uint64_t sampler_collect(struct sampler *sampler);
 /* The oldest collected one, or NULL. It lasts until sampler_pop(). */
 const struct queued_sample *sampler_peek(struct sampler *sampler);
 void sampler_pop(struct sampler *sampler);
+
+/* Has the frames of this interpreter copied from now on, in each process whose vDSO is at that address. */
+void sampler_add_interpreter(struct sampler *sampler, uint64_t vdso, const struct interpreter *interpreter);
 
 /* Asks that the waits which go on be split in two, for the end of a capture. */
 void sampler_request_split(struct sampler *sampler);

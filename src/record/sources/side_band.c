@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "base/time.h"
+#include "stack/interpreter.h"
 
 #define PRIVILEGED_RING_SIZE ((size_t)1 << 20)
 #define PLAIN_RING_SIZE ((size_t)256 << 10) /* leaves the samples most of a user's lockable memory */
@@ -105,6 +106,7 @@ static bool add_mapping(struct feed *feed, const struct perf_record *record)
 		feed->last_jit_pid = origin->pid;
 		feed->is_urgent = true;
 	}
+	feed->is_urgent |= interpreter_may_have_name(mmap->path);
 	return add(feed, change_create_mapping(origin->pid, origin->tid, origin->time_ns, &mapping, mmap->path));
 }
 

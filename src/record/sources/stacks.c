@@ -3,6 +3,7 @@
 #include <sys/uio.h>
 
 #include "base/time.h"
+#include "record/interpreters/holder.h"
 #include "record/sources/deep/reach.h"
 #include "record/sources/deep/stacks.h"
 
@@ -15,7 +16,16 @@ struct recorded_process {
 	const struct process *process;
 	uint32_t tid;
 	struct deep_reader deep;
+	const struct interpreter *interpreter;
+	const struct queued_sample *queued;
+	struct copied_memory *interpreted;
 };
+
+void stack_completer_release(struct stack_completer *completer)
+{
+	unwinder_destroy(completer->unwinder);
+	copied_memory_release(&completer->interpreted);
+}
 
 static struct code_place find_code(struct process_view *view, uint64_t address)
 {
@@ -54,6 +64,19 @@ static size_t read_code(struct process_view *view, uint64_t address, void *ret, 
 	return (size_t)MAX(count, 0);
 }
 
+static bool find_interpreter(struct process_view *view, const struct sample *sample, struct interpreted_thread *ret)
+{
+	struct recorded_process *recorded = container_of(view, struct recorded_process, view);
+	const struct queued_sample *queued = recorded->queued;
+	struct span pieces = queued->deep     ? deep_reader_pieces(&recorded->deep)
+			     : queued->holder ? holder_pieces(queued->holder, &sample->head)
+					      : queued->pieces;
+	*ret = (struct interpreted_thread){ .interpreter = *recorded->interpreter,
+					    .memory = &recorded->interpreted->view,
+					    .state = copied_memory_open(recorded->interpreted, pieces, recorded->tid) };
+	return true;
+}
+
 /* A chain of frame pointers can lead into data, which must not reach the capture. */
 static void drop_data(struct process_view *view, struct sample *sample)
 {
@@ -86,9 +109,10 @@ static bool is_inside_exec(struct process *process, const struct sample *sample,
 	       !code_ranges_find(&process->ranges, address);
 }
 
-struct sample queued_sample_complete(struct unwinder *unwinder, struct process *process,
-				     const struct queued_sample *queued, uint32_t depth_limit)
+struct sample queued_sample_complete(struct stack_completer *completer, struct process *process,
+				     const struct interpreter *interpreter, const struct queued_sample *queued)
 {
+	struct unwinder *unwinder = completer->unwinder;
 	struct sample sample = queued->sample;
 	/* A wait that was not seen to end can be due when its process runs another program. */
 	if (process && sample.head.time_ns < process->started_ns && queued->due_ns > sample.head.time_ns &&
@@ -103,9 +127,13 @@ struct sample queued_sample_complete(struct unwinder *unwinder, struct process *
 			  .time_ns = sample.head.time_ns,
 			  .read_memory = read_memory,
 			  .read_code = read_code,
+			  .find_interpreter = interpreter ? find_interpreter : NULL,
 			  .address_space = process ? process->serial : 0 },
 		.process = process,
 		.tid = sample.head.tid,
+		.interpreter = interpreter,
+		.queued = queued,
+		.interpreted = &completer->interpreted,
 		.deep = { .deep = queued->deep,
 			  .head = &sample.head,
 			  .stack_pointer = unwinder_stack_pointer(unwinder, sample.user) },
@@ -121,7 +149,7 @@ struct sample queued_sample_complete(struct unwinder *unwinder, struct process *
 	    (sample.head.truncation == TRUNCATION_STACK_BYTES || sample.head.truncation == TRUNCATION_COPY_LIMIT))
 		sample_mark_truncated(&sample, TRUNCATION_OTHER_STACK);
 	/* Unless the check of the chain has found a better reason, and cut it there. */
-	if (is_chain && sample.depth >= depth_limit && depth_limit)
+	if (is_chain && sample.depth >= completer->depth_limit && completer->depth_limit)
 		sample_mark_truncated(&sample, TRUNCATION_DEPTH_LIMIT);
 	if (queued->lost_its_stack && (sample.head.flags & SAMPLE_TRUNCATED))
 		sample_mark_truncated(&sample, TRUNCATION_FELL_BEHIND);

@@ -8,6 +8,7 @@
 #include "base/time.h"
 #include "kernel/live/files.h"
 #include "proc/scheduling.h"
+#include "record/interpreters/live.h"
 
 #define STACK_BYTES ((size_t)96 << 10) /* it must fit in the queue of samples */
 #define KERNEL_TEXT_BYTES 4096
@@ -19,6 +20,7 @@ struct stack_reader {
 	struct pool pool;
 	struct live_procfs procfs;
 	bool with_kernel;
+	struct interpreter_registry *interpreters;
 	_Atomic size_t outstanding;
 	_Atomic bool was_refused;
 };
@@ -33,7 +35,8 @@ struct stack_reading {
 	struct stack_result result;
 };
 
-struct symv_error *stack_reader_create(const struct live_procfs *procfs, bool with_kernel, struct stack_reader **ret)
+struct symv_error *stack_reader_create(const struct live_procfs *procfs, bool with_kernel,
+				       struct interpreter_registry *interpreters, struct stack_reader **ret)
 {
 	auto_free struct stack_reader *reader = malloc(sizeof(*reader));
 	if (!reader)
@@ -42,19 +45,21 @@ struct symv_error *stack_reader_create(const struct live_procfs *procfs, bool wi
 		.pool = { .name = "symv-blocked", .thread_limit = READER_THREAD_LIMIT, .hurries = true },
 		.procfs = *procfs,
 		.with_kernel = with_kernel,
+		.interpreters = interpreters,
 	};
 	TRY(pool_start(&reader->pool));
 	*ret = take_ptr(reader);
 	return NULL;
 }
 
-void stack_reader_destroy(struct stack_reader *reader)
+bool stack_reader_destroy(struct stack_reader *reader)
 {
 	/* A thread that hangs may wake at any time, and use it. */
 	if (!reader || !pool_wait(&reader->pool, monotonic_ns() + STOPPING_PATIENCE_NS))
-		return;
+		return !reader;
 	pool_stop(&reader->pool);
 	free(reader);
+	return true;
 }
 
 void stack_reader_wait(struct stack_reader *reader, uint64_t until_ns)
@@ -84,6 +89,20 @@ static uint64_t list_registers(const struct live_stop *stop, uint64_t *ret)
 	return mask;
 }
 
+static void copy_interpreted(const struct stack_reading *reading, struct buffer *pieces)
+{
+	struct stack_reader *reader = reading->reader;
+	auto_free struct live_copier *copier = reader->interpreters->has_any ? calloc(1, sizeof(*copier)) : NULL;
+	if (!copier)
+		return;
+	copier->procfs = &reader->procfs;
+	copier->registry = reader->interpreters;
+	scoped(live_thread_release) struct live_thread thread = { .pid = reading->pid, .tid = reading->tid };
+	if (!live_copier_copy(copier, &thread, pieces))
+		pieces->size = 0;
+	live_copier_release(copier);
+}
+
 static struct queued_sample *read_stack(const struct stack_reading *reading, int thread, const struct live_stop *stop)
 {
 	auto_free uint8_t *room = malloc(STACK_BYTES + KERNEL_TEXT_BYTES);
@@ -95,7 +114,10 @@ static struct queued_sample *read_stack(const struct stack_reading *reading, int
 	uint64_t registers[3];
 	struct user_state user = { list_registers(stop, registers), registers };
 	struct frame place = frame_at(FRAME_USER, stop->program_counter, false);
+	scoped(buffer_release) struct buffer pieces = { 0 };
 	if (stop->program_counter) {
+		copy_interpreted(reading, &pieces);
+		queued.pieces = buffer_span(&pieces);
 		/* NOLINTNEXTLINE(performance-no-int-to-ptr): it is an address in the other process. */
 		struct iovec ours = { room, STACK_BYTES },
 			     theirs = { (void *)(uintptr_t)stop->stack_pointer, STACK_BYTES };

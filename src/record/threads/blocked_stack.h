@@ -5,6 +5,7 @@
 #pragma once
 
 #include "proc/procfs.h"
+#include "record/interpreters/registry.h"
 #include "record/sources/sample_queue.h"
 
 enum stack_finding {
@@ -28,8 +29,9 @@ struct stack_reader;
 struct stack_reading;
 
 must_check struct symv_error *stack_reader_create(const struct live_procfs *procfs, bool with_kernel,
-						  struct stack_reader **ret);
-void stack_reader_destroy(struct stack_reader *reader);
+						  struct interpreter_registry *interpreters, struct stack_reader **ret);
+/* False, with nothing freed, if a reading hangs. */
+bool stack_reader_destroy(struct stack_reader *reader);
 /* Until all readings are done, or that time. */
 void stack_reader_wait(struct stack_reader *reader, uint64_t until_ns);
 /* Whether a stack was refused for lack of privileges. Any thread may ask. */

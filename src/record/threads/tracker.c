@@ -65,7 +65,8 @@ static struct symv_error *set_up(struct thread_tracker *tracker)
 	cpu_time_begin(tracker, tracker->trusted_from_ns);
 	tracker->pace = pace_begin(has_wait_stacks(tracker), tracker->trusted_from_ns);
 	if (has_waits(tracker))
-		TRY(stack_reader_create(options->procfs, !options->plan->facts.lacks_kernel, &tracker->stack_reader));
+		TRY(stack_reader_create(options->procfs, !options->plan->facts.lacks_kernel, options->interpreters,
+					&tracker->stack_reader));
 	if (options->target->kind != TARGET_COMMAND)
 		return list_threads(tracker);
 	add_command(tracker);
@@ -94,17 +95,18 @@ struct symv_error *thread_tracker_create(const struct tracker_options *options, 
 	return err;
 }
 
-void thread_tracker_destroy(struct thread_tracker *tracker)
+bool thread_tracker_destroy(struct thread_tracker *tracker)
 {
 	if (!tracker)
-		return;
+		return true;
 	while (tracker->threads.count)
 		thread_remove(tracker, tracker->threads.items[0]);
-	stack_reader_destroy(tracker->stack_reader);
+	bool has_ended = stack_reader_destroy(tracker->stack_reader);
 	free(tracker->threads.items);
 	map_release(&tracker->thread_of_tid);
 	map_release(&tracker->tid_of_kernel_tid);
 	free(tracker);
+	return has_ended;
 }
 
 bool thread_tracker_was_refused_stacks(const struct thread_tracker *tracker)
@@ -205,7 +207,7 @@ static void take_switch(struct thread_tracker *tracker, const struct perf_record
 	cpu_time_stop(tracker, thread, origin->time_ns);
 	if (wait->began_ns && !wait->cause.state && (record->header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT))
 		wait->cause.state = WAIT_RUNNABLE;
-	tracker->lacks_stacks |= has_waits(tracker) && !wait->stack;
+	tracker->lacks_stacks |= has_waits(tracker) && (!wait->stack || tracker->options.interpreters->has_any);
 }
 
 static uint32_t raw_field(struct span raw, uint32_t offset)

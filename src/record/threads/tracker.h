@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "record/interpreters/registry.h"
 #include "record/sources/plan.h"
 #include "record/sources/sample_queue.h"
 
@@ -17,13 +18,15 @@ struct tracker_options {
 	const struct sample_plan *plan;
 	struct ring_set *set; /* it is enabled */
 	struct sample_queue *queue;
+	struct interpreter_registry *interpreters;
 };
 
 /* It belongs to the thread that drains the rings. */
 struct thread_tracker;
 
 must_check struct symv_error *thread_tracker_create(const struct tracker_options *options, struct thread_tracker **ret);
-void thread_tracker_destroy(struct thread_tracker *tracker);
+/* False if a thread of it hangs, and may yet use what the options point to. */
+bool thread_tracker_destroy(struct thread_tracker *tracker);
 /* Whether a blocked thread could not be read for lack of privileges. Any thread may ask. */
 bool thread_tracker_was_refused_stacks(const struct thread_tracker *tracker);
 

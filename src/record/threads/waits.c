@@ -50,6 +50,22 @@ static void emit(struct thread_tracker *tracker, const struct thread *thread, co
 	sample_queue_push(tracker->options.queue, &queued);
 }
 
+/* The stack from the switch has all registers, and the kernel's own addresses. It lacks only interpreted frames. */
+static void take_stack(struct wait *wait, struct stack_result *result)
+{
+	if (!wait->stack) {
+		wait->stack = take_ptr(result->stack);
+	} else if (result->stack && result->stack->pieces.size) {
+		struct queued_sample both = *wait->stack;
+		both.pieces = result->stack->pieces;
+		struct queued_sample *copy = queued_sample_copy(&both);
+		if (!copy)
+			return;
+		free(wait->stack);
+		wait->stack = copy;
+	}
+}
+
 /* A reading belongs to the wait if the thread's count of runs says so, or if the wait is known to have outlasted it. */
 static void take_reading(struct wait *wait, uint64_t time_ns)
 {
@@ -59,7 +75,7 @@ static void take_reading(struct wait *wait, uint64_t time_ns)
 	if (result->finding == FOUND_BLOCKED && (!wait->runs || wait->runs == result->runs)) {
 		wait->is_presumed = false;
 		wait->cause.state = (uint8_t)result->state;
-		wait->stack = wait->stack ?: take_ptr(result->stack);
+		take_stack(wait, result);
 		wait->next_reading_ns = UINT64_MAX;
 	} else if (result->finding == FOUND_GONE && time_ns > wait->began_ns + NS_PER_SECOND) {
 		wait->is_presumed = true; /* it has ended unseen */
@@ -112,12 +128,12 @@ void wait_add_bare(struct thread_tracker *tracker, const struct thread *thread, 
 }
 
 /* A thread that waits for a CPU cannot be read. */
-static bool lacks_something(const struct wait *wait)
+static bool lacks_something(const struct thread_tracker *tracker, const struct wait *wait)
 {
 	if (!wait->began_ns || wait->next_reading_ns == UINT64_MAX)
 		return false;
 	return wait->is_presumed || wait->cause.state == WAIT_UNKNOWN ||
-	       (!wait->stack && wait->cause.state != WAIT_RUNNABLE);
+	       ((!wait->stack || tracker->options.interpreters->has_any) && wait->cause.state != WAIT_RUNNABLE);
 }
 
 void waits_read_stacks(struct thread_tracker *tracker, uint64_t time_ns)
@@ -136,7 +152,7 @@ void waits_read_stacks(struct thread_tracker *tracker, uint64_t time_ns)
 			continue;
 		}
 		take_reading(wait, time_ns);
-		if (!lacks_something(wait) || wait->reading || time_ns < wait->next_reading_ns)
+		if (!lacks_something(tracker, wait) || wait->reading || time_ns < wait->next_reading_ns)
 			continue;
 		uint64_t age_ns = time_ns > wait->began_ns ? time_ns - wait->began_ns : 0;
 		if (age_ns < LEAST_AGE_TO_READ_NS || (age_ns < LONG_WAIT_NS && young_count++ >= YOUNG_READING_LIMIT)) {

@@ -1,4 +1,7 @@
-/* Runs in the interrupt that takes a sample, and sends the pages of the user stack that the sample itself lacks. */
+/*
+ * Runs in the interrupt that takes a sample. It sends the pages of the user stack that the sample itself lacks, and the
+ * frames of an interpreter.
+ */
 #include <linux/bpf.h>
 #include <linux/perf_event.h>
 #include <stdbool.h>
@@ -7,6 +10,7 @@
 #include <bpf/bpf_helpers.h>
 
 #include "record/sources/deep/layout.h"
+#include "stack/python/copy.bpf.h"
 
 #define KERNEL_TYPE __attribute__((preserve_access_index))
 #define KEEP_SAMPLE 1
@@ -24,10 +28,23 @@ enum {
 
 struct mm_struct {
 	unsigned long start_stack;
+	struct {
+		void *vdso;
+	} KERNEL_TYPE context;
+} KERNEL_TYPE;
+
+struct upid {
+	int nr;
+} KERNEL_TYPE;
+
+struct pid {
+	unsigned int level;
+	struct upid numbers[1];
 } KERNEL_TYPE;
 
 struct task_struct {
 	struct mm_struct *mm;
+	struct pid *thread_pid;
 } KERNEL_TYPE;
 
 struct thread_struct___x86 {
@@ -78,6 +95,13 @@ struct {
 	__uint(value_size, sizeof(struct deep_shared));
 } symv_shared SEC(".maps");
 
+/* It has an entry for each CPU. An array of the kind that is made for this allows none so large. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct piece_writer));
+} symv_writers SEC(".maps");
+
 struct copying {
 	struct deep_origin origin;
 	__u64 stack_pointer;
@@ -97,15 +121,6 @@ static __always_inline bool is_in_map_call(const struct pt_regs *registers, __u6
 	__u32 command = is_x86() ? registers->di : registers->orig_x0;
 	return number == bpf_call_number && ((command >= BPF_MAP_LOOKUP_ELEM && command <= BPF_MAP_DELETE_ELEM) ||
 					     (command >= BPF_MAP_LOOKUP_BATCH && command <= BPF_MAP_DELETE_BATCH));
-}
-
-/* Zero if it cannot be read. */
-static __always_inline __u64 user_word(__u64 address)
-{
-	__u64 word = 0;
-	if (address >= DEEP_PAGE_SIZE && address >> 56 == 0)
-		bpf_probe_read_user(&word, sizeof(word), (void *)address);
-	return word;
 }
 
 static __always_inline __u64 thread_pointer(struct task_struct *task)
@@ -202,6 +217,51 @@ static __always_inline void send_pages(struct copying *copying, __u64 start, __u
 		bpf_loop((start + size - 1 - copying->first_page) / DEEP_PAGE_SIZE + 1, send_page, copying, 0);
 }
 
+_Static_assert(WRITER_HEAD_WORDS * sizeof(__u64) == __builtin_offsetof(struct deep_record, bytes), "a record's head");
+
+static void send_pieces(struct piece_writer *writer)
+{
+	__u64 size = sizeof(writer->head) + writer->used;
+	writer->used = 0;
+	barrier_var(size);
+	for (int i = 0; i < RESERVE_TRIES && size <= sizeof(writer->head) + sizeof(writer->bytes); i++) {
+		if (bpf_ringbuf_output(&symv_pages, writer->head, size, BPF_RB_NO_WAKEUP) == 0)
+			return;
+	}
+}
+
+/* As the thread itself knows it. */
+static __always_inline __u32 inner_tid(struct task_struct *task)
+{
+	struct pid *pid = BPF_CORE_READ(task, thread_pid);
+	struct upid *number = (void *)pid + bpf_core_field_offset(pid->numbers) +
+			      BPF_CORE_READ(pid, level) * bpf_core_type_size(struct upid);
+	return BPF_CORE_READ(number, nr);
+}
+
+/* Sends a record even for a thread without frames, so that no other sample's is taken for this one's. */
+static __always_inline bool copy_interpreted(struct task_struct *task, struct deep_shared *shared,
+					     const struct copying *copying)
+{
+	__u64 key = (__u64)BPF_CORE_READ(task, mm, context.vdso);
+	const struct interpreter_slot *slot = interpreter_slot_find(&shared->interpreters, key);
+	struct piece_writer *writer = slot ? bpf_map_lookup_elem(&symv_writers, &(__u32){ copying->origin.cpu }) : NULL;
+	if (!writer)
+		return false;
+	struct deep_record *head = (void *)writer->head;
+	head->origin = copying->origin;
+	head->stack_pointer = copying->stack_pointer;
+	head->address = DEEP_PIECES;
+	writer->used = 0;
+	for (int i = 0; i < SEEN_SLOTS; i++)
+		((volatile __u64 *)writer->seen)[i] = 0;
+	__u64 *state = &shared->thread_states[copying->origin.tid % DEEP_THREAD_SLOTS];
+	if (slot->facts.language == INTERPRETER_PYTHON)
+		*state = python_copy(writer, &slot->facts, inner_tid(task), *state);
+	send_pieces(writer);
+	return true;
+}
+
 SEC("perf_event")
 int symv_deep_stack(void *context)
 {
@@ -231,9 +291,10 @@ int symv_deep_stack(void *context)
 		copying.sampled_end = 0;
 		send_pages(&copying, start, user_word(waiting + G_STACK_HIGH) - start);
 	}
-	if (!copying.sent && (waiting || (size > shared->copied_bytes && size <= DEEP_STACK_LIMIT)))
+	bool is_interpreted = copy_interpreted(task, shared, &copying);
+	if (!copying.sent && !is_interpreted && (waiting || (size > shared->copied_bytes && size <= DEEP_STACK_LIMIT)))
 		shared->last_empty_ns = copying.origin.time_ns;
-	if (copying.sent && bpf_ringbuf_query(&symv_pages, BPF_RB_AVAIL_DATA) >= shared->wake_bytes)
+	if ((copying.sent || is_interpreted) && bpf_ringbuf_query(&symv_pages, BPF_RB_AVAIL_DATA) >= shared->wake_bytes)
 		bpf_ringbuf_output(&symv_pages, &size, sizeof(size), BPF_RB_FORCE_WAKEUP);
 	return KEEP_SAMPLE;
 }

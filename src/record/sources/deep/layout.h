@@ -1,7 +1,7 @@
 /* What the BPF program and the recorder share. */
 #pragma once
 
-#include <linux/types.h>
+#include "record/interpreters/slots.h"
 
 enum {
 	DEEP_PAGE_SIZE = 4096,
@@ -9,6 +9,8 @@ enum {
 	DEEP_STACK_LIMIT = 1 << 20,
 	DEEP_HINT_SLOTS = 1 << 12,
 	DEEP_HINT_SHIFT = 16,
+	DEEP_THREAD_SLOTS = 1 << 12,
+	DEEP_PIECES = 1, /* in place of an address: the bytes are pieces of an interpreter's memory, of any length */
 };
 
 /* The interrupt in which a page was copied. */
@@ -40,6 +42,8 @@ struct deep_shared {
 	__u64 saw_map_call;
 	__u64 last_empty_ns; /* when no page of a deep stack could be sent */
 	struct deep_hint hints[DEEP_HINT_SLOTS];
+	__u64 thread_states[DEEP_THREAD_SLOTS]; /* by tid: where an interpreter had the thread last time */
+	struct interpreter_slots interpreters;
 };
 
 static inline __u64 deep_hint_key(__u32 pid, __u64 stack_pointer)

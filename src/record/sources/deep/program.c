@@ -30,6 +30,7 @@ static _Alignas(uint64_t) const uint8_t object_bytes[] = {
 
 #define LIBBPF_FUNCTIONS(X) \
 	X(libbpf_set_print) \
+	X(libbpf_num_possible_cpus) \
 	X(bpf_object__open_mem) \
 	X(bpf_object__load) \
 	X(bpf_object__close) \
@@ -58,7 +59,10 @@ static void *map_memory(int fd, size_t size, int protection, size_t offset)
 static bool load_object(const struct libbpf *lib, struct bpf_object *object, struct deep_program *program)
 {
 	struct bpf_map *ring = lib->bpf_object__find_map_by_name(object, "symv_pages");
-	if (lib->bpf_map__set_max_entries(ring, (uint32_t)program->ring_size) || lib->bpf_object__load(object))
+	struct bpf_map *writers = lib->bpf_object__find_map_by_name(object, "symv_writers");
+	if (lib->bpf_map__set_max_entries(ring, (uint32_t)program->ring_size) ||
+	    lib->bpf_map__set_max_entries(writers, (uint32_t)lib->libbpf_num_possible_cpus()) ||
+	    lib->bpf_object__load(object))
 		return false;
 	int shared = lib->bpf_map__fd(lib->bpf_object__find_map_by_name(object, "symv_shared"));
 	int code = lib->bpf_program__fd(lib->bpf_object__find_program_by_name(object, "symv_deep_stack"));
@@ -138,8 +142,7 @@ void deep_program_release(struct deep_program *program)
 	close_scoped(&program->ring);
 }
 
-void deep_program_drain(struct deep_program *program, void (*visit)(void *context, const struct deep_record *record),
-			void *context)
+void deep_program_drain(struct deep_program *program, deep_record_visitor *visit, void *context)
 {
 	const uint8_t *bytes = (const uint8_t *)program->produced + program->page_size;
 	for (uint64_t position = *program->consumed, end = *program->produced; position < end;) {
@@ -148,9 +151,10 @@ void deep_program_drain(struct deep_program *program, void (*visit)(void *contex
 		if (length & BPF_RINGBUF_BUSY_BIT)
 			return;
 		/* The others were discarded, or only woke us. */
-		if (length == sizeof(struct deep_record))
-			visit(context, (const struct deep_record *)(header + BPF_RINGBUF_HDR_SZ));
-		position += BPF_RINGBUF_HDR_SZ + (length & ~(uint32_t)BPF_RINGBUF_DISCARD_BIT);
+		if (!(length & BPF_RINGBUF_DISCARD_BIT) && length >= offsetof(struct deep_record, bytes))
+			visit(context, (const struct deep_record *)(header + BPF_RINGBUF_HDR_SZ),
+			      length - offsetof(struct deep_record, bytes));
+		position += BPF_RINGBUF_HDR_SZ + (length & ~(uint32_t)BPF_RINGBUF_DISCARD_BIT); /* whole words */
 		atomic_store_explicit(program->consumed, position, memory_order_release);
 	}
 }

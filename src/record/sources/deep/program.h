@@ -7,6 +7,9 @@
 
 #include "record/sources/deep/layout.h"
 
+/* `size` is that of the record's bytes. */
+typedef void deep_record_visitor(void *context, const struct deep_record *record, size_t size);
+
 struct deep_program {
 	int fd;
 	int ring; /* can be polled */
@@ -23,8 +26,7 @@ bool deep_program_load(uint32_t copied_bytes, struct deep_program *ret);
 void deep_program_release(struct deep_program *program);
 
 /* Visits the records that are ready, and gives their room back. */
-void deep_program_drain(struct deep_program *program, void (*visit)(void *context, const struct deep_record *record),
-			void *context);
+void deep_program_drain(struct deep_program *program, deep_record_visitor *visit, void *context);
 
 /*
  * The kernel drops the samples of an event that has a program while it runs a kprobe's or tracepoint's program, or a

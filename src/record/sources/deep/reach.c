@@ -27,16 +27,11 @@ void stack_reach_plan(const struct stack_reach *reach, struct ring_source *sourc
 	}
 }
 
-static bool runs_program(const struct ring_source *source)
-{
-	return source->program && !source->uses_spares;
-}
-
 void stack_reach_take_sample(struct stack_reach *reach, const struct ring_source *source, struct queued_sample *queued)
 {
-	queued->deep = runs_program(source) ? reach->deep : NULL;
+	queued->deep = ring_source_runs_program(source) ? reach->deep : NULL;
 	queued->reach = source->has_spares && !source->program ? reach : NULL;
-	reach->has_program_in_kernel |= runs_program(source) && source->has_spares;
+	reach->has_program_in_kernel |= ring_source_runs_program(source) && source->has_spares;
 }
 
 void stack_reach_note_loss(struct stack_reach *reach)

@@ -5,6 +5,7 @@
 
 #include "base/containers/array.h"
 #include "base/hash.h"
+#include "base/io/buffer.h"
 #include "base/threads/thread.h"
 #include "base/time.h"
 #include "record/sources/deep/program.h"
@@ -27,6 +28,7 @@ struct deep_copy {
 	struct deep_origin origin;
 	uint64_t stack_pointer;
 	ARRAY(struct page *) pages;
+	struct buffer pieces;
 };
 
 struct copy_list {
@@ -93,10 +95,16 @@ static struct deep_copy *copy_for(struct deep_stacks *deep, const struct deep_re
 	return list->last = copy;
 }
 
-static void keep_record(void *context, const struct deep_record *record)
+static void keep_record(void *context, const struct deep_record *record, size_t size)
 {
 	struct deep_stacks *deep = context;
 	struct deep_copy *copy = deep->held_bytes < HELD_BYTES_LIMIT ? copy_for(deep, record) : NULL;
+	if (copy && record->address == DEEP_PIECES) {
+		size_t before = copy->pieces.size;
+		buffer_append(&copy->pieces, span_of(record->bytes, size));
+		deep->held_bytes += copy->pieces.size - before;
+		return;
+	}
 	struct page *page = copy ? find_page(deep, record) : NULL;
 	if (page && array_append(&copy->pages, page)) {
 		page->users++;
@@ -112,8 +120,9 @@ static void drop_first(struct deep_stacks *deep, struct copy_list *list)
 	list->first = copy->next;
 	for (size_t i = 0; i < copy->pages.count; i++)
 		release_page(deep, copy->pages.items[i]);
-	deep->held_bytes -= sizeof(*copy) + copy->pages.count * sizeof(struct page *);
+	deep->held_bytes -= sizeof(*copy) + copy->pages.count * sizeof(struct page *) + copy->pieces.size;
 	free(copy->pages.items);
+	buffer_release(&copy->pieces);
 	free(copy);
 }
 
@@ -176,6 +185,11 @@ int deep_stacks_program(const struct deep_stacks *deep)
 	return deep->program.fd;
 }
 
+struct interpreter_slots *deep_stacks_interpreters(const struct deep_stacks *deep)
+{
+	return &deep->program.shared->interpreters;
+}
+
 bool deep_stacks_would_hide_samples(struct deep_stacks *deep)
 {
 	return deep_program_would_hide_samples(&deep->program);
@@ -219,11 +233,22 @@ static const struct page *page_at(struct deep_reader *reader, uint64_t address)
 	return NULL;
 }
 
-bool deep_reader_read(struct deep_reader *reader, uint64_t address, void *ret, size_t size)
+static void look_for_copy(struct deep_reader *reader)
 {
 	if (!reader->has_looked)
 		reader->copy = find_copy(reader);
 	reader->has_looked = true;
+}
+
+struct span deep_reader_pieces(struct deep_reader *reader)
+{
+	look_for_copy(reader);
+	return reader->copy ? buffer_span(&reader->copy->pieces) : span_of(NULL, 0);
+}
+
+bool deep_reader_read(struct deep_reader *reader, uint64_t address, void *ret, size_t size)
+{
+	look_for_copy(reader);
 	const struct page *page = address % DEEP_PAGE_SIZE + size <= DEEP_PAGE_SIZE ? page_at(reader, address) : NULL;
 	if (address - reader->stack_pointer < DEEP_STACK_LIMIT) {
 		reader->has_missed |= !page;

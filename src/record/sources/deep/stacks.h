@@ -16,6 +16,8 @@ void deep_stacks_destroy(struct deep_stacks *deep);
 
 /* To attach to the sampling events. */
 int deep_stacks_program(const struct deep_stacks *deep);
+/* The program copies the frames of the interpreters that are entered here. */
+struct interpreter_slots *deep_stacks_interpreters(const struct deep_stacks *deep);
 /* Whether events with the program would now lose samples of the kernel. One thread may ask, again and again. */
 bool deep_stacks_would_hide_samples(struct deep_stacks *deep);
 
@@ -34,5 +36,7 @@ struct deep_reader {
 
 /* Fails unless the bytes were copied with this very sample. */
 bool deep_reader_read(struct deep_reader *reader, uint64_t address, void *ret, size_t size);
+/* What was copied of an interpreter's memory with this very sample, if anything. */
+struct span deep_reader_pieces(struct deep_reader *reader);
 /* Call it for every sample. Tells the program what the walk has shown of this stack's size. */
 void deep_reader_finish(struct deep_reader *reader);

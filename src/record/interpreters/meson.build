@@ -1,0 +1,6 @@
+sources += files(
+  'copy.c',
+  'holder.c',
+  'live.c',
+  'registry.c',
+)

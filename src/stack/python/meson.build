@@ -1,0 +1,6 @@
+sources += files(
+  'build.c',
+  'frames.c',
+  'lines.c',
+  'objects.c',
+)
