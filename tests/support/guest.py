@@ -35,6 +35,7 @@ _PRELUDE = """\
 step() {
     local name=$1 status=0
     shift
+    echo "guest: $name at $(cut -d' ' -f1 /proc/uptime) s" >/dev/console
     "$@" >"/out/$name.stdout" 2>"/out/$name.stderr" || status=$?
     echo $status >"/out/$name.status"
 }

@@ -60,8 +60,8 @@ def judge(samples, log):
     for sample in samples:
         if not log["start"] <= float(sample["time"]) <= log["end"]:
             continue
-        is_whole = not sample.get("truncated") and all(entry["frames"] for entry in sample["stack"]
-                                                       if entry.get("object") == "[python]")
-        fault = _fault_in_sample(sample, log) if is_whole or python_frames(sample) else None
-        tally.add(fault or ("right" if is_whole and python_frames(sample) else None), "right")
+        frames = python_frames(sample)
+        is_whole = frames and frames[-1]["function"].endswith(("<module>", "_bootstrap")) and all(
+            entry["frames"] for entry in sample["stack"] if entry.get("object") == "[python]")
+        tally.add(frames and _fault_in_sample(sample, log) or ("right" if is_whole else None), "right")
     return tally
