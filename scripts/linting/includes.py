@@ -29,7 +29,7 @@ MAY_INCLUDE = {
     "input": "model identity elf capture perf kernel kernel/live",
     "kernel/names": "model identity elf kernel kernel/live store resolve profile",
     "resolve": "model identity proc bpf timeline symbols store input kernel/names",
-    "profile": "model timeline profile/query stack resolve kernel/names",
+    "profile": "model capture timeline profile/query stack resolve kernel/names",
     "profile/query": "model",
     "annotate": "model elf disasm kernel kernel/names timeline store symbols resolve profile/query",
     "output": "model profile/query",

@@ -17,6 +17,7 @@ ROOT = Path(__file__).resolve().parents[2]
 C_SUFFIXES = (".c", ".h", ".cc", ".cpp")
 STRICT_WARNINGS = ["-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Werror"]
 FILES_PER_FORMAT_JOB = 50
+PAGE_SCRIPT = Path("src/output/page/script")
 
 Job = tuple[list[str], Path]  # a command and its working directory
 
@@ -71,6 +72,8 @@ def c_jobs(files: list[Path], build: Path) -> Iterator[Job]:
 
 def script_jobs(files: list[Path]) -> Iterator[Job]:
     python = [str(path) for path in files if path.suffix == ".py"]
+    if any(path.is_relative_to(PAGE_SCRIPT) for path in files):
+        yield ["tsc", "--project", str(PAGE_SCRIPT)], ROOT
     typed = [name for name in python if not name.startswith("tests/")]
     for command, chosen in ((["mypy", "--no-error-summary"], typed),
                             (["flake8"], python),

@@ -82,3 +82,19 @@ void json_known_bytes(struct json *json, const char *key, struct span bytes)
 	format_hex_bytes(json->out, bytes);
 	buffer_u8(json->out, '"');
 }
+
+void json_base64(struct json *json, const char *key, struct span bytes)
+{
+	static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+	json_key(json, key);
+	buffer_u8(json->out, '"');
+	for (size_t i = 0; i < bytes.size; i += 3) {
+		size_t count = MIN(bytes.size - i, 3);
+		uint32_t group = 0;
+		for (size_t j = 0; j < count; j++)
+			group |= (uint32_t)bytes.data[i + j] << (16 - 8 * j);
+		for (size_t j = 0; j < 4; j++)
+			buffer_u8(json->out, (uint8_t)(j <= count ? digits[group >> (18 - 6 * j) & 0x3f] : '='));
+	}
+	buffer_u8(json->out, '"');
+}

@@ -93,6 +93,8 @@ void json_text(struct json *json, const char *key, struct span text);
 /* As format_name() shows it, for a reader who would print it. NULL is the empty string. */
 void json_shown_name(struct json *json, const char *key, const char *name);
 
+void json_base64(struct json *json, const char *key, struct span bytes);
+
 /* These are strings, since such numbers can pass 2^53. */
 void json_hex(struct json *json, const char *key, uint64_t value);
 void json_seconds(struct json *json, const char *key, uint64_t time_ns);

@@ -2,7 +2,6 @@ sources += files(
   'choices.c',
   'folded.c',
   'gzip.c',
-  'html.c',
   'json.c',
   'jsonl.c',
   'location.c',
@@ -20,10 +19,4 @@ sources += files(
 )
 subdir('annotation')
 subdir('firefox')
-
-sources += custom_target('page.c',
-  input: ['page/embed.py', 'page/page.html'],
-  depend_files: files('page/page.css', 'page/profile.js', 'page/flame.js', 'page/table.js', 'page/page.js'),
-  output: 'page.c',
-  command: [find_program('python3'), '@INPUT0@', '@OUTPUT@', '@INPUT1@'],
-)
+subdir('page')

@@ -11,7 +11,10 @@ static const struct output_format formats[] = {
 	  OUTPUT_NEEDS_SAMPLES | OUTPUT_NEEDS_TEXT | OUTPUT_NEEDS_LINES,
 	  output_jsonl },
 	{ "pprof", { ".pprof", ".pb.gz", ".prof" }, OUTPUT_NEEDS_LINES | OUTPUT_BINARY, output_pprof },
-	{ "html", { ".html", ".htm" }, OUTPUT_NEEDS_LINES | OUTPUT_COMPARES | OUTPUT_FOLDS_INTERPRETERS, output_html },
+	{ "html",
+	  { ".html", ".htm" },
+	  OUTPUT_NEEDS_SAMPLES | OUTPUT_NEEDS_LINES | OUTPUT_SHOWS_CODE | OUTPUT_COMPARES | OUTPUT_FOLDS_INTERPRETERS,
+	  output_html },
 	{ "firefox", { ".json", ".json.gz" }, OUTPUT_NEEDS_SAMPLES | OUTPUT_NEEDS_LINES, output_firefox },
 	{ "svg", { ".svg" }, OUTPUT_FOLDS_INTERPRETERS, output_svg },
 };

@@ -31,6 +31,7 @@ struct summary {
 	bool is_strict;
 	bool is_of_captures;
 	bool is_of_cores;
+	bool is_shrunk;
 	bool has_kernel_names;
 	unsigned int unwatched; /* enum unwatched_code */
 	uint64_t samples;
@@ -308,9 +309,13 @@ struct symv_error *summary_visit(const struct profile *profile, size_t group_lim
 	for (size_t i = 0; i < profile->recording_count; i++)
 		summary.is_of_captures &= profile->recordings[i]->format == RECORDING_CAPTURE;
 	summary.is_of_cores = profile->recording_count && profile->recordings[0]->format == RECORDING_CORE;
+	summary.is_shrunk = profile->recording_count && profile->recordings[0]->is_shrunk;
 	TRY(count_profile(&summary, profile));
 	for (size_t i = 0; i < profile->note_count; i++)
 		visit(context, profile->notes[i], NULL);
+	if (summary.is_shrunk && summary.groups.count)
+		visit(context, "the capture is shrunk, so its names are final",
+		      "follow the remedies below when you shrink the original");
 	tell_unnamed(&summary, group_limit);
 	tell_evidence(&summary, SYMV_EVIDENCE_SNAPSHOT, "with changes unwatched", remedy_for_snapshots(&summary));
 	tell_evidence(&summary, SYMV_EVIDENCE_FORCED, "which may be wrong", "without --force they stay unnamed");

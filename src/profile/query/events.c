@@ -173,3 +173,15 @@ const char *count_state_name(const struct profile *profile, const struct profile
 		return "running";
 	return wait_state_name(count->state) ?: "waiting";
 }
+
+bool event_is_of_whole_runs(const struct reported_event *event)
+{
+	bool whole = event_amounts_compare(event);
+	for (enum side side = 0; whole && side < SIDE_COUNT; side++) {
+		const struct profile *profile = event->sides[side].profile;
+		const struct recording *recording = profile->recordings[0];
+		whole = profile->recording_count == 1 && recording->format == RECORDING_CAPTURE && recording->command &&
+			!recording->all_processes;
+	}
+	return whole;
+}

@@ -66,6 +66,8 @@ static inline bool event_is_timed(const struct event_side *side)
 
 /* Whether the weights of the two sides are amounts of one thing, as cycles and nanoseconds are not. */
 bool event_amounts_compare(const struct reported_event *event);
+/* Two runs of a command did one job, so their times compare. Other recordings last as long as their user chose. */
+bool event_is_of_whole_runs(const struct reported_event *event);
 /* "sleeping", or NULL if it is unknown. */
 const char *wait_state_name(enum wait_state state);
 /* The same, or "running" or "waiting". */

@@ -112,19 +112,6 @@ static int compare_by_added_weight(const void *a, const void *b)
 	return order ? order : compare_by_share(a, b);
 }
 
-/* Two runs of a command did one job, so their times compare. Other recordings last as long as their user chose. */
-static bool are_whole_runs(const struct reported_event *event)
-{
-	bool whole = event_amounts_compare(event);
-	for (enum side side = 0; whole && side < SIDE_COUNT; side++) {
-		const struct profile *profile = event->sides[side].profile;
-		const struct recording *recording = profile->recordings[0];
-		whole = profile->recording_count == 1 && recording->format == RECORDING_CAPTURE && recording->command &&
-			!recording->all_processes;
-	}
-	return whole;
-}
-
 struct symv_error *share_table_fill(struct share_table *table, const struct reported_event *event)
 {
 	auto_array ARRAY(struct keyed) order = { 0 }; /* of the counts of both sides, by group */
@@ -148,9 +135,9 @@ struct symv_error *share_table_fill(struct share_table *table, const struct repo
 			TRY(end_group(table, event, (uint32_t)order.items[i].key));
 	}
 	array_sort(table->rows.items, table->rows.count, sizeof(struct share_row),
-		   !table->labels.comparing ? compare_by_share
-		   : are_whole_runs(event)  ? compare_by_added_weight
-					    : compare_by_growth);
+		   !table->labels.comparing        ? compare_by_share
+		   : event_is_of_whole_runs(event) ? compare_by_added_weight
+						   : compare_by_growth);
 	return NULL;
 }
 
