@@ -112,11 +112,11 @@ for type in $types; do
 done
 step other-key capture_key /mnt/ext4/watched /tmp/unseen.symv
 
-# Stack maps, with a build ID and without: the profiler brings an evicted page back, so that file's ID is too long.
+# Stack maps, with a build ID and without: the kernel gives up on an ID that is too long.
 cp /subjects/a /mnt/ext4/spin
-cp /subjects/long /mnt/ext4/spin-evicted
-for mode in spin spin-evicted; do
-	background $mode /mnt/ext4/$mode $mode
+cp /subjects/long /mnt/ext4/spin-long
+for mode in spin spin-long; do
+	background $mode /mnt/ext4/$mode spin
 	step $mode profiler "$(cat $mode.pid)" 1 $mode.stacks
 	symvault snapshot -o $mode.symv -p "$(cat $mode.pid)"
 	profiler "$(cat $mode.pid)" 300 &

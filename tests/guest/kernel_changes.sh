@@ -5,6 +5,9 @@ forever=1000000
 # An emulated sample is costly, and one with a copy of the stack far more so.
 sampling="-F 199 --call-graph fp --thin"
 churners=
+# A new kernel lets user space have only a few of its hashes.
+modprobe af_alg
+[ ! -e /proc/sys/crypto/af_alg_restrict ] || echo 0 >/proc/sys/crypto/af_alg_restrict
 
 await() { until "$@"; do sleep 0.02; done; }
 last_lines() { tail -c 65536 "$1" | tail -n +2; }

@@ -2,7 +2,8 @@
 # The scenario of test_kernel_frames.py.
 cat /proc/cpuinfo >cpuinfo
 
-step unwound symvault record -F 499 -o unwound.symv -- sh -c '
+# An emulated CPU copies a stack byte by byte.
+step unwound symvault record -F 299 --call-graph dwarf,2048 -o unwound.symv -- sh -c '
 	/code/first exec /code/second getppid 250 >getppid.pid
 	/code/second sockets 1000 >sockets.pid
 	/code/second clock 200 >clock.pid'

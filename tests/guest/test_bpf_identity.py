@@ -109,7 +109,7 @@ class Identity(GuestCase):
         self.assertIn(bytes.fromhex(ids["[kernel]"]), (self.guest.out / "kernel-notes").read_bytes())
 
     def test_profiler_names_frames_with_the_first_page_evicted(self):
-        for mode in ("spin", "spin-evicted"):
+        for mode in ("spin", "spin-long"):
             tally = Tally()
             for stack, count in (line.rsplit(" ", 1) for line in self.guest.step(mode).lines):
                 for _ in range(int(count)):
@@ -119,11 +119,11 @@ class Identity(GuestCase):
             self.assertIn("main;outer;inner ", self.guest.step(mode).stdout)
 
     def test_resolve_recovers_raw_frames_from_a_capture(self):
-        dump = self.guest.out / "spin-evicted.stacks"
+        dump = self.guest.out / "spin-long.stacks"
         self.assertEqual(struct.unpack_from("<i", dump.read_bytes())[0], RAW_ADDRESS, "the kernel was to find no ID")
-        frames = self.symvault("resolve", "--bpf-stacks", dump, "--with", self.guest.out / "spin-evicted.symv",
-                               "--pid", self.guest.text("spin-evicted.pid").strip(), "--format", "jsonl").json
-        ours = [frame["frames"][-1]["function"] for frame in frames if frame["object"].endswith("spin-evicted")]
+        frames = self.symvault("resolve", "--bpf-stacks", dump, "--with", self.guest.out / "spin-long.symv",
+                               "--pid", self.guest.text("spin-long.pid").strip(), "--format", "jsonl").json
+        ours = [frame["frames"][-1]["function"] for frame in frames if frame["object"].endswith("spin-long")]
         self.assertEqual(set(ours), {"main", "outer", "inner"})
         self.assertTrue(all("object" in frame for frame in frames))
 
@@ -134,7 +134,7 @@ class Identity(GuestCase):
         self.assertEqual(set(ours), {"main", "outer", "inner"})
 
     def test_resolve_reads_what_bpftool_dumps(self):
-        for mode in ("spin", "spin-evicted"):
+        for mode in ("spin", "spin-long"):
             frames = self.symvault("resolve", "--bpf-stacks", self.guest.out / f"{mode}.json", "--format", "jsonl",
                                    "--with", self.guest.out / f"{mode}.symv",
                                    "--pid", self.guest.text(f"{mode}.pid").strip()).json

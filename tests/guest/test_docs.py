@@ -33,6 +33,7 @@ new_page() {
 REPLACEMENTS = {
     "sudo ": "",
     "812.337": "$(cat /tmp/moment)",
+    "./load-and-test.sh": "/app",
     "dmesg -w": "dmesg",  # busybox cannot follow
     "symvault build-id --watch": "timeout -s INT 10 symvault build-id --watch",
 }

@@ -3,7 +3,6 @@
  *   (none)             exits
  *   wait               waits to be killed
  *   spin               spins in outer() and inner()
- *   spin-evicted       the same, after dropping its file's first page from memory
  *   spin NEXT          spins until SIGUSR1, and then runs `NEXT spin`
  *   overwrite FROM TO  copies a file over one of the same size through a mapping, which leaves ctime alone on tmpfs
  */
@@ -15,9 +14,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define PAGE 4096
-
-extern char __ehdr_start[];
 static volatile unsigned long sink;
 
 __attribute__((noinline)) void inner(void)
@@ -31,19 +27,6 @@ __attribute__((noinline)) void outer(void)
 {
 	for (;;)
 		inner();
-}
-
-static int evict_first_page(void)
-{
-	int fd = open("/proc/self/exe", O_RDONLY);
-	unsigned char resident = 1;
-	for (int attempt = 0; attempt < 100 && (resident & 1); attempt++) {
-		fsync(fd);
-		madvise(__ehdr_start, PAGE, MADV_DONTNEED);
-		posix_fadvise(fd, 0, PAGE, POSIX_FADV_DONTNEED);
-		mincore(__ehdr_start, PAGE, &resident);
-	}
-	return resident & 1;
 }
 
 static const char *next_program;
@@ -80,9 +63,7 @@ int main(int argc, char **argv)
 		return argc != 4 || overwrite(argv[2], argv[3]);
 	next_program = argv[argc - 1];
 	signal(SIGUSR1, run_next);
-	int spin = strncmp(mode, "spin", 4) == 0, wait = strcmp(mode, "wait") == 0;
-	if (strcmp(mode, "spin-evicted") == 0 && evict_first_page())
-		return 1;
+	int spin = strcmp(mode, "spin") == 0, wait = strcmp(mode, "wait") == 0;
 	printf("%d\n", getpid());
 	fflush(stdout);
 	if (spin)

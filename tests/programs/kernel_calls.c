@@ -25,11 +25,12 @@ LOOP(sockets, close(socket(AF_INET, SOCK_STREAM, 0)))
 LOOP(getppid, syscall(SYS_getppid))
 LOOP(clock, clock_gettime(CLOCK_MONOTONIC_COARSE, &(struct timespec){ 0 }))
 
-static void naps(long count)
+/* syscall() leaves the frame pointer alone, and so hides only this function. */
+__attribute__((noipa)) static void naps(long count)
 {
 	prctl(PR_SET_NAME, "zzz");
 	while (count--)
-		usleep(1000);
+		syscall(SYS_nanosleep, &(struct timespec){ .tv_nsec = 1000000 }, NULL);
 	prctl(PR_SET_NAME, "awake");
 }
 

@@ -13,6 +13,7 @@ enum {
 struct origin {
 	size_t count;     /* of the addresses that a symbol of the name has */
 	uint64_t address; /* the last of them, at run time */
+	bool is_bpf;      /* so that no program has a function of that name */
 	bool may_hold;    /* one of them is not known to end before the offset */
 };
 
@@ -28,6 +29,7 @@ static struct symv_error *find_in_sources(struct log_sources *sources, const str
 			continue;
 		ret->may_hold |= frame->offset <= (match->size ?: LARGER_THAN_ANY_FUNCTION);
 		ret->count += ret->count == 0 || match->location.address != ret->address;
+		ret->is_bpf |= match->location.object->info->kind == OBJECT_BPF;
 		ret->address = match->location.address;
 	}
 	return NULL;
@@ -78,7 +80,7 @@ struct symv_error *log_repair_name(struct log_kernel *kernel, const struct log_c
 		TRY(find_in_image(image, frame, &linked));
 	bool is_far = frame->offset >= LARGER_THAN_ANY_FUNCTION;
 	if (listed.count + linked.count == 0 || listed.may_hold || linked.may_hold ||
-	    (!is_far && frame->side != LOG_SIDE_KERNEL))
+	    (!is_far && !listed.is_bpf && frame->side != LOG_SIDE_KERNEL))
 		return NULL;
 	answer->findings.is_surely_kernel |= is_far;
 	/* Where the log has the address too, the symbol must explain it, or the sources are of another boot. */

@@ -117,13 +117,34 @@ static struct symv_error *list_inherited(struct watcher *predecessor, struct id_
 	return list_living(predecessor, pids);
 }
 
-static struct symv_error *take_over_perf_maps(struct watcher *watcher, const struct watcher *predecessor)
+/* The last exec or fork that gave the pid a new program, and that has yet to be sent. NULL if there is none. */
+static const struct change *pending_start(const struct watcher *watcher, uint32_t pid)
 {
+	const struct change *last = NULL;
+	for (const struct change *change = watcher->pending.first; change; change = change->next) {
+		const struct event *event = &change->event;
+		if (event->pid == pid &&
+		    (event->kind == EVENT_EXEC || (event->kind == EVENT_FORK && event->tid == pid)))
+			last = change;
+	}
+	return last;
+}
+
+static struct symv_error *take_over_perf_maps(struct watcher *watcher, struct watcher *predecessor)
+{
+	pool_wait(&predecessor->fetcher.pool, monotonic_ns() + LAST_CHECK_PATIENCE_NS);
 	for (size_t i = 0; i < watcher->journal.processes.process_of_pid.capacity; i++) {
 		struct process *process = process_table_slot(&watcher->journal.processes, i);
 		const struct process *known =
 			process ? process_table_find(&predecessor->journal.processes, process->pid) : NULL;
-		if (!known || known->exited_ns)
+		/* The scan has seen a program that the predecessor's table does not have yet. */
+		const struct change *start = process ? pending_start(predecessor, process->pid) : NULL;
+		if (start) {
+			process->started_ns = start->event.time_ns;
+			process->follows_jit = known && known->jit;
+			process->map_at_start = start->fetched ? start->perf_map : (struct perf_map_mark){ 0 };
+		}
+		if (start || !known || known->exited_ns)
 			continue;
 		TRY(jit_files_pass_on(known, process));
 		checks_take_over(watcher->journal.outlet.checks, process, known);
@@ -263,25 +284,13 @@ static void look_at_perf_maps(struct watcher *watcher, bool finds_files)
 	}
 }
 
-static bool is_about_to_start_anew(const struct watcher *watcher, uint32_t pid)
-{
-	for (const struct change *change = watcher->pending.first; change; change = change->next) {
-		const struct event *event = &change->event;
-		if (event->pid == pid &&
-		    (event->kind == EVENT_EXEC || (event->kind == EVENT_FORK && event->tid == pid)))
-			return true;
-	}
-	return false;
-}
-
 /* After catch_up(), which shows whether the lines can be another program's. */
 static struct symv_error *send_perf_maps(struct watcher *watcher)
 {
 	struct process_table *processes = &watcher->journal.processes;
 	for (size_t i = 0; watcher->journal.jit_count && i < processes->process_of_pid.capacity; i++) {
 		struct process *process = process_table_slot(processes, i);
-		if (process && process->jit &&
-		    !(jit_files_have_news(process) && is_about_to_start_anew(watcher, process->pid)))
+		if (process && process->jit && !(jit_files_have_news(process) && pending_start(watcher, process->pid)))
 			TRY(jit_files_send(process, watcher->collected_ns, &watcher->journal.outlet));
 	}
 	return NULL;

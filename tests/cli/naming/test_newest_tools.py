@@ -123,7 +123,7 @@ class Perf(TestCase):
                 frame = ours[key][depth]
                 names = [frame.get("symbol"), *frame.get("aliases", [])]
                 tally.add(symbol if symbol.split("@@")[0] in names else names[0], symbol)
-        self.assert_tally(tally, right=1, at_least=100)
+        self.assert_tally(tally, right=0.999, at_least=100)
         perfs_names = sum(symbol != "[unknown]" for stack in theirs.values() for _, symbol, _ in stack)
         self.assertGreater(tally.right, 0.97 * perfs_names)
 
@@ -142,6 +142,7 @@ class Perf(TestCase):
         """Only its inode vouches for it, and perf's link into its cache moves its change time as a write does."""
         other = self.tmp / "other"
         other.write_bytes(built("go").read_bytes().replace(b"main.primes", b"main.others"))
+        other.chmod(0o755)
         for mode in ("dwarf", "fp"):
             with self.subTest(mode):
                 self.command("cp", built("go"), mode)

@@ -51,7 +51,7 @@ class Installed(TestCase):
 
         self.assertEqual(complete("symvault "), self.commands)
         self.assertEqual(complete("symvault record --no-s"), ["--no-samples"])
-        self.assertEqual(complete("symvault report x --format f"), ["folded"])
+        self.assertEqual(complete("symvault report x --format fo"), ["folded"])
         self.assertEqual(complete("symvault resolve --format "), ["text", "jsonl"])
         self.assertEqual(complete("symvault store ex"), ["export"])
         self.assertEqual(complete("symvault report "), [], "files are left to the shell")

@@ -64,9 +64,9 @@ class Files(ChangingCase):
     def test_each_route_takes_the_name_and_ends_the_stack(self):
         for route, options in ("mprotect", []), ("mremap", ["--thin"]), ("shared", ["--call-graph", "fp"]):
             with self.subTest(route):
-                log = self.recorded(f"old {route} new", *options)
+                log = self.recorded(f"old old old {route} new", *options)
                 samples = self.samples()
-                self.assert_runs(log, samples, 0.2, None)
+                self.assert_runs(log, samples, 0.9, 0, 0, None)
                 for sample in samples:
                     reasons = [frame.get("reason") for frame in sample["stack"]]
                     if "code-changed" in reasons:
