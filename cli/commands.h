@@ -14,5 +14,5 @@ extern const struct program this_program;
 
 extern const struct command addr2line_command, annotate_command, build_id_command, check_command, doctor_command,
 	embed_command, info_command, kallsyms_command, kcore_command, llvm_symbolizer_command, log_command,
-	lookup_command, maps_command, record_command, report_command, resolve_command, snapshot_command, store_command,
-	thaw_command;
+	lookup_command, maps_command, record_command, report_command, resolve_command, shrink_command, snapshot_command,
+	store_command, thaw_command;

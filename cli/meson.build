@@ -22,6 +22,7 @@ cli_sources = files(
   'commands/report.c',
   'commands/resolve.c',
   'commands/resolve_bpf.c',
+  'commands/shrink.c',
   'commands/snapshot.c',
   'commands/store.c',
   'commands/thaw.c',
@@ -30,6 +31,7 @@ cli_sources = files(
   'main.c',
   'messages.c',
   'options.c',
+  'progress.c',
 )
 
 # An archive, so that each program in programs/ gets only the commands that it lists.

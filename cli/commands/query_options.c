@@ -4,19 +4,13 @@
 
 #include "base/io/text.h"
 
-static void tell(void *context, const char *finding, const char *remedy)
-{
-	(void)context;
-	cli_say("%s%s%s", finding, remedy ? "; " : "", remedy ? remedy : "");
-}
-
 void query_options_init(struct query_options *query)
 {
 	struct report_opts *opts = &query->opts;
 	struct sample_filter *filter = &opts->query.filter;
 	*opts = (struct report_opts){ .store = &query->sources.store,
 				      .sources = &query->sources.capture,
-				      .tell = tell };
+				      .tell = cli_tell };
 	const struct cli_option table[ARRAY_SIZE(query->table)] = {
 		{ 'i', "input", OPTION_STRINGS, &query->inputs, "INPUT", "read this recording, as with perf" },
 		{ 0, "source-dir", OPTION_STRINGS, &query->source_dirs, "DIR",

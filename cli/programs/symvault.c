@@ -2,10 +2,13 @@
 #include "commands.h"
 
 static const struct command *const commands[] = {
-	&record_command,   &snapshot_command, &thaw_command,  &report_command,    &annotate_command,
-	&resolve_command,  &lookup_command,   &log_command,   &addr2line_command, &llvm_symbolizer_command,
-	&kallsyms_command, &kcore_command,    &embed_command, &maps_command,      &build_id_command,
-	&info_command,     &check_command,    &store_command, &doctor_command,    NULL,
+	&record_command,          &snapshot_command, &thaw_command,
+	&report_command,          &annotate_command, &resolve_command,
+	&lookup_command,          &log_command,      &addr2line_command,
+	&llvm_symbolizer_command, &kallsyms_command, &kcore_command,
+	&embed_command,           &maps_command,     &build_id_command,
+	&shrink_command,          &info_command,     &check_command,
+	&store_command,           &doctor_command,   NULL,
 };
 
 const struct program this_program = {

@@ -30,3 +30,14 @@ void notice_progress(struct notices *notices, const char *task, uint64_t done, u
 	hold_lock(&notices->lock);
 	notices->progress(notices->context, task, done, total);
 }
+
+struct notice_task notice_task_begin(struct notices *notices, const char *name)
+{
+	notice_progress(notices, name, 0, 1);
+	return (struct notice_task){ notices, name };
+}
+
+void notice_task_end(const struct notice_task *task)
+{
+	notice_progress(task->notices, task->name, 1, 1);
+}

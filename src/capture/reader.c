@@ -209,7 +209,7 @@ static struct symv_error *read_samples(struct input *input, struct sample_sink *
 		if (number != next_number)
 			input_note_damage(input, "the samples before %s are missing", member->name);
 		next_number = number + 1;
-		notice_progress(input->notices, "reading samples", i, count);
+		notice_progress(input->notices, "Reading the capture", i, count);
 		struct span bytes = { 0 };
 		bool damaged;
 		TRY(input_absorb_damage(input, archive_read(capture->archive, member, &scratch, &bytes)));
@@ -218,7 +218,7 @@ static struct symv_error *read_samples(struct input *input, struct sample_sink *
 		if (damaged)
 			input_note_damage(input, "%s is damaged", member->name);
 	}
-	notice_progress(input->notices, "reading samples", count, count);
+	notice_progress(input->notices, "Reading the capture", count, count);
 	return NULL;
 }
 
@@ -246,7 +246,10 @@ static struct symv_error *read_manifest(struct capture_input *capture)
 	scoped(archive_scratch_release) struct archive_scratch scratch = { 0 };
 	struct span bytes;
 	TRY(archive_read(capture->archive, first, &scratch, &bytes));
-	return manifest_decode(bytes, &input->arena, &input->recording);
+	TRY(manifest_decode(bytes, &input->arena, &input->recording));
+	if (input->recording.is_of_damaged)
+		input_note_damage(input, "the recording that it was shrunk from was cut or damaged");
+	return NULL;
 }
 
 struct symv_error *capture_input_open(struct blob *file, const char *name, struct notices *notices, struct input **ret)

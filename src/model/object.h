@@ -20,7 +20,8 @@ enum object_kind {
 	OBJECT_KERNEL_STUB = 6, /* an ftrace trampoline or a kprobe page */
 	OBJECT_PERF_MAP = 7,    /* the address itself */
 	OBJECT_JITDUMP = 8,     /* an offset in the jitdump file, inside a load record's code */
-	OBJECT_GIVEN_ELF = 9,   /* a virtual address of the file */
+	OBJECT_NAMES = 9,       /* nothing: it is never mapped, and only holds a shrunk capture's table */
+	OBJECT_GIVEN_ELF = 10,  /* a virtual address of the file; never in a capture */
 };
 
 /* A file as perf events and /proc/PID/maps see it. A zero inode is "not known". */
@@ -74,6 +75,7 @@ enum content_kind {
 	CONTENT_SECTIONS = 3,   /* a module's section addresses, as text */
 	CONTENT_LINES = 4,      /* a BPF function's BTF name and source lines */
 	CONTENT_TEXT = 5,       /* kernel code, with its addresses */
+	CONTENT_NAMES = 6,      /* of a shrunk capture: what each of its frames stands for */
 	CONTENT_KIND_COUNT
 };
 

@@ -56,6 +56,8 @@ struct recording {
 	const char *writer;    /* the program that made the file */
 	bool is_snapshot;
 	bool all_processes;
+	bool is_shrunk;       /* its frames are numbers in a table of names, and no addresses */
+	bool is_of_damaged;   /* it was shrunk from a recording that was cut or damaged */
 	bool has_wait_totals; /* samples that each sum many waits, and so have the time zero */
 	/* It places the kernel and its modules itself, so a saved kallsyms may only supply their symbols. */
 	bool has_kernel_maps;

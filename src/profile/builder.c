@@ -6,6 +6,7 @@
 #include "profile/namesake_lines.h"
 #include "profile/sample_spool.h"
 #include "profile/sample_unwinder.h"
+#include "profile/shrunk.h"
 #include "profile/threads.h"
 #include "profile/twin_picker.h"
 
@@ -24,6 +25,7 @@ struct profile_builder {
 	struct symv_batch *batch;
 	struct symv_batch *namesake_batch;
 	struct frame_table frames;
+	struct shrunk_names shrunk;
 	ARRAY(struct sample_spool) spools; /* one for each input */
 	profile_location_list locations;
 	struct thread_table threads;
@@ -54,8 +56,6 @@ struct symv_error *profile_builder_create(struct symv_store *store, const struct
 	builder->selected = filter_time_range(&opts->filter, opts->recorded.start_ns);
 	builder->store = store;
 	builder->threads.filter = &builder->opts.filter;
-	TRY(symv_batch_create(store, &(struct symv_batch_opts){ sizeof(struct symv_batch_opts), opts->batch_flags },
-			      &builder->batch));
 	*ret = take_ptr(builder);
 	return NULL;
 }
@@ -67,6 +67,7 @@ void profile_builder_destroy(struct profile_builder *builder)
 	symv_batch_destroy(builder->batch);
 	symv_batch_destroy(builder->namesake_batch);
 	frame_table_release(&builder->frames);
+	shrunk_names_release(&builder->shrunk);
 	for (size_t i = 0; i < builder->spools.count; i++)
 		sample_spool_release(&builder->spools.items[i]);
 	free(builder->spools.items);
@@ -225,6 +226,8 @@ struct symv_error *profile_builder_add(struct profile_builder *builder, struct s
 	TRY(add_remarks(builder, timeline_remarks(capture->timeline)));
 	TRY(number_types(builder, capture->recording));
 	TRY(frame_table_start(&builder->frames, capture));
+	if (capture->recording->is_shrunk)
+		TRY(shrunk_names_add(&builder->shrunk, capture, &builder->frames.places));
 	/* Each capture of a long series has megabytes of kallsyms. */
 	if (builder->capture)
 		kernel_namers_trim(builder->capture);
@@ -232,42 +235,61 @@ struct symv_error *profile_builder_add(struct profile_builder *builder, struct s
 	builder->capture = capture;
 	builder->sink = (struct sample_sink){ .accept = accept_sample, .wants_text = builder->opts.keep_text };
 	thread_table_start(&builder->threads, capture->timeline);
+	notice_progress(&builder->store->notices, READING_TASK, 0, 1);
 	struct symv_error *err = sample_unwinder_read(capture, &builder->sink);
 	notice_progress(&builder->store->notices, READING_TASK, 1, 1);
 	return err;
 }
 
-static struct symv_error *name_locations(struct profile_builder *builder)
+/* Names those locations in one batch, which it creates. The others bring their names with them. */
+static struct symv_error *name_some(struct profile_builder *builder, const location_numbers *numbers, uint64_t flags,
+				    struct symv_batch **batch)
 {
 	const struct frame_table *frames = &builder->frames;
-	size_t count = frames->locations.keys.count;
-	auto_free struct symv_location *wanted = calloc(count + 1, sizeof(*wanted));
-	if (!wanted || !array_reserve(&builder->locations, count + 1))
+	auto_free struct symv_location *wanted = calloc(numbers->count + 1, sizeof(*wanted));
+	if (!wanted)
 		return error_no_memory();
-	struct profile_location *locations = builder->locations.items;
-	for (uint32_t i = 0; i < count; i++)
-		wanted[i] = frame_table_location(frames, i)->location;
-	TRY(symv_symbolize(builder->batch, wanted, count));
-	for (uint32_t i = 0; i < count; i++) {
-		const struct location_key *key = frame_table_location(frames, i);
-		locations[i] = (struct profile_location){ .result = symv_batch_result(builder->batch, i),
-							  .place = &key->location,
-							  .mapping = key->mapping,
-							  .kind = (uint8_t)key->kind,
-							  .is_return = key->is_return };
-		locations[i].is_in_perf_map =
-			key->location.object && key->location.object->info->kind == OBJECT_PERF_MAP;
-		if (key->kind >= FRAME_MARKER &&
-		    !(locations[i].result = interpreted_result(frames, key, &builder->arena)))
+	for (size_t i = 0; i < numbers->count; i++)
+		wanted[i] = frame_table_location(frames, numbers->items[i])->location;
+	TRY(symv_batch_create(builder->store, &(struct symv_batch_opts){ sizeof(struct symv_batch_opts), flags },
+			      batch));
+	TRY(symv_symbolize(*batch, wanted, numbers->count));
+	for (size_t i = 0; i < numbers->count; i++) {
+		const struct location_key *key = frame_table_location(frames, numbers->items[i]);
+		struct profile_location *location = &builder->locations.items[numbers->items[i]];
+		*location = (struct profile_location){
+			.result = symv_batch_result(*batch, i),
+			.place = &key->location,
+			.mapping = key->mapping,
+			.kind = (uint8_t)key->kind,
+			.is_return = key->is_return,
+			.is_in_perf_map = key->location.object && key->location.object->info->kind == OBJECT_PERF_MAP,
+		};
+		if (key->kind == KEY_OF_SHRUNK_PLACE)
+			TRY(shrunk_names_get(&builder->shrunk, (size_t)key->location.address, flags, location));
+		else if (key->kind >= FRAME_MARKER &&
+			 !(location->result = interpreted_result(frames, key, &builder->arena)))
 			return error_no_memory();
 	}
-	builder->locations.count = count;
+	return NULL;
+}
+
+static struct symv_error *name_locations(struct profile_builder *builder)
+{
+	size_t count = builder->frames.locations.keys.count;
+	auto_array location_numbers numbers = { 0 };
+	if (!array_reserve(&numbers, count + 1) || !array_reserve(&builder->locations, count + 1))
+		return error_no_memory();
+	for (; numbers.count < count; numbers.count++)
+		numbers.items[numbers.count] = (uint32_t)numbers.count;
 	uint64_t flags = builder->opts.batch_flags;
+	TRY(name_some(builder, &numbers, flags, &builder->batch));
+	builder->locations.count = count;
 	if (!(flags & SYMV_BATCH_NO_LINES) || (flags & SYMV_BATCH_NO_INLINES))
 		return NULL;
-	struct symv_batch_opts with_lines = { sizeof(with_lines), flags & ~(uint64_t)SYMV_BATCH_NO_LINES };
-	TRY(symv_batch_create(builder->store, &with_lines, &builder->namesake_batch));
-	return give_lines_to_namesakes(builder->namesake_batch, wanted, locations, count);
+	numbers.count = 0;
+	TRY(find_namesakes(builder->locations.items, count, &numbers));
+	return name_some(builder, &numbers, flags & ~(uint64_t)SYMV_BATCH_NO_LINES, &builder->namesake_batch);
 }
 
 /* NULL without memory. */
@@ -298,7 +320,7 @@ struct symv_error *profile_builder_finish(struct profile_builder *builder, const
 	for (uint32_t i = 0; i < profile->stack_count; i++)
 		stacks[i] = frame_table_stack(&builder->frames, i);
 	TRY(pick_twins(&builder->frames, &builder->locations, stacks, profile->stack_count, &builder->arena));
-	if (builder->opts.folds_interpreters && builder->frames.functions.keys.count)
+	if (builder->opts.folds_interpreters && (builder->frames.functions.keys.count || builder->shrunk.places.count))
 		TRY(fold_interpreter_frames(builder->locations.items, stacks, profile->stack_count, &builder->arena));
 	profile->locations = builder->locations.items;
 	profile->location_count = builder->locations.count;

@@ -123,6 +123,15 @@ static struct symv_error *number_interpreted(struct frame_table *table, struct f
 						       : number_location(table, &located, frame, ret);
 }
 
+static struct symv_error *number_shrunk(struct frame_table *table, struct frame frame, uint32_t *ret)
+{
+	bool is_known = frame.kind == FRAME_USER && frame.value < table->places.count;
+	struct located located = { { .address = is_known ? table->places.first + frame.value : 0,
+				     .reason = SYMV_REASON_CORRUPT } };
+	return number_location(table, &located, (struct frame){ .kind = is_known ? KEY_OF_SHRUNK_PLACE : FRAME_USER },
+			       ret);
+}
+
 /* A probe puts its trampoline's first instruction in place of a return address, so no call precedes it. */
 static struct symv_error *is_return_trampoline(struct frame_table *table, uint64_t time_ns, uint64_t address, bool *ret)
 {
@@ -216,13 +225,15 @@ struct symv_error *frame_table_add_stack(struct frame_table *table, const struct
 	bool in_exec = false;
 	bool ended = false;
 	bool in_user = false;
+	bool is_shrunk = table->capture->recording->is_shrunk;
 	uint32_t ending = head->flags & SAMPLE_TRUNCATED ? head->truncation : WHOLE_STACK;
 	bool is_unsampled =
 		sample->depth && sample->frames[0].kind == FRAME_MARKER && sample->frames[0].value == MARKER_UNSAMPLED;
 	for (uint32_t i = 0; i < sample->depth && !is_unsampled; i++) {
 		struct frame frame = sample->frames[i];
-		if (unlikely(frame.kind >= FRAME_MARKER)) {
-			TRY(number_interpreted(table, frame, &table->stack.items[table->stack.count++]));
+		if (unlikely(is_shrunk || frame.kind >= FRAME_MARKER)) {
+			TRY((is_shrunk ? number_shrunk
+				       : number_interpreted)(table, frame, &table->stack.items[table->stack.count++]));
 			continue;
 		}
 		if (interrupted)

@@ -14,6 +14,14 @@ struct location_key {
 	uint16_t is_return;
 };
 
+/* The kind of a key whose address is the number of a shrunk capture's place. */
+#define KEY_OF_SHRUNK_PLACE FRAME_KIND_COUNT
+
+struct place_range {
+	size_t first;
+	size_t count;
+};
+
 struct frame_table {
 	struct intern_table locations; /* of struct location_key */
 	struct intern_table stacks;    /* of location numbers, and then one word for how the stack ends */
@@ -24,6 +32,7 @@ struct frame_table {
 	ARRAY(uint32_t) stack;                    /* the one being built */
 	struct arena arena;
 	const struct symv_capture *capture;
+	struct place_range places; /* of the capture, if it is shrunk */
 	struct cached_frame *cache;
 };
 

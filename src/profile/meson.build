@@ -6,6 +6,7 @@ sources += files(
   'namesake_lines.c',
   'sample_spool.c',
   'sample_unwinder.c',
+  'shrunk.c',
   'threads.c',
   'twin_picker.c',
 )

@@ -4,8 +4,11 @@
  */
 #pragma once
 
+#include "base/containers/array.h"
 #include "model/profile.h"
 
-/* Names those locations again, in a batch that gives lines. `wanted` is what each location's result came from. */
-must_check struct symv_error *give_lines_to_namesakes(struct symv_batch *batch, const struct symv_location *wanted,
-						      struct profile_location *locations, size_t count);
+typedef ARRAY(uint32_t) location_numbers;
+
+/* Appends the locations that have a function whose name another function of the same object has too. */
+must_check struct symv_error *find_namesakes(const struct profile_location *locations, size_t count,
+					     location_numbers *ret);

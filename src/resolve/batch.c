@@ -292,9 +292,8 @@ static struct symv_error *name_group(void *context, size_t index, unsigned int w
 		size_t place = (size_t)group->members[i].value;
 		batch->results[place] = result_of(&job->locations[place], naming, &linkages[naming - namings]);
 	}
-	if (job->groups.count > 1)
-		notice_progress(&batch->store->notices, NAMING_TASK,
-				atomic_fetch_add(&job->done, group->count) + group->count, job->grouped);
+	notice_progress(&batch->store->notices, NAMING_TASK, atomic_fetch_add(&job->done, group->count) + group->count,
+			job->grouped);
 	return NULL;
 }
 
@@ -369,6 +368,8 @@ struct symv_error *symv_symbolize(struct symv_batch *batch, const struct symv_lo
 
 	struct job job = { .batch = batch, .locations = locations };
 	struct symv_error *err = form_groups(&job, count, members);
+	if (!err && job.grouped)
+		notice_progress(&batch->store->notices, NAMING_TASK, 0, job.grouped);
 	if (!err)
 		err = parallel_for(batch->store->threads, job.groups.count, name_group, &job);
 	for (size_t i = 0; i < job.groups.count; i++)

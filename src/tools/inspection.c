@@ -109,7 +109,7 @@ static struct symv_error *verify_capture(struct inspection *inspection)
 			return take_ptr(err);
 		if (err && !(already_said && strcmp(already_said, symv_error_message(err)) == 0))
 			TRY(add_text(inspection, true, symv_error_message(err)));
-		notice_progress(inspection->input->notices, "checking", i + 1, count);
+		notice_progress(inspection->input->notices, "Checking", i + 1, count);
 	}
 	if (inspection->damage.count || !archive_has_end(archive) || archive_digest_holds(archive))
 		return NULL;

@@ -16,7 +16,7 @@ static const char *const kind_names[] = {
 	[OBJECT_UNDESCRIBED] = "unknown", [OBJECT_ELF] = "file",          [OBJECT_VDSO] = "vdso",
 	[OBJECT_KERNEL] = "kernel",       [OBJECT_MODULE] = "module",     [OBJECT_BPF] = "bpf",
 	[OBJECT_KERNEL_STUB] = "stub",    [OBJECT_PERF_MAP] = "perf-map", [OBJECT_JITDUMP] = "jitdump",
-	[OBJECT_GIVEN_ELF] = "file",
+	[OBJECT_NAMES] = "names",         [OBJECT_GIVEN_ELF] = "file",
 };
 
 static const char *const clock_names[CLOCK_KIND_COUNT] = {

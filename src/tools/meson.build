@@ -7,6 +7,7 @@ sources += files(
   'maps.c',
   'overwrite.c',
   'report.c',
+  'shrink.c',
   'store_import.c',
   'watch_identities.c',
 )

@@ -74,6 +74,7 @@ static struct symv_error *prepare_waits(const struct report_opts *opts, struct i
 
 static struct symv_error *open_side(struct report *report, struct report_inputs inputs, struct report_side *side)
 {
+	while_doing(&report->store->notices, "Reading mappings");
 	if (!array_reserve(&side->captures, inputs.count))
 		return error_no_memory();
 	for (size_t i = 0; i < inputs.count; i++) {
@@ -147,6 +148,7 @@ static struct symv_error *annotate(struct report *report, const struct output_fo
 	const struct report_opts *opts = report->opts;
 	if ((!opts->annotated && !(format->traits & OUTPUT_SHOWS_CODE)) || report->result.events.list.count == 0)
 		return NULL;
+	while_doing(&report->store->notices, "Reading source and instructions");
 	const struct annotate_opts annotate_opts = { .source_dirs = opts->source_dirs,
 						     .batch_flags = batch_flags_of(opts),
 						     .with_instructions = opts->with_instructions,
@@ -250,6 +252,15 @@ static struct symv_error *tell_summary(struct report *report, bool damaged)
 	return base ? summary_visit(base, SUMMARY_GROUP_LIMIT, tell_of_base, report) : NULL;
 }
 
+/* What goes to standard output may come to the same terminal, and there it shows its own progress. */
+static struct symv_error *write_output(struct report *report, const struct output_format *format,
+				       const struct output_request *request, struct writer *writer)
+{
+	while_doing(writer->target ? &report->store->notices : NULL, "Writing");
+	TRY(format->write(request, writer));
+	return writer_flush(writer);
+}
+
 struct symv_error *report_run(const struct report_opts *opts, bool *ret_damaged)
 {
 	scoped(report_release) struct report report = { .opts = opts };
@@ -272,8 +283,7 @@ struct symv_error *report_run(const struct report_opts *opts, bool *ret_damaged)
 	struct output_request request = opts->view;
 	request.result = &report.result;
 	TRY(annotate(&report, format, &request.annotations));
-	TRY(format->write(&request, writer));
-	TRY(writer_flush(writer));
+	TRY(write_output(&report, format, &request, writer));
 	*ret_damaged = tell_damage(&report);
 	TRY(tell_summary(&report, *ret_damaged));
 	/* Last, so that no failure follows the replacing of an earlier file. */

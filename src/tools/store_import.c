@@ -111,6 +111,7 @@ static struct symv_error *import_folder(struct symv_store *store, const char *pa
 
 struct symv_error *store_import(struct symv_store *store, const char *path, struct import_totals *totals)
 {
+	while_doing(&store->notices, "Storing and indexing");
 	struct stat status;
 	if (strcmp(path, "-") == 0)
 		return import_recording(store, path, totals);

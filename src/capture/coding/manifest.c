@@ -9,6 +9,7 @@
 #define MANIFEST_MAGIC "symvault capture\n"
 /* A reader that took waits for plain events would count them, where it must add up their lengths. */
 #define FEATURE_WAITS "waits"
+#define FEATURE_NAMES "names"
 
 /* The fields that are not in a layout below. */
 enum {
@@ -26,7 +27,8 @@ static const struct wire_member recording_layout[] = {
 	RECORDING(12, WIRE_INTEGER, clock),        RECORDING(13, WIRE_INTEGER, start_ns),
 	RECORDING(14, WIRE_BOOL, all_processes),   RECORDING(15, WIRE_BOOL, has_kernel_maps),
 	RECORDING(16, WIRE_BOOL, is_snapshot),     RECORDING(17, WIRE_INTEGER, start_date_s),
-	RECORDING(18, WIRE_STRING, command),       { 0 },
+	RECORDING(18, WIRE_STRING, command),       RECORDING(19, WIRE_BOOL, is_shrunk),
+	RECORDING(20, WIRE_BOOL, is_of_damaged),   { 0 },
 };
 
 static const struct wire_member sample_type_layout[] = {
@@ -61,6 +63,8 @@ void manifest_encode(struct buffer *out, const struct recording *recording)
 	buffer_text(out, MANIFEST_MAGIC);
 	wire_put_integer(out, FIELD_VERSION, CAPTURE_FORMAT_VERSION);
 	wire_put_struct(out, recording_layout, recording);
+	if (recording->is_shrunk)
+		wire_put_bytes(out, FIELD_REQUIRED_FEATURE, span_of_string(FEATURE_NAMES));
 	for (size_t i = 0; i < recording->sample_type_count; i++) {
 		size_t mark = wire_begin(out, wire_bytes_tag(FIELD_SAMPLE_TYPE));
 		const struct sample_type type = type_as_stored(recording->sample_types[i]);
@@ -79,7 +83,8 @@ static struct symv_error *check_requirements(struct span fields, const char *fil
 			return error_new(SYMV_ERROR_UNSUPPORTED,
 					 "%s: the capture has format version %" PRIu64 "; use a newer symvault", file,
 					 field.integer);
-		if (field.number == FIELD_REQUIRED_FEATURE && !span_is(field.bytes, FEATURE_WAITS))
+		if (field.number == FIELD_REQUIRED_FEATURE && !span_is(field.bytes, FEATURE_WAITS) &&
+		    !span_is(field.bytes, FEATURE_NAMES))
 			return error_new(SYMV_ERROR_UNSUPPORTED,
 					 "%s: the capture needs the feature \"%.*s\"; use a newer symvault", file,
 					 SPAN_ARGS(field.bytes));
@@ -139,7 +144,7 @@ bool member_name_parse(const char *name, const char *prefix, uint64_t *ret_numbe
 
 struct member_name member_name_of_part(const struct content_ref *content, uint32_t part)
 {
-	static const char *const kinds[] = { "file", "debug", "symbols", "sections", "lines", "text" };
+	static const char *const kinds[] = { "file", "debug", "symbols", "sections", "lines", "text", "names" };
 	_Static_assert(ARRAY_SIZE(kinds) == CONTENT_KIND_COUNT, "each kind of content needs a name");
 	struct member_name name;
 	snprintf(name.text, sizeof(name.text), "objects/%" PRIu32 "/%s.%" PRIu32 ".%05" PRIu32, content->object,

@@ -1,6 +1,7 @@
 sources += files(
   'journal.c',
   'manifest.c',
+  'names.c',
   'samples.c',
   'wire.c',
 )

@@ -379,12 +379,12 @@ static struct symv_error *read_samples(struct input *input, struct sample_sink *
 	uint64_t count = 0;
 	for (const struct trace_record *record; (record = trace_walk_next(pass->walk));) {
 		if (++count % RECORDS_PER_PROGRESS == 0)
-			notice_progress(input->notices, "reading events", record->time - recording->start_ns, span_ns);
+			notice_progress(input->notices, "Reading events", record->time - recording->start_ns, span_ns);
 		const struct trace_format *format = trace_format_of(&trace->file.formats, record->data);
 		if (format && class_of(trace, format)->is_used)
 			TRY(read_sample(pass, format, record));
 	}
-	notice_progress(input->notices, "reading events", span_ns, span_ns);
+	notice_progress(input->notices, "Reading events", span_ns, span_ns);
 	return input_absorb_damage(input, trace_walk_status(pass->walk));
 }
 
