@@ -233,7 +233,9 @@ static bool rank_functions(const struct annotator *annotator, const struct event
 		const struct profile_stack *stack = &event->profile->stacks[event->counts[i]->stack];
 		if (stack->depth == 0)
 			continue;
-		struct label_run run = labels->of_location[SIDE_NEW][stack->locations[0]];
+		struct label_run run =
+			labels->of_location[SIDE_NEW]
+					   [stack->locations[profile_own_depth(event->profile, event->counts[i])]];
 		ret[run.labels[run.count - 1]].key -= event_weight(event, event->counts[i]);
 	}
 	return sort_keyed(ret, labels->list.count);

@@ -26,7 +26,7 @@ struct symv_error *weights_add(struct weights *weights, const struct event_side 
 			uint32_t location = stack->locations[depth];
 			for (size_t j = first_link[location]; j < first_link[location + 1]; j++) {
 				struct annotated_share *share = links[j].share;
-				if (depth == 0 && links[j].is_innermost) {
+				if (depth == profile_own_depth(profile, count) && links[j].is_innermost) {
 					share->samples += count->samples;
 					share->period += count->period;
 					share->self_weight += weight;

@@ -131,3 +131,17 @@ static inline const struct profile_process *profile_process_of(const struct prof
 {
 	return &profile->processes[profile->threads[thread].process];
 }
+
+/*
+ * The frame whose own time a count is: the innermost, but for a wait the program's call, since every wait ends in
+ * the scheduler. The stack must have a frame.
+ */
+static inline uint32_t profile_own_depth(const struct profile *profile, const struct profile_count *count)
+{
+	const struct profile_stack *stack = &profile->stacks[count->stack];
+	uint32_t depth = 0;
+	while (profile->types[count->type].unit == UNIT_WAIT_TIME && depth < stack->depth &&
+	       frame_kind_is_kernel(profile->locations[stack->locations[depth]].kind))
+		depth++;
+	return depth < stack->depth ? depth : 0;
+}

@@ -166,6 +166,19 @@ bool unwind_tables_interpreter(const struct unwind_tables *tables, file_offset o
 	return true;
 }
 
+bool unwind_tables_function_around(const struct unwind_tables *tables, file_offset offset, uint64_t *ret_before,
+				   uint64_t *ret_size)
+{
+	elf_vaddr address;
+	struct frame_entry entry;
+	if (!segments_address_of(tables->elf->code_segments, tables->elf->code_segment_count, offset, &address) ||
+	    frame_section_find(&tables->eh_frame, address, &entry) != FRAME_ENTRY_FOUND)
+		return false;
+	*ret_before = address.value - entry.start.value;
+	*ret_size = entry.size;
+	return true;
+}
+
 uint64_t unwind_tables_serial(const struct unwind_tables *tables)
 {
 	return tables->serial;

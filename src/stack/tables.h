@@ -17,3 +17,7 @@ const struct machine *unwind_tables_machine(const struct unwind_tables *tables);
 /* `offset` and `address` are the same place in the function that switches stacks. `tables` may be NULL. */
 enum hidden_callers unwind_tables_find_hidden_callers(const struct unwind_tables *tables, file_offset offset,
 						      uint64_t address, struct stack_switch *at);
+
+/* How many bytes of its function come before the offset, and how many that has. False if .eh_frame does not say. */
+bool unwind_tables_function_around(const struct unwind_tables *tables, file_offset offset, uint64_t *ret_before,
+				   uint64_t *ret_size);

@@ -73,11 +73,26 @@ static bool step_over_switch(struct unwinder *unwinder, struct walk *walk, struc
 	return true;
 }
 
+/* Of a blocked thread, /proc gives only the stack pointer, so the first frame that is found by another needs measuring.
+ */
+static void supply_frame_pointer(struct walk *walk, const struct rule *rule)
+{
+	const struct machine *machine = walk->machine;
+	uint64_t size;
+	if (likely(walk->registers.known >> machine->frame_pointer & 1) || walk->stack.missed ||
+	    machine->elf_machine != EM_X86_64 || rule->cfa.kind != RECOVER_REGISTER ||
+	    rule->cfa.source != machine->frame_pointer)
+		return;
+	if (infer_frame_size(walk->view, walk_address(walk), walk->is_return, &size))
+		register_set(&walk->registers, machine->frame_pointer, walk->floor + size);
+}
+
 static bool step(struct unwinder *unwinder, struct walk *walk, struct sample *sample, const struct rule *rule,
 		 struct inferred inferred)
 {
 	switch (rule->kind) {
 	case RULE_STEP:
+		supply_frame_pointer(walk, rule);
 		return step_by_rule(walk, rule);
 	case RULE_SWITCHES_STACK:
 		return step_over_switch(unwinder, walk, sample, rule->flags & RULE_FRAME_RECORD);

@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import select
+import time
 
 from . import process
 
@@ -29,7 +30,7 @@ class Browser:
         self._session = self.call("Target.attachToTarget", flatten=True, **target)
         for domain in ("Page", "Runtime", "Log"):
             self.call(f"{domain}.enable")
-        self.call("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=False)
+        self.resize(width, height)
 
     def close(self):
         process.stop(self._child)
@@ -60,12 +61,28 @@ class Browser:
             raise AssertionError(f"{method}: {reply}; problems: {self.problems}")
         return reply["result"]
 
-    def open(self, path):
-        self.problems.clear()
+    def _load(self, url):
         self._loaded = False
-        self.call("Page.navigate", url=path.as_uri())
-        while not self._loaded or self.evaluate("location.href + document.readyState") != path.as_uri() + "complete":
+        self.call("Page.navigate", url=url)
+        while not self._loaded or self.evaluate("location.href + document.readyState") != url + "complete":
             self._receive()
+
+    def open(self, path, fragment=""):
+        self.problems.clear()
+        # Going to another fragment of the same page would load nothing.
+        self._load("about:blank")
+        self._load(path.as_uri() + fragment)
+        self.wait_for("!document.body?.hasAttribute('aria-busy')")
+
+    def wait_for(self, condition):
+        deadline = time.monotonic() + process.DEFAULT_TIMEOUT
+        while not self.evaluate(condition):
+            if self.problems or time.monotonic() > deadline:
+                raise AssertionError(f"gave up waiting for {condition}; problems: {self.problems}")
+            time.sleep(0.01)
+
+    def resize(self, width, height):
+        self.call("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=False)
 
     def evaluate(self, expression):
         return self.call("Runtime.evaluate", expression=expression, returnByValue=True)["result"].get("value")
@@ -74,6 +91,16 @@ class Browser:
         self.call("Input.dispatchMouseEvent", type="mouseMoved", x=x, y=y)
         for action in ("mousePressed", "mouseReleased") if click else ():
             self.call("Input.dispatchMouseEvent", type=action, x=x, y=y, button="left", clickCount=1)
+
+    def drag(self, y, start, end):
+        for action, x in (("mousePressed", start), ("mouseMoved", end), ("mouseReleased", end)):
+            self.call("Input.dispatchMouseEvent", type=action, x=x, y=y, button="left", clickCount=1)
+
+    def press(self, *keys):
+        for key in keys:
+            code = {"Tab": 9, "Enter": 13}.get(key, 0)
+            self.call("Input.dispatchKeyEvent", type="keyDown", key=key, windowsVirtualKeyCode=code)
+            self.call("Input.dispatchKeyEvent", type="keyUp", key=key, windowsVirtualKeyCode=code)
 
     def screenshot(self):
         return base64.b64decode(self.call("Page.captureScreenshot")["data"])

@@ -103,8 +103,9 @@ bool bpf_stacks_look_raw(struct span bytes)
 	struct cursor c = cursor_over_endian(span_head(bytes, BYTES_LOOKED_AT), form.big_endian);
 	int lead = 0;
 	while (cursor_remaining(&c) >= sizeof(uint64_t)) {
-		uint64_t top_byte = cursor_u64(&c) >> 56;
-		lead += top_byte == 0 || top_byte == UINT8_MAX ? 1 : -1;
+		uint64_t word = cursor_u64(&c), top_byte = word >> 56;
+		bool is_utf32 = (word >> 32) - 1 < INT8_MAX && (uint32_t)word - 1 < INT8_MAX;
+		lead += (top_byte == 0 && !is_utf32) || top_byte == UINT8_MAX ? 1 : -1;
 	}
 	return lead > 0 && !span_starts_with(bytes, ELFMAG);
 }

@@ -147,7 +147,10 @@ static struct symv_error *add_count(struct packer *self, const struct profile_co
 		.kind = (uint32_t)event << 2 | self->side << 1 | is_wait,
 		.thread = self->side == SIDE_NEW ? count->thread : 0,
 		.path = *path - 1,
-		.line = stack->depth ? lines->of_location[self->side][stack->locations[0]].labels[0] : lines->unsampled,
+		.line = stack->depth ? lines->of_location[self->side]
+							 [stack->locations[profile_own_depth(side->profile, count)]]
+								 .labels[0]
+				     : lines->unsampled,
 	};
 	if (!lines->list.items[entry.line].file)
 		entry.line = lines->unsampled;

@@ -46,7 +46,7 @@ static void add_count(struct share_table *table, const struct event_side *event,
 	uint64_t weight = event_weight(event, count);
 	uint32_t leaf = has_frames && stack->is_unsampled ? table->labels.unsampled : table->no_stack;
 	if (depth)
-		leaf = runs[stack->locations[0]].labels[0];
+		leaf = runs[stack->locations[profile_own_depth(event->profile, count)]].labels[0];
 	tallies_of(table, leaf)[side].self += weight;
 	tallies_of(table, leaf)[side].self_samples += count->samples;
 	add_total(table, leaf, side, count, weight);
@@ -93,23 +93,26 @@ static int compare_by_share(const void *a, const void *b)
 	return order ? order : COMPARE(x->group, y->group);
 }
 
-/* Counting both changes puts a slower function first even if its time is spent in a helper that others use too. */
 static int compare_by_growth(const void *a, const void *b)
 {
 	const struct share_row *x = a;
 	const struct share_row *y = b;
-	int order =
-		COMPARE(share_change(y->self) + share_change(y->total), share_change(x->self) + share_change(x->total));
+	int order = COMPARE(y->growth, x->growth);
 	return order ? order : compare_by_share(a, b);
 }
 
-static int compare_by_added_weight(const void *a, const void *b)
+/*
+ * Where a program has one hot function, no share changes, and only the time says that it is slower. Its callers grow as
+ * much, so a little of its own time puts it before them.
+ */
+static double growth_with_time(const struct share_row *row, const struct reported_event *event)
 {
-	const struct share_row *x = a;
-	const struct share_row *y = b;
-	int order = COMPARE(weight_change(y->self_weight) + weight_change(y->total_weight),
-			    weight_change(x->self_weight) + weight_change(x->total_weight));
-	return order ? order : compare_by_share(a, b);
+	enum {
+		OWN_TIME_PARTS = 4
+	};
+	uint64_t whole = MAX(event_total_weight(&event->sides[SIDE_NEW]), event_total_weight(&event->sides[SIDE_BASE]));
+	double added = weight_change(row->total_weight) + weight_change(row->self_weight) / OWN_TIME_PARTS;
+	return 100 * added / (double)MAX(whole, 1);
 }
 
 struct symv_error *share_table_fill(struct share_table *table, const struct reported_event *event)
@@ -134,10 +137,14 @@ struct symv_error *share_table_fill(struct share_table *table, const struct repo
 		if (i + 1 == order.count || order.items[i + 1].key != order.items[i].key)
 			TRY(end_group(table, event, (uint32_t)order.items[i].key));
 	}
+	bool compares_times = table->labels.comparing && event_is_of_whole_runs(event);
+	/* Counting both changes puts a slower function first even if its time is spent in a helper that others use too.
+	 */
+	for (struct share_row *row = table->rows.items; row != table->rows.items + table->rows.count; row++)
+		row->growth = share_change(row->self) + share_change(row->total) +
+			      (compares_times ? growth_with_time(row, event) : 0);
 	array_sort(table->rows.items, table->rows.count, sizeof(struct share_row),
-		   !table->labels.comparing        ? compare_by_share
-		   : event_is_of_whole_runs(event) ? compare_by_added_weight
-						   : compare_by_growth);
+		   table->labels.comparing ? compare_by_growth : compare_by_share);
 	return NULL;
 }
 

@@ -12,6 +12,7 @@ struct share_row {
 	uint64_t total_weight[SIDE_COUNT];
 	double self[SIDE_COUNT]; /* percent */
 	double total[SIDE_COUNT];
+	double growth; /* orders a comparison */
 };
 
 struct share_table {

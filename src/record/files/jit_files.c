@@ -83,12 +83,13 @@ static void find_perf_map(struct process *process, const struct jit_outlet *outl
 		return;
 	int fd = -1;
 	auto_error struct symv_error *err = outlet->checks ? live_file_open(&found, -1, &fd) : NULL;
-	if (err)
+	if (err && jit->follower.fd >= 0)
 		return;
+	/* One that cannot be opened is tried once more at the end, and is then listed as missed. */
 	live_file_release(&jit->perf_map);
 	jit->perf_map = found;
 	found = LIVE_FILE_NONE;
-	if (!outlet->checks)
+	if (!outlet->checks || err)
 		return;
 	map_follower_open(&jit->follower, fd, stale_part(process, fd));
 	checks_note_new_map(outlet->checks, process);
@@ -214,7 +215,7 @@ struct symv_error *jit_files_capture(struct process *process, uint64_t ended_ns,
 {
 	struct jit_files *jit = process->jit;
 	find_perf_map(process, outlet);
-	if (outlet->checks) {
+	if (jit->follower.fd >= 0) {
 		map_follower_look(&jit->follower, true);
 		/* If it was written to later, its new lines may be the next program's. */
 		if (!ended_ns || jit->follower.look.modified_ns <= live_file_time(ended_ns))

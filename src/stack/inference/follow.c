@@ -1,18 +1,9 @@
-#include "stack/inference/inference.h"
-
-#if __has_include(<Zydis/Zydis.h>)
-#include <Zydis/Zydis.h>
-#endif
-
-/* Version 3 has no such limit, and other functions. */
-#ifdef ZYDIS_MAX_OPERAND_COUNT_VISIBLE
-
-#include <pthread.h>
-#include <stdio.h>
-
-#include "base/dynamic.h"
 #include "base/hash.h"
+#include "stack/inference/decoder.h"
+#include "stack/inference/inference.h"
 #include "stack/machine.h"
+
+#ifdef HAVE_X86_DECODER
 
 enum {
 	INSTRUCTION_LIMIT = 1024,
@@ -25,27 +16,6 @@ enum {
 	PUSH_RBP = 0x55,
 	POP_RBP = 0x5d,
 };
-
-static struct zydis {
-	__typeof__(ZydisDecoderInit) *ZydisDecoderInit;
-	__typeof__(ZydisDecoderDecodeFull) *ZydisDecoderDecodeFull;
-	ZydisDecoder decoder;
-	bool is_loaded;
-} zydis;
-
-static void load_zydis(void)
-{
-	static const struct dynamic_symbol symbols[] = {
-		DYNAMIC_SYMBOL(struct zydis, ZydisDecoderInit),
-		DYNAMIC_SYMBOL(struct zydis, ZydisDecoderDecodeFull),
-	};
-	char soname[32];
-	snprintf(soname, sizeof(soname), "libZydis.so.%u.%u", ZYDIS_VERSION_MAJOR(ZYDIS_VERSION),
-		 ZYDIS_VERSION_MINOR(ZYDIS_VERSION));
-	auto_error struct symv_error *err = dynamic_load(soname, "libzydis", symbols, ARRAY_SIZE(symbols), &zydis);
-	zydis.is_loaded = !err && ZYAN_SUCCESS(zydis.ZydisDecoderInit(&zydis.decoder, ZYDIS_MACHINE_MODE_LONG_64,
-								      ZYDIS_STACK_WIDTH_64));
-}
 
 /* One way through the function. Slots and the stack pointer are distances from the stack pointer at the start. */
 struct path {
@@ -100,8 +70,7 @@ static bool decode(struct search *s, struct path *path)
 	struct span code = code_at(s, path->address);
 	/* Zeros decode, but they are padding or data. */
 	if (code.size == 0 || (code.size > 1 && !code.data[0] && !code.data[1]) ||
-	    ZYAN_FAILED(
-		    zydis.ZydisDecoderDecodeFull(&zydis.decoder, code.data, code.size, &s->instruction, s->operands)))
+	    !x86_decode(code, &s->instruction, s->operands))
 		return false;
 	path->address += s->instruction.length;
 	return true;
@@ -124,17 +93,6 @@ static struct path take_path(struct search *s)
 	struct path path = s->pending[best];
 	s->pending[best] = s->pending[--s->pending_count];
 	return path;
-}
-
-static bool is_register(const ZydisDecodedOperand *operand, ZydisRegister number)
-{
-	return operand->type == ZYDIS_OPERAND_TYPE_REGISTER && operand->reg.value == number;
-}
-
-static bool is_based_on(const ZydisDecodedOperand *operand, ZydisRegister number)
-{
-	return operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->mem.base == number &&
-	       operand->mem.index == ZYDIS_REGISTER_NONE;
 }
 
 static int32_t slot_plus(int32_t slot, int64_t distance)
@@ -348,14 +306,12 @@ static bool execute(struct search *s, struct path *path)
 
 struct inferred follow_instructions(struct process_view *view, uint64_t address, bool is_return)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
-	pthread_once(&once, load_zydis);
 	struct search s = { .view = view, .start = address, .makes_calls = is_return };
 	add_path(&s, (struct path){ .address = address,
 				    .frame_pointer = FRAME_POINTER_UNCHANGED,
 				    .saved_slot = NO_SLOT,
 				    .calls = is_return });
-	for (size_t count = 0; zydis.is_loaded && s.pending_count && s.found.kind == INFERRED_NOTHING;) {
+	for (size_t count = 0; s.pending_count && s.found.kind == INFERRED_NOTHING;) {
 		struct path path = take_path(&s);
 		while (count++ < INSTRUCTION_LIMIT && decode(&s, &path) && execute(&s, &path))
 			continue;

@@ -1,6 +1,6 @@
 /*
  * Finds a frame's caller in x86-64 code that has no table, such as a JIT's, from its instructions. follow.c runs
- * through them to the function's return, and inference.c remembers what it found.
+ * through them to the function's return, and inference.c remembers what it found. frame_size.c measures a frame.
  */
 #pragma once
 
@@ -45,6 +45,12 @@ struct inference_cache {
 };
 
 struct inferred infer_frame(struct inference_cache *cache, struct process_view *view, uint64_t address, bool is_return);
+
+/*
+ * For a function that has a table, and keeps a frame pointer whose value is unknown, as that of a blocked thread is:
+ * how far above the stack pointer it points. False if the frame's size can vary, as with alloca().
+ */
+bool infer_frame_size(struct process_view *view, uint64_t address, bool is_return, uint64_t *ret);
 
 /* Without the cache. It finds nothing where the decoder, Zydis, is not installed. */
 struct inferred follow_instructions(struct process_view *view, uint64_t address, bool is_return);

@@ -1,1 +1,6 @@
-sources += files('follow.c', 'inference.c', )
+sources += files(
+  'decoder.c',
+  'follow.c',
+  'frame_size.c',
+  'inference.c',
+)

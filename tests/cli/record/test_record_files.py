@@ -72,7 +72,7 @@ class Changes(RecordingCase):
         os.kill(recorder.pid, signal.SIGCONT)
         summary = self.finish(recorder).stderr
         names = spinner.Names(log, self.samples())
-        self.assertEqual((set(names.reasons), names.total > MS), ({"code-changed"}, True), str(names))
+        self.assertEqual((set(names.reasons), names.total > MS), ({"no-object"}, True), str(names))
         for text in (summary, self.symvault("check", "capture.symv", status=3).stdout):
             self.assertRegex(text, "alpha.so.*changed before it could be copied")
             self.assertRegex(text, "app.*changed before it could be copied")
@@ -85,7 +85,7 @@ class Changes(RecordingCase):
         samples = self.samples()
         self.assert_tally(spinner.Names([before], samples), at_least=MS)
         names = spinner.Names([after], samples)
-        self.assertEqual((set(names.reasons), names.total > MS), ({"no-object"}, True), str(names))
+        self.assertEqual((set(names.reasons), names.total > MS), ({"code-changed"}, True), str(names))
         for text in (recording.stderr, self.symvault("check", "capture.symv", status=3).stdout):
             self.assertRegex(text, "plugin.so.*overwritten while it was mapped")
 

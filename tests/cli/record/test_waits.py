@@ -1,12 +1,13 @@
 """`record --off-cpu`, against a workload that logs how long each of its functions took."""
 
+import itertools
 import os
 import signal
 import time
 from collections import Counter
 from pathlib import Path
 
-from tests.support import ROOT, SYMVAULT, capture_format, needs_root, needs_tools, waits
+from tests.support import ROOT, SYMVAULT, capture_format, compile_program, needs_root, needs_tools, waits
 from tests.support.recording import RecordingCase, wait_until
 from tests.support.servers import NOBODY, Postgres
 from tests.support.waits import functions, seconds_by_function
@@ -77,6 +78,19 @@ class WithPrivilege(WaitsCase):
         self.assertLess(len(samples), 40000, "short waits are sampled")
         truth, samples = self.record_workload("rally", 300000)
         self.assert_times(truth, samples, ["serve"], 0.1)
+
+    def test_a_thread_that_was_blocked_before_is_unwound_through_frame_pointers(self):
+        for level, frame in itertools.product(("-O0", "-O2"), ("fixed", "growing")):
+            with self.subTest(level=level, frame=frame):
+                program = compile_program("blocked_frames.c", flags=[level, "-g", "-fno-omit-frame-pointer"])
+                child = self.start(program, frame, bufsize=0)
+                child.stdout.readline()
+                wait_until(lambda: state_of(child.pid) == "S", "the workload to block")
+                self.record("--off-cpu", "--duration", 0.3, "-p", child.pid)
+                [wait] = self.samples()
+                ours = [name for name in functions(wait) if name in ("main", "many_arguments", "fixed", "growing", "decoy")]
+                expected = (["many_arguments", "fixed", "main"], None) if frame == "fixed" else (["growing"], True)
+                self.assertEqual((ours, wait.get("truncated")), expected)
 
     def test_a_wait_that_spans_the_recording_and_is_idle(self):
         idle, busy = self.start_blocked(), self.start_blocked("sleeps", 10**9)

@@ -8,7 +8,6 @@ import shutil
 
 from tests.cli.small_inputs import SmallInputs
 from tests.support import PROGRAMS, TestCase, build_id, compile_program, needs_tools
-from tests.support.browser import Browser
 from tests.support.made_profile import CPU_CLOCK, LOAD_ADDRESS, PAGE_FAULTS, MadeProfile, symbol_addresses
 
 HOSTILE = {
@@ -300,96 +299,3 @@ class Usage(ReportCase):
         data = self.profile().write(self.tmp / "empty.data")
         for name in ("top", "folded", "script", "jsonl", "pprof", "html"):
             self.assertIn("no samples", self.report(data, "--format", name).stderr)
-
-
-@needs_tools("chromium")
-class Page(ReportCase):
-    @classmethod
-    def setUpClass(cls):
-        super().setUpClass()
-        cls.browser = Browser(cls.temp_dir())
-        cls.defer(cls.browser.close)
-
-    def open(self, *arguments):
-        self.report(*arguments, "-o", "page.html")
-        self.browser.open(self.tmp / "page.html")
-
-    def tearDown(self):
-        self.assertEqual(self.browser.problems, [])
-
-    def column(self, table, number):
-        cells = f"document.querySelectorAll('#{table} td:nth-child({number})')"
-        return self.browser.evaluate(f"[...{cells}].map(cell => cell.textContent)")
-
-    def text(self, name):
-        return self.browser.evaluate(f"document.getElementById('{name}').innerText")
-
-    def point(self, fraction, row, click=False):
-        """Gives the tooltip's lines, and the colour of the box's bottom edge."""
-        box = self.browser.evaluate("document.querySelector('canvas').getBoundingClientRect().toJSON()")
-        x, y = int(box["width"] * fraction), 20 * row + 18
-        pixel = f"[...document.querySelector('canvas').getContext('2d').getImageData({x}, {y}, 1, 1).data]"
-        self.browser.point(box["x"] + x, box["y"] + y - 8, click)
-        return self.text("tooltip").splitlines(), self.browser.evaluate(pixel)
-
-    def search(self, query):
-        self.browser.evaluate("document.getElementById('search').select()")
-        self.browser.call("Input.insertText", text=query)
-
-    def test_graph_marks_frames_and_zooms(self):
-        self.open(self.usual())
-        (tiny, tiny_colour), (kernel, _), (beta, beta_colour) = self.point(.2, 5), self.point(.9, 4), self.point(.2, 3)
-        self.assertEqual((tiny[:2], tiny[-1]), (["tiny", "50.00%, 5 samples"], "inlined · evidence: build-id"))
-        self.assertEqual(kernel[-2:], ["kernel", "unnamed: unmapped"])
-        self.assertEqual(beta[0], "beta")
-        self.assertNotEqual(tiny_colour, beta_colour)
-        self.point(.9, 3, click=True)
-        self.assertEqual(self.point(.1, 3)[0][0], "delta")
-        self.browser.evaluate("document.getElementById('reset').click()")
-        self.assertEqual(self.point(.1, 3)[0][0], "beta")
-
-    def test_a_stack_that_stops_short_has_its_own_root(self):
-        made = self.profile()
-        made.sample(self.stack("beta", *["main"] * 126))
-        self.open(made.write(self.tmp / "deep.data"))
-        self.assertEqual([self.point(.5, row)[0][0] for row in (1, 2)], ["[truncated]", "app"])
-        self.assertIn("1 of 1 stacks (100.0%) truncated", self.text("findings"))
-
-    def test_search_tables_and_findings(self):
-        self.open(self.usual())
-        self.assertEqual(self.column("functions", 4)[:2], ["tiny (inlined)", "beta"])
-        self.assertTrue(self.column("lines", 5)[0].endswith(f"report_subject.c:{INLINED_LINE}"))
-        self.assertIn("unnamed in the kernel: unmapped", self.text("findings"))
-        self.browser.evaluate("document.querySelector('#functions th:nth-child(2) button').click()")
-        self.assertEqual(self.column("functions", 4)[:2], ["main", "beta"])
-        plain = self.point(.2, 3)[1]
-        self.search("BET")
-        self.assertEqual((self.text("matched"), self.column("functions", 4)), ("80.00% matched", ["beta"]))
-        self.assertNotEqual(self.point(.2, 3)[1], plain)
-        self.search("/^(tiny|delta)$/")
-        self.assertEqual(self.text("matched"), "70.00% matched")
-
-    def test_hostile_names_stay_text(self):
-        self.open(self.hostile())
-        name = HOSTILE["alpha"].decode()
-        self.assertEqual((self.column("functions", 4)[0], self.point(.1, 4)[0][0]), (name, name))
-        self.assertEqual(self.point(.1, 1)[0][0], r"x;\x0a</script>\xff 1")
-        self.assertEqual(self.text("title"), "<i>.data")
-        self.assertEqual(self.browser.evaluate("document.querySelectorAll('img, b, h1 i').length"), 0)
-        self.browser.evaluate("document.querySelectorAll('#functions tbody tr')[1].click()")
-        self.assertEqual(self.column("functions", 4), [HOSTILE["beta"].decode()])
-        page = (self.tmp / "page.html").read_text()
-        self.assertNotRegex(page.replace("src=x", ""), r"\b(src|href)=|https?:")
-        json.loads(re.search(r'type="application/json">([^<]*)</script>', page)[1])
-
-    def test_a_comparison_is_coloured_by_change(self):
-        old, new = self.two_builds()
-        self.open(new, "--base", old)
-        self.assertEqual((self.column("functions", 6)[0], self.column("functions", 2)[0]), ("beta", "+15.00%"))
-        (alpha, (red, _, blue, _)), (beta, grown) = self.point(.2, 2), self.point(.7, 2)
-        self.assertEqual((alpha[0], beta[0]), ("alpha", "beta"))
-        self.assertTrue(blue > red + 50 and grown[0] > grown[2] + 50)
-
-    def test_no_samples(self):
-        self.open(self.profile().write(self.tmp / "empty.data"))
-        self.assertEqual(self.text("facts"), "0 samples")

@@ -88,6 +88,19 @@ function listSums(labels, samples, self, total) {
     : []);
 }
 
+/**
+ * The frame whose own time an entry is: the innermost, but for a wait the program's call.
+ * @param {Profile} profile
+ * @param {number} entry
+ */
+function ownFrame({ entries, boxes, paths: { frames, starts } }, entry) {
+  const innermost = starts[entries.path[entry] + 1] - 2;
+  if (!(entries.kind[entry] & IS_WAIT)) return innermost;
+  let at = innermost;
+  while (frames[at] >= 0 && boxes[frames[at]].kernel) at--;
+  return frames[at] >= 0 && !boxes[frames[at]].placeholder ? at : innermost;
+}
+
 /** @param {Selected} selected */
 export function sumFunctions({ profile, entries: chosen, weight, samples }) {
   const { functions, functionOfBox, entries, paths: { frames, starts } } = profile;
@@ -95,19 +108,20 @@ export function sumFunctions({ profile, entries: chosen, weight, samples }) {
   const countedFor = new Int32Array(functions.length).fill(-1); /* so that recursion counts once */
   for (let i = 0; i < chosen.length;) {
     const path = entries.path[chosen[i]];
-    const leaf = functionOfBox[frames[starts[path + 1] - 2]];
     let now = 0;
     let base = 0;
     for (; i < chosen.length && entries.path[chosen[i]] === path; i++) {
-      if (entries.kind[chosen[i]] & IS_BASE) {
-        base += weight[chosen[i]];
+      const entry = chosen[i];
+      const owner = functionOfBox[frames[ownFrame(profile, entry)]];
+      const side = entries.kind[entry] & IS_BASE ? 1 : 0;
+      self[2 * owner + side] += weight[entry];
+      if (side) {
+        base += weight[entry];
       } else {
-        now += weight[chosen[i]];
-        ownSamples[leaf] += samples[chosen[i]];
+        now += weight[entry];
+        ownSamples[owner] += samples[entry];
       }
     }
-    self[2 * leaf] += now;
-    self[2 * leaf + 1] += base;
     for (let at = starts[path]; frames[at] >= 0; at++) {
       const owner = functionOfBox[frames[at]];
       if (countedFor[owner] === path) continue;

@@ -101,9 +101,13 @@ export function columnsFor(selected, isOfLines) {
  * @returns {(a: Sum, b: Sum) => number}
  */
 export function usualOrder(selected) {
-  /** @type {(weights: number[]) => number} */
-  const change = weights => selected.event.isOfWholeRuns ? weights[NEW] - weights[BASE] : changeOf(selected, weights);
-  return (a, b) => (selected.profile.comparing && change(b.self) + change(b.total) - change(a.self) - change(a.total)) ||
+  /** @param {number[]} weights */
+  const change = weights => changeOf(selected, weights);
+  /** @param {number[]} weights */
+  const added = weights => selected.event.isOfWholeRuns ? 100 * (weights[NEW] - weights[BASE]) / Math.max(...selected.total.weight) : 0;
+  /** @param {Sum} sum */
+  const growth = ({ self, total }) => change(self) + change(total) + added(total) + added(self) / 4;
+  return (a, b) => (selected.profile.comparing && growth(b) - growth(a)) ||
     change(b.self) - change(a.self) || change(b.total) - change(a.total) || (a.label.name < b.label.name ? -1 : 1);
 }
 
