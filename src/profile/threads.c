@@ -3,6 +3,7 @@
 #include "base/time.h"
 
 /* A recorder needs a moment to reach each thread when it starts, and again when it ends. */
+#define SETTING_UP_NS (2 * NS_PER_SECOND)
 #define IDLE_MARGIN_NS (NS_PER_SECOND / 10)
 
 void thread_table_release(struct thread_table *table)
@@ -94,6 +95,18 @@ void thread_table_note_sample(struct thread_table *table, uint32_t number, const
 
 void thread_table_finish(struct thread_table *table, struct time_range selected)
 {
+	/* A recorder takes a while to start and to stop, in which it follows no thread. */
+	struct time_range followed = { UINT64_MAX, 0 };
+	for (size_t i = 0; i < table->threads.count; i++) {
+		struct time_range unbroken = table->waits.items[i].unbroken;
+		if (unbroken.end_ns)
+			followed = (struct time_range){ MIN(followed.start_ns, unbroken.start_ns),
+							MAX(followed.end_ns, unbroken.end_ns) };
+	}
+	if (followed.start_ns < selected.start_ns + SETTING_UP_NS)
+		selected.start_ns = MAX(selected.start_ns, followed.start_ns);
+	if (followed.end_ns + SETTING_UP_NS > selected.end_ns)
+		selected.end_ns = MIN(selected.end_ns, followed.end_ns);
 	for (size_t i = 0; i < table->threads.count; i++) {
 		const struct thread_waits *waits = &table->waits.items[i];
 		table->threads.items[i].is_idle = !waits->has_run &&

@@ -119,6 +119,14 @@ static enum symv_evidence evidence_of_match(const struct file_search *search)
 	return search->build_id.size ? SYMV_EVIDENCE_BUILD_ID : SYMV_EVIDENCE_CAPTURED;
 }
 
+/* A mapping has the name of the file that a link leads to, as python leads to python3.12. */
+static bool has_base_name_of(const struct elf *file, const char *path)
+{
+	auto_free char *target = realpath(file->name, NULL);
+	return strcmp(path_basename(path), path_basename(file->name)) == 0 ||
+	       (target && strcmp(path_basename(path), path_basename(target)) == 0);
+}
+
 /* The user's file is for this object if it has the object's identity, or else its base name. */
 static struct symv_error *try_given_file(struct file_finder *finder)
 {
@@ -131,8 +139,7 @@ static struct symv_error *try_given_file(struct file_finder *finder)
 	enum identity dumped = identity_of_dumped_file(finder->object->info, file.elf);
 	if (matches || dumped == IDENTITY_SAME) {
 		take_code(finder, &file, matches ? evidence_of_match(&finder->search) : SYMV_EVIDENCE_BUILD_ID);
-	} else if (!finder->search.matches_only && path &&
-		   strcmp(path_basename(path), path_basename(file.elf->name)) == 0) {
+	} else if (!finder->search.matches_only && path && has_base_name_of(file.elf, path)) {
 		bool differs = has_identity(&finder->search);
 		if (differs)
 			store_warn_mismatch(finder->store, file.elf, &finder->search);

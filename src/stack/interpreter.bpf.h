@@ -26,11 +26,17 @@ struct piece_writer {
 	__u8 bytes[PIECES_SENT_AT + sizeof(struct memory_piece) + PIECE_SIZE_LIMIT + PIECE_FIELD_MASK + 1];
 };
 
+/*
+ * The verifier checks a function that is not static once, and any other at each call, which would take it minutes. Such
+ * a function must test its pointers, and return a number. Calls may be only eight deep.
+ */
+#define VERIFIED_ONCE __noinline
+
 /* The program defines it. It sends what is used, and empties the writer. */
-static void send_pieces(struct piece_writer *writer);
+VERIFIED_ONCE int send_pieces(struct piece_writer *writer);
 
 /* Zero if it cannot be read. */
-static __always_inline __u64 user_word(__u64 address)
+VERIFIED_ONCE __u64 user_word(__u64 address)
 {
 	__u64 word = 0;
 	if (address >= 4096 && address >> 56 == 0)
@@ -39,8 +45,10 @@ static __always_inline __u64 user_word(__u64 address)
 }
 
 /* Gives where its bytes are until the next call, or zero if they cannot be read. */
-static __noinline __u64 copy_piece(struct piece_writer *writer, __u64 address, __u64 size)
+VERIFIED_ONCE __u64 copy_piece(struct piece_writer *writer, __u64 address, __u64 size)
 {
+	if (!writer)
+		return 0;
 	if (writer->used > PIECES_SENT_AT)
 		send_pieces(writer);
 	__u64 used = *(volatile __u64 *)&writer->used;
@@ -56,11 +64,11 @@ static __noinline __u64 copy_piece(struct piece_writer *writer, __u64 address, _
 }
 
 /* The word at an offset of what was just copied. */
-static __always_inline __u64 piece_word(const struct piece_writer *writer, __u64 at, __u64 offset)
+VERIFIED_ONCE __u64 piece_word(const struct piece_writer *writer, __u64 at, __u64 offset)
 {
 	__u64 position = at + offset;
 	barrier_var(position);
-	return at && offset <= PIECE_FIELD_MASK &&
+	return writer && at && offset <= PIECE_FIELD_MASK &&
 			       position <= PIECES_SENT_AT + sizeof(struct memory_piece) + PIECE_FIELD_MASK
 		       ? *(const __u64 *)(writer->bytes + position)
 		       : 0;

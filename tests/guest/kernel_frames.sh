@@ -8,6 +8,8 @@ step unwound symvault record -F 299 --call-graph dwarf,2048 -o unwound.symv -- s
 	/code/second sockets 1000 >sockets.pid
 	/code/second clock 200 >clock.pid'
 
+step loaded symvault record -F 1 -o /tmp/loaded.symv -- sh -c 'tail -n 200 /proc/kallsyms'
+
 # The recorder takes the CPU as soon as a trampoline is reported, and then others keep its writer waiting.
 cat >/tmp/trampolines <<'END'
 kernel_churn bpf --life 1000000 --prefix held >held.truth &

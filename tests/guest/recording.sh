@@ -66,7 +66,7 @@ step storm symvault record -a --no-samples -o storm.symv -- sh -c \
 mkfifo /tmp/go
 sh -c 'echo 0 >/sys/fs/cgroup/box/cgroup.procs; exec /code/alpha spin 0 wait spin 80' 0<>/tmp/go >early.log &
 until [ -s early.log ]; do sleep 0.1; done
-step cgroup symvault record --cgroup box -F 499 -o cgroup.symv -- sh -ec '
+step cgroup symvault record --cgroup box -F 499 --call-graph dwarf,2048 -o cgroup.symv -- sh -ec '
 	echo >/tmp/go
 	/code/stripped spin 60
 	sh -c "echo 0 >/sys/fs/cgroup/box/inner/cgroup.procs; exec /code/bravo spin 80"
@@ -111,7 +111,7 @@ mkdir /serving /stalling
 serving=$(stalling_fuse /serving /code/alpha.so 100)
 stalling=$(stalling_fuse /stalling /code/bravo.so 1)
 # shellcheck disable=SC2046 # the file holds three words
-step fuse symvault record -F 499 -o fuse.symv -- /code/alpha piece /stalling/bravo.so $(cat /code/bravo.piece) 60 \
+step fuse symvault record -F 499 --call-graph dwarf,2048 -o fuse.symv -- /code/alpha piece /stalling/bravo.so $(cat /code/bravo.piece) 60 \
 	piece /serving/alpha.so $(cat /code/alpha.piece) 60 spin 60
 kill "$serving" "$stalling"
 

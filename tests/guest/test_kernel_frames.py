@@ -46,10 +46,12 @@ class KernelFrames(GuestCase):
 
     def assert_whole_stacks(self, samples, caller):
         """From the first sample in the loop to the last, each stack leads to main."""
+        # The workload also reads its clock, and arm64's vDSO has no unwind tables.
+        samples = [sample for sample in samples if all(frame.get("object") != "[vdso]" for frame in sample["stack"])]
         callers = [[name for name in functions(sample["stack"]) if name in ("main", "outer", "first_outer")]
                    for sample in samples]
         running = [i for i, sample in enumerate(samples)
-                   if any("sys_getppid" in frame.get("symbol", "") for frame in sample["stack"])]
+                   if any(frame.get("symbol") == "syscall" for frame in sample["stack"])]
         stacks = Tally()
         for found in callers[running[0]:running[-1] + 1]:
             stacks.add(found or None, *caller)
@@ -73,6 +75,9 @@ class KernelFrames(GuestCase):
 
     def test_stacks_are_whole_after_an_exec_at_the_same_addresses(self):
         self.assert_whole_stacks(self.samples("unwound", "getppid"), [["outer", "main"]])
+
+    def test_the_verifier_accepts_the_program_that_copies_stacks(self):
+        self.assertIn("_symv_deep_stack\t[bpf]", self.guest.step("loaded").stdout)
 
     def test_frame_pointers_lead_to_main(self):
         # A function that has no frame of its own hides its caller from this walk.

@@ -60,6 +60,9 @@ void pace_judge(struct pace *pace, uint64_t time_ns)
 void pace_note_poll(struct pace *pace, uint64_t time_ns, uint64_t cost_ns, uint64_t least_interval_ns)
 {
 	uint64_t interval_ns = MIN(MAX(cost_ns * COST_SHARE, least_interval_ns), LONGEST_POLL_INTERVAL_NS);
+	/* Only slowly, since the ends of a long wait are known no better than this, and one poll may have been held up.
+	 */
+	interval_ns = MIN(interval_ns, MAX(pace->poll_interval_ns, least_interval_ns) * 9 / 8);
 	pace->poll_interval_ns = interval_ns;
 	/* At random, so that it does not fall into step with a program's loop. */
 	pace->next_poll_ns = time_ns + interval_ns * 3 / 4 + hash_pair(time_ns, cost_ns) % (interval_ns / 2);

@@ -19,13 +19,15 @@ struct python_copier {
 	__u32 tid;
 };
 
-static __always_inline __u64 python_word(__u64 address, __u16 offset)
+VERIFIED_ONCE __u64 python_word(__u64 address, __u32 offset)
 {
 	return address && offset != PYTHON_ABSENT ? user_word(address + offset) : 0;
 }
 
-static __noinline bool python_runs_thread(const struct python_facts *facts, __u64 state, __u32 tid)
+VERIFIED_ONCE int python_runs_thread(const struct python_facts *facts, __u64 state, __u32 tid)
 {
+	if (!facts)
+		return false;
 	const struct python_layout *at = &facts->at;
 	__u32 owner = at->thread_tid != PYTHON_ABSENT
 			      ? python_word(state, at->thread_tid)
@@ -33,17 +35,19 @@ static __noinline bool python_runs_thread(const struct python_facts *facts, __u6
 	if (owner != tid)
 		return false;
 	if (at->thread_frame == PYTHON_ABSENT)
-		return python_word(python_word(state, at->thread_call), at->call_previous);
+		return python_word(python_word(state, at->thread_call), at->call_previous) != 0;
 	__u64 frame = python_word(state, at->thread_frame);
-	return at->frame_owner == PYTHON_ABSENT ? frame : python_word(frame, at->frame_previous);
+	return (at->frame_owner == PYTHON_ABSENT ? frame : python_word(frame, at->frame_previous)) != 0;
 }
 
 /* These steps give 1 to end their loop. */
-static long python_seek_thread(__u32 index, struct python_copier *copier)
+VERIFIED_ONCE int python_seek_step(struct piece_writer *writer, const struct python_facts *facts, __u32 tid)
 {
-	const struct python_layout *at = &copier->facts->at;
-	__u64 *state = copier->writer->state;
-	if (state[PYTHON_THREAD] && python_runs_thread(copier->facts, state[PYTHON_THREAD], copier->tid))
+	if (!writer || !facts)
+		return 1;
+	const struct python_layout *at = &facts->at;
+	__u64 *state = writer->state;
+	if (state[PYTHON_THREAD] && python_runs_thread(facts, state[PYTHON_THREAD], tid))
 		return 1;
 	if (state[PYTHON_THREAD]) {
 		state[PYTHON_THREAD] = python_word(state[PYTHON_THREAD], at->thread_next);
@@ -54,32 +58,37 @@ static long python_seek_thread(__u32 index, struct python_copier *copier)
 	return !state[PYTHON_THREAD] && !state[PYTHON_NEXT_INTERPRETER];
 }
 
-static __always_inline __u64 python_copy_word(struct piece_writer *writer, __u64 address, __u16 offset)
+static __always_inline __u64 python_copy_word(struct piece_writer *writer, __u64 address, __u32 offset)
 {
 	return offset == PYTHON_ABSENT ? 0 : piece_word(writer, copy_piece(writer, address + offset, sizeof(__u64)), 0);
 }
 
-static __noinline void python_copy_text(struct piece_writer *writer, const struct python_facts *facts, __u64 address)
+VERIFIED_ONCE int python_copy_text(struct piece_writer *writer, const struct python_facts *facts, __u64 address)
 {
+	if (!facts)
+		return 0;
 	__u64 head = copy_piece(writer, address, facts->at.text_ascii_end);
 	__u64 state = (__u32)piece_word(writer, head, facts->at.text_state) >> (facts->text_kind_shift & 31);
 	__u64 size = piece_word(writer, head, facts->at.text_length) * (state & PYTHON_TEXT_KIND);
 	if (!size || size > PYTHON_TEXT_LIMIT)
-		return;
+		return 0;
 	__u64 data = !(state & PYTHON_TEXT_COMPACT) ? python_copy_word(writer, address, facts->text_compact_end)
 		     : state & PYTHON_TEXT_ASCII    ? address + facts->at.text_ascii_end
 						    : address + facts->text_compact_end;
 	copy_piece(writer, data, size);
+	return 0;
 }
 
-static __noinline void python_copy_code(struct piece_writer *writer, const struct python_facts *facts, __u64 address)
+VERIFIED_ONCE int python_copy_code(struct piece_writer *writer, const struct python_facts *facts, __u64 address)
 {
+	if (!writer || !facts)
+		return 0;
 	const struct python_layout *at = &facts->at;
 	__u64 head = copy_piece(writer, address, facts->code_size);
 	__u64 type = piece_word(writer, head, at->object_type), name = piece_word(writer, head, at->code_name);
 	__u64 file = piece_word(writer, head, at->code_file), lines = piece_word(writer, head, at->code_lines);
 	if (!type)
-		return;
+		return 0;
 	if (type != writer->state[PYTHON_CODE_TYPE]) {
 		copy_piece(writer, python_copy_word(writer, type, at->type_name), PYTHON_TYPE_NAME_SIZE);
 		writer->state[PYTHON_CODE_TYPE] = type;
@@ -90,6 +99,7 @@ static __noinline void python_copy_code(struct piece_writer *writer, const struc
 	__u64 size = piece_word(writer, copy_piece(writer, lines, at->bytes_data), at->object_count);
 	if (size)
 		copy_piece(writer, lines + at->bytes_data, size < PYTHON_LINES_LIMIT ? size : PYTHON_LINES_LIMIT);
+	return 0;
 }
 
 static __always_inline void python_copy_frame(struct piece_writer *writer, const struct python_facts *facts)
@@ -111,21 +121,32 @@ static __always_inline void python_copy_frame(struct piece_writer *writer, const
 		copy_piece(writer, python_word(code, at->code_copies) + (copy + 1ULL) * sizeof(code), sizeof(code));
 }
 
-static long python_copy_step(__u32 index, struct python_copier *copier)
+VERIFIED_ONCE int python_copy_step(struct piece_writer *writer, const struct python_facts *facts)
 {
-	struct piece_writer *writer = copier->writer;
-	const struct python_facts *facts = copier->facts;
+	if (!writer || !facts)
+		return 1;
 	__u64 call = writer->state[PYTHON_NEXT_CALL];
 	if (writer->state[PYTHON_NEXT_FRAME]) {
 		python_copy_frame(writer, facts);
 		return 0;
 	}
-	if (!call)
+	if (!call ||
+	    (facts->at.call_frame == PYTHON_ABSENT && call - writer->state[PYTHON_THREAD] < PYTHON_3_10_THREAD_SIZE))
 		return 1;
 	__u64 head = copy_piece(writer, call, facts->call_size);
 	writer->state[PYTHON_NEXT_CALL] = piece_word(writer, head, facts->at.call_previous);
 	writer->state[PYTHON_NEXT_FRAME] = python_copy_word(writer, call, facts->at.call_frame);
 	return 0;
+}
+
+static long python_seek_turn(__u32 index, struct python_copier *copier)
+{
+	return python_seek_step(copier->writer, copier->facts, copier->tid) ? 1 : 0;
+}
+
+static long python_copy_turn(__u32 index, struct python_copier *copier)
+{
+	return python_copy_step(copier->writer, copier->facts) ? 1 : 0;
 }
 
 /* Gives the thread's state, or zero if it runs no Python. `hint` is an earlier answer. */
@@ -139,17 +160,18 @@ static __always_inline __u64 python_copy(struct piece_writer *writer, const stru
 		writer->state[PYTHON_THREAD] = 0;
 		writer->state[PYTHON_NEXT_INTERPRETER] =
 			python_word(facts->runtime + interpreter->bias, facts->at.runtime_interpreters);
-		if (bpf_loop(PYTHON_THREAD_LIMIT, python_seek_thread, &copier, 0) == PYTHON_THREAD_LIMIT)
+		if (bpf_loop(PYTHON_THREAD_LIMIT, python_seek_turn, &copier, 0) == PYTHON_THREAD_LIMIT)
 			return 0;
 		state = writer->state[PYTHON_THREAD];
 	}
 	if (!state)
 		return 0;
 	copy_piece(writer, state, 0);
+	writer->state[PYTHON_THREAD] = state;
 	writer->state[PYTHON_CODE_TYPE] = facts->code_type + interpreter->bias;
 	writer->state[PYTHON_NEXT_FRAME] = python_copy_word(writer, state, facts->at.thread_frame);
 	writer->state[PYTHON_NEXT_CALL] = python_copy_word(writer, state, facts->at.thread_call);
 	/* One more, so that the reader comes to its limit first. */
-	bpf_loop(INTERPRETER_STEP_LIMIT + 1, python_copy_step, &copier, 0);
+	bpf_loop(INTERPRETER_STEP_LIMIT + 1, python_copy_turn, &copier, 0);
 	return state;
 }

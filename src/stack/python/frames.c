@@ -166,12 +166,14 @@ static void read_calls_with_frames(struct python_reader *reader, uint64_t first)
 }
 
 /* Leaves the records that are in the interpreter's own native frames. False if the list has no sound end. */
-static bool list_calls(struct python_reader *reader, uint64_t first)
+static bool list_calls(struct python_reader *reader, uint64_t state, uint64_t first)
 {
 	struct interpreted_stack *stack = reader->stack;
 	struct python_head call;
 	for (struct chain calls = { first };;) {
 		uint64_t anchor = calls.address;
+		if (anchor - state < PYTHON_3_10_THREAD_SIZE)
+			return true;
 		if (read_link(reader, &calls, reader->facts.call_size, reader->facts.at.call_previous, &call) !=
 		    STEP_TAKEN)
 			return false;
@@ -202,7 +204,8 @@ static bool pair_calls(struct interpreted_stack *stack, size_t frame_count)
 }
 
 /* 3.10: each call runs one frame, and there is a list of each. */
-static void read_frames_and_calls(struct python_reader *reader, uint64_t first_frame, uint64_t first_call)
+static void read_frames_and_calls(struct python_reader *reader, uint64_t state, uint64_t first_frame,
+				  uint64_t first_call)
 {
 	struct interpreted_stack *stack = reader->stack;
 	struct chain frames = { first_frame };
@@ -212,7 +215,7 @@ static void read_frames_and_calls(struct python_reader *reader, uint64_t first_f
 				     &frame) == STEP_TAKEN;
 		is_cut = is_cut || !is_whole || !python_add_frame(reader, &frame) || reader->code.is_internal;
 	}
-	if (!is_whole || !list_calls(reader, first_call) || !pair_calls(stack, frames.length)) {
+	if (!is_whole || !list_calls(reader, state, first_call) || !pair_calls(stack, frames.length)) {
 		stack->calls.count = stack->frames.count = 0;
 	} else if (is_cut) {
 		size_t idle = stack->calls.count && !stack->calls.items[0].frame_count;
@@ -236,5 +239,5 @@ void python_read_stack(const struct interpreter *interpreter, struct process_vie
 	else if (at->thread_frame == PYTHON_ABSENT)
 		read_calls_with_frames(&reader, call);
 	else
-		read_frames_and_calls(&reader, frame, call);
+		read_frames_and_calls(&reader, state, frame, call);
 }

@@ -9,7 +9,8 @@ enum {
 	PYTHON_TEXT_LIMIT = 4096, /* bytes */
 	PYTHON_LINES_LIMIT = 32768,
 	PYTHON_THREAD_LIMIT = 4096,
-	PYTHON_OWNED_BY_LOOP = 3, /* and above: the frame marks a native call, and lies on the native stack */
+	PYTHON_3_10_THREAD_SIZE = 280, /* its last record of a call lies inside, with a link that was never set */
+	PYTHON_OWNED_BY_LOOP = 3,      /* and above: the frame marks a native call, and lies on the native stack */
 	PYTHON_REFERENCE_TAGS = 3,
 	PYTHON_TYPE_NAME_SIZE = sizeof("code"),
 	/* A string's state, from its kind up. */

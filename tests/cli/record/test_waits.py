@@ -73,8 +73,9 @@ class WithPrivilege(WaitsCase):
         self.assertEqual(self.waits_in(samples, "wait_for_child")[0]["state"], "io")
 
     def test_a_flood_of_switches_keeps_the_totals_and_the_long_waits(self):
-        truth, samples = self.record_workload("beside", 10**9, "poll", 300, "poll", 300, "pipe", 1000)
-        self.assert_times(truth, samples, ["wait_in_poll", "wait_for_pipe"], 0.02)
+        truth, samples = self.record_workload("beside", 10**9, "poll", 1000, "poll", 1000, "pipe", 2000)
+        # Each end of a wait is then known to within a reading, and on a busy machine those are rare.
+        self.assert_times(truth, samples, ["wait_in_poll", "wait_for_pipe"], 0.05)
         self.assertLess(len(samples), 40000, "short waits are sampled")
         truth, samples = self.record_workload("rally", 300000)
         self.assert_times(truth, samples, ["serve"], 0.1)

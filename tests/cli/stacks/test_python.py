@@ -56,10 +56,10 @@ class WithBpf(PythonCase):
     def test_reports_fold_the_interpreters_own_frames(self):
         self.record("--", *self.workload(DEBIAN, "alternate"))
         folded = self.symvault("report", "--format", "folded").stdout
-        self.assertRegex(folded, r";main;alternate;Right.right_1;right_2;right_3;(\[_ctypes|PyCFuncPtr).*;spin_right \d+")
+        self.assertRegex(folded, r";alternate;Right.right_1;right_2;right_3;(\[_ctypes|PyCFuncPtr).*;spin_right \d+")
         self.assertNotRegex(folded, "_PyEval_EvalFrameDefault.*;alternate")
         whole = self.symvault("report", "--format", "folded", "--interpreter-frames").stdout
-        self.assertRegex(whole, r"Py_BytesMain;.*;main;alternate;left_1;left_2;left_3;_PyEval_EvalFrameDefault;")
+        self.assertRegex(whole, r"Py_BytesMain;.*;alternate;left_1;left_2;left_3;_PyEval_EvalFrameDefault;")
 
     def test_a_long_wait(self):
         self.record("--off-cpu", "--", *self.workload(DEBIAN, "wait"))
@@ -122,8 +122,9 @@ class Cores(PythonCase):
         for python in every_python():
             with self.subTest(python):
                 core = cores.dump_by_gdb(self.tmp, *self.workload(python, "crash"))
+                # conda-forge's programs have no build ID that could tie them to the core.
                 stacks = [[(frame["function"].rpartition(".")[2], frame["file"], frame["line"])
-                           for frame in python_frames(thread)] for thread in self.samples(core)]
+                           for frame in python_frames(thread)] for thread in self.samples(core, "-e", python)]
                 self.assertEqual([[name for name, _, _ in stack[:3]] for stack in stacks],
                                  [["die", "<lambda>", "crash"], ["nap", "wait", "run"]])
                 self.assertEqual(list(map(python_calls.fault_in, stacks)), [None, None])

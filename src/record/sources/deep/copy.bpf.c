@@ -182,6 +182,26 @@ static __always_inline struct deep_origin origin_of(struct bpf_perf_event_data_k
 	};
 }
 
+/* False if the ring has no room. */
+VERIFIED_ONCE int offer_page(struct copying *copying, __u64 address)
+{
+	if (!copying)
+		return false;
+	struct deep_record *record = bpf_ringbuf_reserve(&symv_pages, sizeof(*record), 0);
+	if (!record)
+		return false;
+	record->origin = copying->origin;
+	record->stack_pointer = copying->stack_pointer;
+	record->address = address;
+	if (bpf_probe_read_user(record->bytes, sizeof(record->bytes), (void *)address)) {
+		bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
+	} else {
+		bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+		copying->sent++;
+	}
+	return true;
+}
+
 /* Gives 1 to end the loop. */
 static long send_page(__u32 index, struct copying *copying)
 {
@@ -193,21 +213,11 @@ static long send_page(__u32 index, struct copying *copying)
 		return 0;
 	}
 	/* In an NMI the ring refuses while another CPU is reserving. */
-	struct deep_record *record = NULL;
-	for (int i = 0; i < RESERVE_TRIES && !record; i++)
-		record = bpf_ringbuf_reserve(&symv_pages, sizeof(*record), 0);
-	if (!record)
-		return 1;
-	record->origin = copying->origin;
-	record->stack_pointer = copying->stack_pointer;
-	record->address = address;
-	if (bpf_probe_read_user(record->bytes, sizeof(record->bytes), (void *)address)) {
-		bpf_ringbuf_discard(record, BPF_RB_NO_WAKEUP);
-		return 0;
+	for (int i = 0; i < RESERVE_TRIES; i++) {
+		if (offer_page(copying, address))
+			return 0;
 	}
-	bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
-	copying->sent++;
-	return 0;
+	return 1;
 }
 
 static __always_inline void send_pages(struct copying *copying, __u64 start, __u64 size)
@@ -219,15 +229,18 @@ static __always_inline void send_pages(struct copying *copying, __u64 start, __u
 
 _Static_assert(WRITER_HEAD_WORDS * sizeof(__u64) == __builtin_offsetof(struct deep_record, bytes), "a record's head");
 
-static void send_pieces(struct piece_writer *writer)
+VERIFIED_ONCE int send_pieces(struct piece_writer *writer)
 {
+	if (!writer)
+		return 0;
 	__u64 size = sizeof(writer->head) + writer->used;
 	writer->used = 0;
 	barrier_var(size);
 	for (int i = 0; i < RESERVE_TRIES && size <= sizeof(writer->head) + sizeof(writer->bytes); i++) {
 		if (bpf_ringbuf_output(&symv_pages, writer->head, size, BPF_RB_NO_WAKEUP) == 0)
-			return;
+			break;
 	}
+	return 0;
 }
 
 /* As the thread itself knows it. */
@@ -240,9 +253,11 @@ static __always_inline __u32 inner_tid(struct task_struct *task)
 }
 
 /* Sends a record even for a thread without frames, so that no other sample's is taken for this one's. */
-static __always_inline bool copy_interpreted(struct task_struct *task, struct deep_shared *shared,
-					     const struct copying *copying)
+VERIFIED_ONCE int copy_interpreted(struct deep_shared *shared, const struct copying *copying)
 {
+	if (!shared || !copying)
+		return false;
+	struct task_struct *task = (void *)bpf_get_current_task();
 	__u64 key = (__u64)BPF_CORE_READ(task, mm, context.vdso);
 	const struct interpreter_slot *slot = interpreter_slot_find(&shared->interpreters, key);
 	struct piece_writer *writer = slot ? bpf_map_lookup_elem(&symv_writers, &(__u32){ copying->origin.cpu }) : NULL;
@@ -291,7 +306,7 @@ int symv_deep_stack(void *context)
 		copying.sampled_end = 0;
 		send_pages(&copying, start, user_word(waiting + G_STACK_HIGH) - start);
 	}
-	bool is_interpreted = copy_interpreted(task, shared, &copying);
+	bool is_interpreted = copy_interpreted(shared, &copying);
 	if (!copying.sent && !is_interpreted && (waiting || (size > shared->copied_bytes && size <= DEEP_STACK_LIMIT)))
 		shared->last_empty_ns = copying.origin.time_ns;
 	if ((copying.sent || is_interpreted) && bpf_ringbuf_query(&symv_pages, BPF_RB_AVAIL_DATA) >= shared->wake_bytes)
