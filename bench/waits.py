@@ -58,7 +58,8 @@ def pgbench(bench: Bench) -> None:
 def rally(bench: Bench) -> None:
     bench.section("two processes that pass a byte to and fro on one CPU")
     command = [waits.program(), "rally", 100000 if bench.quick else 400000]
-    ratios = [bench.run(SYMVAULT, "record", "--off-cpu", "--", *command).json[0]["serve"] / bench.run(*command).json[0]["serve"]
+    ratios = [bench.run(SYMVAULT, "record", "--off-cpu", "--", *command).json[0]["serve"] /
+              bench.run(*command).json[0]["serve"]
               for _ in range(1 if bench.quick else 3)]
     bench.figure("time, recorded / unrecorded", statistics.median(ratios), "x", at_most=1.5)
 
@@ -69,11 +70,13 @@ def memory(bench: Bench) -> None:
     rate = 20000
     loads = [process.start([waits.program(), way, 10**9], cwd=bench.tmp) for way in ("sleeps", "compete", "compete")]
     try:
-        with recording(bench, "-F", rate, "--call-graph", "fp", "-p", ",".join(str(load.pid) for load in loads)) as recorder:
+        with recording(bench, "-F", rate, "--call-graph", "fp", "-p",
+                       ",".join(str(load.pid) for load in loads)) as recorder:
             sizes = []
             for _ in range(10):
                 time.sleep(events / (2 * rate) / 10)
-                sizes.append(int(re.findall(r"RssAnon:\s*(\d+)", Path(f"/proc/{recorder.pid}/status").read_text())[0]) / 1000)
+                sizes.append(int(re.findall(r"RssAnon:\s*(\d+)", Path(f"/proc/{recorder.pid}/status").read_text())[0]) /
+                             1000)
     finally:
         for load in loads:
             process.stop(load)

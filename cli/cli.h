@@ -98,7 +98,7 @@ int cli_status_with_damage(struct symv_error *err, const char *damage);
 void cli_warn(void *context, const char *message);
 /* Prints a finding of a summary. */
 void cli_tell(void *context, const char *finding, const char *remedy);
-void cli_progress(void *context, const char *task, uint64_t done, uint64_t total);
+void cli_progress(void *context, const char *name, uint64_t done, uint64_t total);
 /* For internals that take a struct notices. */
 struct notices *cli_notices(void);
 

@@ -118,7 +118,9 @@ static const char *remedy_for_unnamed(const struct summary *summary, const struc
 	case SYMV_REASON_EVENTS_LOST:
 		return "record again at a lower frequency, or on a less busy machine";
 	case SYMV_REASON_AMBIGUOUS:
-		return "different code had these addresses, and `symvault record` would tell it apart by time";
+		return summary->is_of_captures ? "different code had these addresses around that time"
+					       : "different code had these addresses, and `symvault record` would tell "
+						 "it apart by time";
 	case SYMV_REASON_NO_OBJECT:
 		return group->kernel ? remedy_for_unknown_kernel_code(summary, group)
 				     : remedy_for_missing_file(group->object);

@@ -135,7 +135,7 @@ static void format_frame_cells(struct buffer *out, const struct top *top, const 
 	format_label(out, label);
 }
 
-static struct symv_error *write_table(const struct output_request *request, const struct share_table *table,
+static struct symv_error *write_table(const struct output_request *request, struct share_table *table,
 				      const struct reported_event *event, struct writer *writer)
 {
 	struct buffer *out = &writer->out;
@@ -148,7 +148,9 @@ static struct symv_error *write_table(const struct output_request *request, cons
 		.amounts_compare = event_amounts_compare(event),
 	};
 	top.has_names = names_functions(&top) || grouping_has(top.grouping, GROUP_FILE);
-	size_t shown = request->row_limit ? MIN(request->row_limit, table->rows.count) : table->rows.count;
+	size_t all = table->rows.count;
+	share_table_cut(table, request->row_limit ?: all);
+	size_t shown = table->rows.count;
 	measure_columns(&top, shown);
 	format_event_heading(out, request->result, event);
 	format_titles(out, &top);
@@ -161,9 +163,8 @@ static struct symv_error *write_table(const struct output_request *request, cons
 		buffer_u8(out, '\n');
 		TRY(writer_pace(writer));
 	}
-	if (shown < table->rows.count)
-		buffer_printf(out, "# and %zu more; --rows %zu shows all\n", table->rows.count - shown,
-			      table->rows.count);
+	if (shown < all)
+		buffer_printf(out, "# and %zu more; --rows %zu shows all\n", all - shown, all);
 	return NULL;
 }
 

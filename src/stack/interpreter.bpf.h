@@ -57,7 +57,7 @@ VERIFIED_ONCE __u64 copy_piece(struct piece_writer *writer, __u64 address, __u64
 		return 0;
 	struct memory_piece *piece = (void *)writer->bytes + used;
 	*piece = (struct memory_piece){ address, size };
-	if (bpf_probe_read_user(piece + 1, size, (void *)address))
+	if (bpf_probe_read_user(piece + 1, (__u32)size, (void *)address))
 		return 0;
 	writer->used = used + sizeof(*piece) + ((size + 7) & ~7ULL);
 	return used + sizeof(*piece);

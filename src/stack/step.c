@@ -266,6 +266,7 @@ static void skip_arguments(struct walk *walk, uint64_t record)
 {
 	uint64_t stack_pointer;
 	if (walk->floor != record + 2 * (uint64_t)WORD_SIZE ||
+	    kind_of_code(walk, walk_address(walk) - 1) != CODE_ANONYMOUS ||
 	    !stack_read(&walk->stack, record - WORD_SIZE, WORD_SIZE, &stack_pointer) ||
 	    stack_pointer - walk->floor > LARGEST_ARGUMENTS)
 		return;

@@ -21,7 +21,7 @@ class Place(enum.Enum):
     SCRIPT = r"^(scripts/|bench/run|\.ci/run)"  # the project's own, which run these very tests
     GUEST = (r"\b(sudo|dmesg|bpftool|trace-cmd record)\b| --(kernel|watch|freeze-kallsyms)\b"
              r"|\b(record|snapshot)\b.* (-a|--all|--cgroup|--kcore)\b")
-    HERE = r"^(symvault|\./symvault-record|perf record|cc|export|ln|mkdir|tar|nginx|examples/fleet/merge\.py) "
+    HERE = r"^(symvault|\./symvault-record|perf record|cc|cp|export|ln|mkdir|sed|tar|nginx|examples/fleet/merge\.py) "
 
 
 @dataclass

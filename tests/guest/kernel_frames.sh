@@ -5,7 +5,7 @@ cat /proc/cpuinfo >cpuinfo
 # An emulated CPU copies a stack byte by byte.
 step unwound symvault record -F 299 --call-graph dwarf,2048 -o unwound.symv -- sh -c '
 	/code/first exec /code/second getppid 250 >getppid.pid
-	/code/second sockets 1000 >sockets.pid
+	/code/second sockets 3000 >sockets.pid
 	/code/second clock 200 >clock.pid'
 
 step loaded symvault record -F 1 -o /tmp/loaded.symv -- sh -c 'tail -n 200 /proc/kallsyms'

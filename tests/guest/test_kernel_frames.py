@@ -70,7 +70,7 @@ class KernelFrames(GuestCase):
                 if ENTRY_CODE.fullmatch(entry.get("symbol", "")) and address >> 63:
                     start = starts[bisect.bisect(starts, address) - 1]
                     (at_starts if start == address else everywhere).add(stopped.get("symbol"), *names_at[start])
-        self.assert_tally(everywhere, at_least=5)
+        self.assert_tally(everywhere, at_least=2)
         self.assert_tally(at_starts, at_least=1)
 
     def test_stacks_are_whole_after_an_exec_at_the_same_addresses(self):

@@ -36,7 +36,8 @@ class Waits(GuestCase):
         return wait
 
     def test_the_whole_machine(self):
-        self.assertLessEqual({"pipe_read", "wait_for_pipe"}, set(functions(self.check_pipe("machine.symv", "machine.json"))))
+        self.assertLessEqual({"pipe_read", "wait_for_pipe"},
+                             set(functions(self.check_pipe("machine.symv", "machine.json"))))
         everything = self.waits("machine.symv")
         self.assertEqual([wait for wait in everything if wait["tid"] == 0 or wait["comm"].startswith("symv-")], [])
         self.assertTrue(any(wait["comm"] == "sleep" and "do_nanosleep" in functions(wait) for wait in everything))
@@ -53,4 +54,5 @@ class Waits(GuestCase):
     def test_a_user_who_may_sample_the_kernel_has_the_stacks_of_short_waits(self):
         named = [wait for wait in self.waits("user.symv") if {"sleep_briefly", "sleep_longer"} & set(functions(wait))]
         self.assertGreater(len(named), 50)
-        self.assertLessEqual(seconds_by_function(named)["sleep_longer"], self.guest.json("user.json")[0]["sleep_longer"])
+        self.assertLessEqual(seconds_by_function(named)["sleep_longer"],
+                             self.guest.json("user.json")[0]["sleep_longer"])

@@ -54,7 +54,8 @@ def stacks_by_gdb(program: Path, core: Path) -> dict[int, list[tuple[int, str, s
     script = core.with_name("stacks.py")
     script.write_text(_GDB_SCRIPT)
     output = run("gdb", "-nx", "-batch", "-iex", "set debuginfod enabled off", "-iex", "set auto-load off",
-                 "-ex", "set backtrace past-main", "-ex", "set backtrace past-entry", "-x", script, program, core).stdout
+                 "-ex", "set backtrace past-main", "-ex", "set backtrace past-entry", "-x", script, program,
+                 core).stdout
     stacks = json.loads(output.split("STACKS")[1])
     return {int(tid): [tuple(frame) for frame in frames] for tid, frames in stacks.items()}
 
@@ -73,7 +74,8 @@ def note(kind: int, data: bytes, owner: bytes = b"CORE") -> bytes:
 def made_core(machine: int, notes: bytes, regions: list[tuple[int, int, int, bytes]]) -> bytes:
     """Each region is its address, size, flags and dumped bytes."""
     count = len(regions) + 1
-    header = b"\x7fELF\2\1\1" + bytes(9) + struct.pack("<HHIQQQIHHHHHH", 4, machine, 1, 0, 64, 0, 0, 64, 56, count, 0, 0, 0)
+    header = b"\x7fELF\2\1\1" + bytes(9) + struct.pack("<HHIQQQIHHHHHH", 4, machine, 1, 0, 64, 0, 0, 64, 56, count, 0,
+                                                       0, 0)
     start, body = 64 + 56 * count, notes
     header += struct.pack("<IIQQQQQQ", PT_NOTE, 0, start, 0, 0, len(notes), 0, 4)
     for address, size, flags, data in regions:

@@ -190,7 +190,8 @@ class MadeProfile(perf_file.PerfFile):
         attr = self.pack("IIQQQQQ80x", 1, 128, _BPF_OUTPUT, 1, fields, 0, _SAMPLE_ID_ALL)
         ids = self._words(_BPF_OUTPUT + 1)
         self.events.append((attr, ids))
-        self.features[perf_file.FEATURE_EVENT_NAMES] = self.pack("II128sII16s8s", 1, 128, attr, 1, 16, b"offcpu-time", ids)
+        self.features[perf_file.FEATURE_EVENT_NAMES] = self.pack("II128sII16s8s", 1, 128, attr, 1, 16, b"offcpu-time",
+                                                                 ids)
 
     def off_cpu(self, user, length, total=False, **task):
         """A wait that ends now, or a total of several. A raw one is written while another task runs."""

@@ -1,11 +1,12 @@
 """The workload that logs its own waits, and the sums to hold against that log."""
 
 from collections import Counter
+from pathlib import Path
 
 from .programs import compile_program
 
 
-def program():
+def program() -> Path:
     return compile_program("waits.c", libs=["-pthread"])
 
 

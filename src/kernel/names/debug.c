@@ -5,8 +5,8 @@
 #include "identity/identity.h"
 #include "kernel/format/image.h"
 #include "kernel/names/files.h"
-#include "kernel/names/role.h"
 #include "kernel/names/listing.h"
+#include "kernel/names/role.h"
 #include "resolve/capture.h"
 
 struct kernel_debug {

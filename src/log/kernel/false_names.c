@@ -82,7 +82,7 @@ struct symv_error *log_repair_name(struct log_kernel *kernel, const struct log_c
 	if (listed.count + linked.count == 0 || listed.may_hold || linked.may_hold ||
 	    (!is_far && !listed.is_bpf && frame->side != LOG_SIDE_KERNEL))
 		return NULL;
-	answer->findings.is_surely_kernel |= is_far;
+	answer->findings.is_surely_kernel |= is_far || listed.is_bpf;
 	/* Where the log has the address too, the symbol must explain it, or the sources are of another boot. */
 	uint64_t address = listed.address + frame->offset;
 	if (listed.count == 1 && listed.address && (!frame->address || frame->address == address))

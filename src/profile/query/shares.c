@@ -148,6 +148,22 @@ struct symv_error *share_table_fill(struct share_table *table, const struct repo
 	return NULL;
 }
 
+void share_table_cut(struct share_table *table, size_t count)
+{
+	if (count >= table->rows.count)
+		return;
+	struct share_row *rows = table->rows.items, *end = rows + table->rows.count;
+	size_t grown = 0, shrunk = 0;
+	while (table->labels.comparing && grown + shrunk < count) {
+		if (rows[grown].growth >= -(end - 1 - shrunk)->growth)
+			grown++;
+		else
+			shrunk++;
+	}
+	memmove(rows + grown, end - shrunk, shrunk * sizeof(*rows));
+	table->rows.count = count;
+}
+
 static unsigned int label_detail_of(const struct grouping *grouping)
 {
 	bool by_line = grouping_has(grouping, GROUP_LINE);

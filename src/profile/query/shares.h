@@ -30,6 +30,8 @@ must_check struct symv_error *share_table_init(struct share_table *table, const 
 void share_table_release(struct share_table *table);
 /* Replaces the rows with those of this event. */
 must_check struct symv_error *share_table_fill(struct share_table *table, const struct reported_event *event);
+/* Keeps so many rows, in their order: the largest, or with a base those that changed most in either direction. */
+void share_table_cut(struct share_table *table, size_t count);
 
 /* In points. */
 static inline double share_change(const double shares[SIDE_COUNT])

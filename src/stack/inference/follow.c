@@ -27,6 +27,7 @@ struct path {
 	bool has_taken_top;    /* it has read the word that the stack pointer first pointed at */
 	bool has_stored;       /* on the stack, since it last lost track of the stack pointer */
 	bool has_reloaded;     /* the frame pointer, along with all the other registers */
+	bool has_unlinked; /* it has loaded the frame pointer from where that pointed, as V8's handlers do to leave */
 };
 
 struct search {
@@ -170,6 +171,10 @@ static bool restore_from_frame_pointer(struct search *s, const struct path *path
 static bool leave_function(struct search *s, const struct path *path, bool is_certain)
 {
 	struct inferred inferred = on_stack(path, path->stack_pointer, path->frame_pointer);
+	if (path->has_unlinked && path->stack_pointer > 0) {
+		s->found = (struct inferred){ .kind = INFERRED_FRAME_SIZE, .return_slot = path->stack_pointer };
+		return false;
+	}
 	/* A function that calls has a frame. */
 	if (path->calls && (!is_certain || path->stack_pointer <= 0))
 		return false;
@@ -238,6 +243,8 @@ static bool move(struct search *s, struct path *path)
 	path->has_taken_top |= !is_lea && from_slot && slot == 0;
 	path->has_stored |= to->type == ZYDIS_OPERAND_TYPE_MEMORY && to->mem.base == ZYDIS_REGISTER_RSP;
 	path->has_reloaded |= to_frame_pointer && from_slot;
+	path->has_unlinked |= to_frame_pointer && !is_lea && path->frame_pointer == FRAME_POINTER_UNCHANGED &&
+			      is_based_on(from, ZYDIS_REGISTER_RBP) && from->mem.disp.value == 0;
 	if (to_stack_pointer && is_lea && from_slot)
 		path->stack_pointer = slot;
 	else if (to_frame_pointer && from_slot)

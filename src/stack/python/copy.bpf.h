@@ -29,10 +29,10 @@ VERIFIED_ONCE int python_runs_thread(const struct python_facts *facts, __u64 sta
 	if (!facts)
 		return false;
 	const struct python_layout *at = &facts->at;
-	__u32 owner = at->thread_tid != PYTHON_ABSENT
+	__u64 owner = at->thread_tid != PYTHON_ABSENT
 			      ? python_word(state, at->thread_tid)
 			      : python_word(python_word(state, at->thread_handle), facts->handle_tid);
-	if (owner != tid)
+	if ((__u32)owner != tid)
 		return false;
 	if (at->thread_frame == PYTHON_ABSENT)
 		return python_word(python_word(state, at->thread_call), at->call_previous) != 0;
@@ -107,7 +107,7 @@ static __always_inline void python_copy_frame(struct piece_writer *writer, const
 	const struct python_layout *at = &facts->at;
 	__u64 head = copy_piece(writer, writer->state[PYTHON_NEXT_FRAME], facts->frame_size);
 	__u64 code = piece_word(writer, head, at->frame_code) & ~(__u64)PYTHON_REFERENCE_TAGS;
-	__u32 copy = piece_word(writer, head, at->frame_copy);
+	__u32 copy = (__u32)piece_word(writer, head, at->frame_copy);
 	bool is_marker = (__u8)piece_word(writer, head, at->frame_owner) >= PYTHON_OWNED_BY_LOOP;
 	/* Where calls point to their frames, the next call's are found through its record. */
 	bool ends_call =
@@ -141,11 +141,13 @@ VERIFIED_ONCE int python_copy_step(struct piece_writer *writer, const struct pyt
 
 static long python_seek_turn(__u32 index, struct python_copier *copier)
 {
+	(void)index;
 	return python_seek_step(copier->writer, copier->facts, copier->tid) ? 1 : 0;
 }
 
 static long python_copy_turn(__u32 index, struct python_copier *copier)
 {
+	(void)index;
 	return python_copy_step(copier->writer, copier->facts) ? 1 : 0;
 }
 

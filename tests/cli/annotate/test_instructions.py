@@ -188,7 +188,8 @@ class Kernel(AnnotationCase):
         """The samples are in an entry trampoline, which shows a page of the text at another address."""
         vmlinux, alias, slide = self.tmp / "vmlinux", 0xfffffe0000006000, small_kernel.SLIDE
         source = (".globl _text, _stext, _etext, _entry_trampoline\n_text:\n_stext:\nret\n.org 0x1000\n"
-                  "_entry_trampoline:\n.globl entry_SYSCALL_64_trampoline\n.type entry_SYSCALL_64_trampoline, @function\n"
+                  "_entry_trampoline:\n.globl entry_SYSCALL_64_trampoline\n"
+                  ".type entry_SYSCALL_64_trampoline, @function\n"
                   "entry_SYSCALL_64_trampoline: swapgs\nxchg %ax, %ax\njmp *%rdi\n"
                   ".size entry_SYSCALL_64_trampoline, 7\n.org 0x2000\n_etext:\n")
         self.command("gcc", "-xassembler", "-", "-nostdlib", "-static", "-Wl,-Ttext=0xffffffff81000000,-e,_text",

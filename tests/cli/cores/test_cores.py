@@ -33,7 +33,8 @@ def bare(name):
     name = re.sub(r"\.abi0$| \[clone .*", "", name)
     while (shorter := re.sub(r"<[^<>]*>|\([^()]*\)|\{[^{}]*\}", "", name)) != name:
         name = shorter
-    return re.sub(r"^_*(GI_+)?(libc_)?", "", re.split(r"::| ", name.removesuffix(" const").strip().removesuffix("::"))[-1])
+    return re.sub(r"^_*(GI_+)?(libc_)?", "",
+                  re.split(r"::| ", name.removesuffix(" const").strip().removesuffix("::"))[-1])
 
 
 class CoreCase(TestCase):
@@ -101,7 +102,8 @@ class AgainstGdb(CoreCase):
 
     def test_cpp(self):
         program = compile_program("crashes/throw.cc", flags=["-O1", "-g", "-pthread"])
-        self.assertIn("shop::Shelf<int>::sort()", functions(self.check(program, dump_by_kernel(self.tmp, program), 2)[0]))
+        self.assertIn("shop::Shelf<int>::sort()",
+                      functions(self.check(program, dump_by_kernel(self.tmp, program), 2)[0]))
 
     @needs_tools("rustc")
     def test_rust(self):
@@ -117,7 +119,8 @@ class AgainstGdb(CoreCase):
         self.assertEqual(threads[0]["signal"], "SIGABRT")
         # gdb stops at the signal handler. Go's own traceback has the rest, and the same line.
         self.assertEqual(functions(threads[0])[-5:-1], ["main.store", "main.work", "main.main", "runtime.main"])
-        self.assertEqual(frames(threads[0])[-5][3], 1 + (CRASHES / "panic.go").read_text().splitlines().index("\t*nowhere = value"))
+        self.assertEqual(frames(threads[0])[-5][3], 1 +
+                         (CRASHES / "panic.go").read_text().splitlines().index("\t*nowhere = value"))
         compared = 0
         for thread in threads:
             # Where the runtime has switched stacks, gdb reads on in the wrong one.
@@ -291,7 +294,8 @@ class Arm64(CoreCase):
         files = struct.pack("<QQ", len(loads), PAGE) + b"".join(struct.pack("<QQQ", *load) for load in loads)
         parts = [(kind, (address, memory_size, flags, data[offset:offset + size]))
                  for kind, flags, offset, address, _, size, memory_size, _ in segments(data)]
-        regions = [(*part[:3], image[:PAGE]) if part[0] == loads[0][0] else part for kind, part in parts if kind == PT_LOAD]
+        regions = [(*part[:3], image[:PAGE]) if part[0] == loads[0][0] else part for kind, part in parts
+                   if kind == PT_LOAD]
         notes = parts[0][1][3] + note(0x46494c45, files + (bytes(program) + b"\0") * len(loads))
         (self.tmp / "whole").write_bytes(made_core(183, notes, regions))
 

@@ -3,7 +3,7 @@
 import functools
 import re
 
-from tests.support import BUILD, PROGRAMS, SOAK, Tally, TestCase, debian, needs_tools, newest, soak_only
+from tests.support import BUILD, PROGRAMS, SOAK, Tally, TestCase, needs_tools, newest, soak_only
 from tests.support.paths import cached_folder
 from tests.support.symbolizers import address_lines, disagreements, functions, parse_chains, random_addresses
 

@@ -107,7 +107,7 @@ class Reference(TestCase):
 
 
 @small_kernel.x86_64_only
-@needs_tools("perf", "pkg-config")
+@needs_tools("perf", "pkg-config", "gdb")
 class Commands(RecordingCase):
     """Each page starts in a folder with the files that pages speak of, and its commands run in order."""
 
@@ -153,6 +153,13 @@ class Commands(RecordingCase):
         self.variables.update(PKG_CONFIG_PATH=next(root.rglob("pkgconfig")), PKG_CONFIG_SYSROOT_DIR=root)
 
     prepare_library = prepare_install
+
+    def prepare_annotate(self):
+        self.command("cc", "-O2", "-g", "-o", "words", "examples/walk-through/words.c")
+        self.symvault("record", "--", "./words")
+
+    def prepare_cores(self):
+        self.command("gdb", "-nx", "-batch", "-ex", "break main", "-ex", "run", "-ex", "gcore core", "./app")
 
     def prepare_trace_dat(self):
         """A real trace, and a capture of its kernel from the same time."""

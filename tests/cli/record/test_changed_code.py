@@ -79,7 +79,8 @@ class Files(ChangingCase):
 
     def test_resolve_knows_when_the_code_changed(self):
         before, after = self.recorded("old poke new")
-        answers = [self.symvault("resolve", "--with", "capture.symv", "--format", "jsonl", "-p", before["pid"], "--time",
+        answers = [self.symvault("resolve", "--with", "capture.symv", "--format", "jsonl", "-p", before["pid"],
+                                 "--time",
                                  f"{time / 1e9:.9f}", hex(before["start"])).json[0]
                    for time in (before["from"], after["to"])]
         self.assertEqual([answer.get("symbol") or answer["reason"] for answer in answers], ["old", "code-changed"])
@@ -153,7 +154,8 @@ class PerfMaps(ChangingCase):
         self.assert_runs(self.log_of(result.stdout)[:1], self.samples(), 0)
 
     def test_lines_of_an_earlier_program_never_apply_in_any_capture_of_a_series(self):
-        log = self.recorded("emit0 old list0 before run0 before exec emit0 old run0 unlisted emit1 old list1 own run1 own "
+        log = self.recorded("emit0 old list0 before run0 before exec emit0 old run0 unlisted "
+                            "emit1 old list1 own run1 own "
                             "run0 unlisted emit1 new run1 unlisted run1 unlisted", "--rotate", "0.25")
         self.assert_runs(log, self.samples(*sorted(self.tmp.glob("capture.0*.symv"))), 0, 0, 0.2, 0, 0, 0)
 
@@ -168,7 +170,8 @@ class PerfMaps(ChangingCase):
         self.assertEqual({leaf["evidence"] for leaf in forced if leaf.get("symbol") == "last"}, {"forced", "snapshot"})
 
     def test_a_change_between_two_captures_of_a_series_is_seen(self):
-        steps = "emit0 old list0 own emit1 old list1 kept run0 own pause emit0 new pause run0 unlisted run1 kept".split()
+        steps = ("emit0 old list0 own emit1 old list1 kept run0 own pause "
+                 "emit0 new pause run0 unlisted run1 kept").split()
         recorder = self.start_recording("--rotate", "0.2", "--", self.app, *steps, stdin=subprocess.PIPE)
         log = [self.next_entry(recorder.stdout)]
         for _ in range(2):
@@ -184,7 +187,8 @@ class PerfMaps(ChangingCase):
     def test_lines_of_an_earlier_process_never_apply(self):
         script = 'echo 20000000 40 stale >/tmp/perf-$$.map; sleep 0.1; exec "$0" "$@"'
         steps = "emit0 old run0 unlisted emit1 old list1 own run1 own".split()
-        self.assert_runs(self.log_of(self.record("--", "sh", "-c", script, self.app, *steps).stdout), self.samples(), 0, 1)
+        self.assert_runs(self.log_of(self.record("--", "sh", "-c", script, self.app, *steps).stdout), self.samples(), 0,
+                         1)
 
     def test_a_child_has_its_parents_lines_until_it_changes_the_code(self):
         log = self.recorded("emit0 old list0 a emit1 old list1 b run0 a fork run0 a emit1 new run1 unlisted")

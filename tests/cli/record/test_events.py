@@ -17,7 +17,8 @@ PMUS = {
         "format/inv": "config:23", "format/cmask": "config:24-31", "format/ldlat": "config1:0-15",
         "events/mem-loads": "event=0xcd,umask=0x1,ldlat=3", "events/slots": "event=0x00,umask=0x4",
     },
-    "fabric": {"type": "4242", "format/port": "config2:4-7", "format/event": "config:0-15", "events/hops": "event=0x11"},
+    "fabric": {"type": "4242", "format/port": "config2:4-7", "format/event": "config:0-15",
+               "events/hops": "event=0x11"},
 }
 ENCODED = """
     cycles cpu-cycles:u instructions:k cache-misses:u branch-misses:pp ref-cycles stalled-cycles-frontend branches:uk
@@ -26,7 +27,8 @@ ENCODED = """
     cpu/mem-loads/ cpu/mem-loads,ldlat=31/ cpu/event=60,period=5000/ slots fabric/hops,port=9/
     page-faults minor-faults:u cs task-clock
 """.split()
-COMPARED = ["type", "config", "config1", "config2", "sample_period", "freq", "exclude_user", "exclude_kernel", "precise_ip"]
+COMPARED = ["type", "config", "config1", "config2", "sample_period", "freq", "exclude_user", "exclude_kernel",
+            "precise_ip"]
 
 
 class Sampling(RecordingCase):
@@ -82,7 +84,8 @@ class Encoding(RecordingCase):
         self.variables = {"SYSFS_PATH": self.tmp / "sys", "ASAN_OPTIONS": "detect_leaks=0"}  # it cannot under ptrace
 
     def asked_by_perf(self, event):
-        log = self.command("perf", "record", "-vv", "-o", "perf.data", "-N", "-B", "--no-bpf-event", "-c", 1000, "-e", event, "--", "true",
+        log = self.command("perf", "record", "-vv", "-o", "perf.data", "-N", "-B", "--no-bpf-event", "-c", 1000, "-e",
+                           event, "--", "true",
                            env=self.variables, status=None).stderr
         attr = next(text for text in log.split("perf_event_attr:\n")[1:] if "sample_period" in text.split("---")[0])
         fields = {re.findall(r"\w+", name)[-1].replace("sample_freq", "sample_period"): int(value, 0)
@@ -93,9 +96,11 @@ class Encoding(RecordingCase):
         self.command("strace", "-o", "calls", "-v", "-X", "raw", "-e", "trace=perf_event_open", "-e",
                      "inject=perf_event_open:error=ENOENT", SYMVAULT, "record", "--thin", "-c", 1000, "-e", event, "--",
                      "true", env=self.variables, status=125)
-        call = next(line for line in (self.tmp / "calls").read_text().splitlines() if re.search(r"sample_period=[1-9]", line))
+        call = next(line for line in (self.tmp / "calls").read_text().splitlines()
+                    if re.search(r"sample_period=[1-9]", line))
         # strace spells a cache event's number as its three parts.
-        fields = {name: sum(int(number, 0) << int(shift or 0) for number, shift in re.findall(r"(\w+)(?:<<(\d+))?", value))
+        fields = {name: sum(int(number, 0) << int(shift or 0)
+                            for number, shift in re.findall(r"(\w+)(?:<<(\d+))?", value))
                   for name, value in re.findall(r"(\w+)=(\d[\w<|]*)", call)}
         return {name: fields.get(name, 0) for name in COMPARED}
 
@@ -107,7 +112,8 @@ class Encoding(RecordingCase):
         self.assertEqual(self.asked_by_us("cpu/mem-loads,ldlat=4/")["config1"], 4)
 
     def test_mistakes_in_terms_name_what_there_is(self):
-        for event, word in [("cpu/evnt=1/", "cmask, edge, event"), ("cpu/umask=0x100/", "8 bits"), ("mem-load", "mem-loads")]:
+        for event, word in [("cpu/evnt=1/", "cmask, edge, event"), ("cpu/umask=0x100/", "8 bits"),
+                            ("mem-load", "mem-loads")]:
             self.assert_error(self.record("-e", event, "--", "true", env=self.variables, status=2), word)
 
 
@@ -116,7 +122,8 @@ class Descendants(RecordingCase):
         """Records a shell that has a busy child and a busy grandchild, from inside that shell."""
         spin = "sh -c 'echo $$; while :; do :; done'"
         script = f'{spin} & ({spin} & wait) & read line; "$@" -p $$ & echo $!; wait $!; echo $?; read line'
-        shell = self.start("sh", "-c", script, "sh", SYMVAULT, "record", "--thin", "--duration", 0.5, *options, bufsize=0)
+        shell = self.start("sh", "-c", script, "sh", SYMVAULT, "record", "--thin", "--duration", 0.5, *options,
+                           bufsize=0)
         busy = {int(shell.stdout.readline()) for _ in range(2)}
         self.send_line(shell)
         recorder, status = (int(shell.stdout.readline()) for _ in range(2))
@@ -149,7 +156,8 @@ class Totals(RecordingCase):
     def check_total(self, *command, user=()):
         self.tmp.chmod(0o777)
         self.put(SYMVAULT, "symvault")
-        real = float(self.command(*user, "./symvault", "record", "--thin", "--", "/usr/bin/python3", "-S", "-c", TIMER, *command).stdout)
+        real = float(self.command(*user, "./symvault", "record", "--thin", "--", "/usr/bin/python3", "-S", "-c", TIMER,
+                                  *command).stdout)
         lines = self.symvault("report", "--format", "jsonl").json
         self.assertAlmostEqual(sum(line["period"] for line in lines) / 1e9 / real, 1, delta=0.03)
         return lines

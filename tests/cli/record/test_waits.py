@@ -89,7 +89,8 @@ class WithPrivilege(WaitsCase):
                 wait_until(lambda: state_of(child.pid) == "S", "the workload to block")
                 self.record("--off-cpu", "--duration", 0.3, "-p", child.pid)
                 [wait] = self.samples()
-                ours = [name for name in functions(wait) if name in ("main", "many_arguments", "fixed", "growing", "decoy")]
+                ours = [name for name in functions(wait)
+                        if name in ("main", "many_arguments", "fixed", "growing", "decoy")]
                 expected = (["many_arguments", "fixed", "main"], None) if frame == "fixed" else (["growing"], True)
                 self.assertEqual((ours, wait.get("truncated")), expected)
 

@@ -8,7 +8,8 @@ from tests.support.made_profile import LOAD_ADDRESS, PID
 from tests.support.waits import functions, program, seconds_by_function
 
 SECOND = 10**9
-SWITCH = re.compile(r" (\d+\.\d+): sched_switch: +prev_comm=.* prev_pid=(\d+) .* prev_state=(\S+) ==> .* next_pid=(\d+)")
+SWITCH = re.compile(r" (\d+\.\d+): sched_switch: +prev_comm=.* prev_pid=(\d+) .* "
+                    r"prev_state=(\S+) ==> .* next_pid=(\d+)")
 
 
 class PerfOffCpu(ReportCase):
@@ -60,7 +61,8 @@ class PerfOffCpu(ReportCase):
 @needs_tools("perf")
 class PerfSwitches(ReportCase):
     def record(self, *options):
-        done = self.command("perf", "record", "-N", "-o", "perf.data", "-e", "sched:sched_switch", "--call-graph", "dwarf", *options,
+        done = self.command("perf", "record", "-N", "-o", "perf.data", "-e", "sched:sched_switch", "--call-graph",
+                            "dwarf", *options,
                             "--", program(), "poll", 400, "pipe", 300, status=None)
         if done.status:
             self.skipTest("perf may not read the scheduler's tracepoints here")
@@ -84,7 +86,8 @@ class TraceSwitches(ReportCase):
     def test_waits_are_those_between_the_switches_that_trace_cmd_prints(self):
         path = shared_data("public/files") / "trace" / "lisa.sched_load.dat"
         stopped, truth = {}, {}
-        for time, previous, state, following in SWITCH.findall(self.command("trace-cmd", "report", "-t", "-N", path).stdout):
+        for time, previous, state, following in SWITCH.findall(self.command("trace-cmd", "report", "-t", "-N",
+                                                                            path).stdout):
             if int(following) in stopped:
                 start, kind = stopped.pop(int(following))
                 truth[start, int(following)] = (int(time.replace(".", "")) - int(start.replace(".", "")), kind)
@@ -93,7 +96,8 @@ class TraceSwitches(ReportCase):
         waits = self.report(path, "--event", "off-cpu", "--format", "jsonl").json
         # The others last until the trace ends.
         waits = [wait for wait in waits if stopped.get(wait["tid"], [None])[0] != wait["time"]]
-        self.assertEqual([wait for wait in waits if truth.get((wait["time"], wait["tid"])) != (wait["period"], wait["state"])], [])
+        self.assertEqual([wait for wait in waits
+                          if truth.get((wait["time"], wait["tid"])) != (wait["period"], wait["state"])], [])
         self.assertGreater(len(waits), 0.95 * len(truth))
 
     def test_the_stack_that_follows_a_switch_is_its_waits(self):

@@ -116,7 +116,8 @@ class MadeUp(InBrowser, ReportCase):
         self.open(self.two_processes())
         lane = self.area(".lane")
         self.browser.drag(lane["y"] + 5, lane["x"] + .7 * lane["width"], lane["x"] + .99 * lane["width"])
-        self.assertEqual((self.column("functions", 4), self.texts("#tracks .track button")), (["beta", "main"], ["app 77"]))
+        self.assertEqual((self.column("functions", 4), self.texts("#tracks .track button")),
+                         (["beta", "main"], ["app 77"]))
         self.assertIn("5 samples", self.text("facts"))
         self.click("#whole-time")
         self.assertIn("20 samples", self.text("facts"))
@@ -236,7 +237,8 @@ class Recorded(InBrowser, RecordingCase):
     def test_the_page_agrees_with_the_terminal_on_a_parallel_build(self):
         for name in "abcd":
             shutil.copy(PROGRAMS / "changing.c", self.tmp / f"{name}.c")
-        self.record("--off-cpu", "--", "make", "-j2", f"CFLAGS=-O2 -D_GNU_SOURCE -I{PROGRAMS}", "a.o", "b.o", "c.o", "d.o")
+        self.record("--off-cpu", "--", "make", "-j2", f"CFLAGS=-O2 -D_GNU_SOURCE -I{PROGRAMS}", "a.o", "b.o", "c.o",
+                    "d.o")
         self.open()
         for since, until in ((None, None), (0.1, 0.25)):
             times = ["--since", f"+{since}", "--until", f"+{until}"] if since else []

@@ -1,9 +1,7 @@
 """Each format of `report`, on samples that the test made up and so knows the sums of."""
 
 import gzip
-import json
 import os
-import re
 import shutil
 
 from tests.cli.small_inputs import SmallInputs
@@ -236,6 +234,10 @@ class Base(ReportCase):
         self.assertEqual([(row[0], row[1], row[9]) for row in rows(self.report(new, "--base", old), 10)], [
             ("40.00%", "+15.00pt", "beta"), ("0.00%", "+0.00pt", "main"), ("10.00%", "-2.50pt", "m::delta"),
             ("50.00%", "-12.50pt", "alpha")])
+
+    def test_a_short_table_keeps_what_shrank_most_too(self):
+        old, new = self.two_builds()
+        self.assertEqual([row[9] for row in rows(self.report(new, "--base", old, "--rows", 2), 10)], ["beta", "alpha"])
 
     def test_folded_has_two_normalized_counts(self):
         old, new = self.two_builds()

@@ -4,7 +4,8 @@ from tests.support import PROGRAMS, ROOT, compile_program, needs_tools, python_c
 from tests.support.recording import RecordingCase
 
 VIEWS = [[], ["--lines"], ["--no-inlines", "--lines"], ["--no-demangle"], ["--format", "folded"],
-         ["--by", "process,thread,cgroup"], ["--by", "state,waker"], ["--no-idle"], ["--since", "+0.05"], ["--interpreter-frames"]]
+         ["--by", "process,thread,cgroup"], ["--by", "state,waker"], ["--no-idle"], ["--since", "+0.05"],
+         ["--interpreter-frames"]]
 SECRET = "hunter2-is-the-password"
 
 
@@ -46,7 +47,8 @@ class Shrink(RecordingCase):
 
     @needs_tools("perf")
     def test_a_perf_data(self):
-        self.command("perf", "record", "-N", "-g", "-e", "cpu-clock", "-o", "perf.data", compile_program("symbols/busy.c"))
+        self.command("perf", "record", "-N", "-g", "-e", "cpu-clock", "-o", "perf.data",
+                     compile_program("symbols/busy.c"))
         self.symvault("shrink", "perf.data", "-o", "small.symv")
         self.assertEqual(*(self.symvault("report", name, "--lines").stdout for name in ("perf.data", "small.symv")))
 

@@ -82,7 +82,8 @@ class WithoutRoot(PythonCase):
         # A copy of fixed size is made without BPF, and the other user may not read the cache.
         for python in every_python()[1:]:
             with self.subTest(python):
-                [log] = self.record("--call-graph", "dwarf,32768", "--", *self.workload(python, *MODES, seconds=0.06)).json
+                [log] = self.record("--call-graph", "dwarf,32768", "--",
+                                    *self.workload(python, *MODES, seconds=0.06)).json
                 self.assert_stacks(log, 0.7)
 
     def test_a_long_wait(self):
@@ -95,7 +96,8 @@ class WithoutRoot(PythonCase):
         self.tmp.chmod(0o777)
         wait_until(lambda: "libspin" in Path(f"/proc/{child.pid}/maps").read_text(), "the workload")
         recorder = self.start(*self.recorder(), "-p", child.pid)
-        wait_until(lambda: "symv-hold\n" in [path.read_text() for path in Path(f"/proc/{recorder.pid}/task").glob("*/comm")],
+        wait_until(lambda: "symv-hold\n" in [path.read_text()
+                                             for path in Path(f"/proc/{recorder.pid}/task").glob("*/comm")],
                    "the holder")
         for _ in range(100):
             self.assertRegex(Path(f"/proc/{child.pid}/status").read_text(), r"(?s)State:\t[RSDZ].*TracerPid:\t0\n")

@@ -15,8 +15,7 @@ template <std::integral T> static bool is_prime(T number)
 }
 
 template <auto Limit>
-	requires(Limit > 2)
-[[gnu::noinline]] static std::vector<std::string> primes()
+requires(Limit > 2) [[gnu::noinline]] static std::vector<std::string> primes()
 {
 	std::vector<std::string> found;
 	for (auto text : std::views::iota(2, Limit) | std::views::filter(is_prime<int>) |

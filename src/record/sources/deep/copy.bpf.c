@@ -117,8 +117,8 @@ static __always_inline bool is_x86(void)
 
 static __always_inline bool is_in_map_call(const struct pt_regs *registers, __u64 bpf_call_number)
 {
-	__u64 number = is_x86() ? registers->orig_ax : registers->syscallno;
-	__u32 command = is_x86() ? registers->di : registers->orig_x0;
+	__u64 number = is_x86() ? registers->orig_ax : (__u64)registers->syscallno;
+	__u32 command = (__u32)(is_x86() ? registers->di : registers->orig_x0);
 	return number == bpf_call_number && ((command >= BPF_MAP_LOOKUP_ELEM && command <= BPF_MAP_DELETE_ELEM) ||
 					     (command >= BPF_MAP_LOOKUP_BATCH && command <= BPF_MAP_DELETE_BATCH));
 }
@@ -176,8 +176,8 @@ static __always_inline struct deep_origin origin_of(struct bpf_perf_event_data_k
 		bpf_core_field_exists(data->sample_flags) && BPF_CORE_READ(data, sample_flags) & PERF_SAMPLE_TIME;
 	return (struct deep_origin){
 		.time_ns = has_time ? BPF_CORE_READ(data, time) : bpf_ktime_get_ns(),
-		.tid = bpf_get_current_pid_tgid(),
-		.cpu = bpf_get_smp_processor_id(),
+		.tid = (__u32)bpf_get_current_pid_tgid(),
+		.cpu = (__u16)bpf_get_smp_processor_id(),
 		.is_sample_time = has_time,
 	};
 }
@@ -224,7 +224,7 @@ static __always_inline void send_pages(struct copying *copying, __u64 start, __u
 {
 	copying->first_page = start & -(__u64)DEEP_PAGE_SIZE;
 	if (size && size <= DEEP_STACK_LIMIT)
-		bpf_loop((start + size - 1 - copying->first_page) / DEEP_PAGE_SIZE + 1, send_page, copying, 0);
+		bpf_loop((__u32)((start + size - 1 - copying->first_page) / DEEP_PAGE_SIZE + 1), send_page, copying, 0);
 }
 
 _Static_assert(WRITER_HEAD_WORDS * sizeof(__u64) == __builtin_offsetof(struct deep_record, bytes), "a record's head");
@@ -249,7 +249,7 @@ static __always_inline __u32 inner_tid(struct task_struct *task)
 	struct pid *pid = BPF_CORE_READ(task, thread_pid);
 	struct upid *number = (void *)pid + bpf_core_field_offset(pid->numbers) +
 			      BPF_CORE_READ(pid, level) * bpf_core_type_size(struct upid);
-	return BPF_CORE_READ(number, nr);
+	return (__u32)BPF_CORE_READ(number, nr);
 }
 
 /* Sends a record even for a thread without frames, so that no other sample's is taken for this one's. */
@@ -295,7 +295,7 @@ int symv_deep_stack(void *context)
 	struct copying copying = {
 		.origin = origin_of(context),
 		.stack_pointer = stack_pointer,
-		.sampled_end = size > shared->copied_bytes ? stack_pointer + shared->copied_bytes : -1,
+		.sampled_end = size > shared->copied_bytes ? stack_pointer + shared->copied_bytes : ~0ULL,
 	};
 	send_pages(&copying, stack_pointer, size);
 	/* C code need not keep frame pointers, and then the kernel's chain never reaches the goroutine that called it.
