@@ -20,6 +20,6 @@ def run(bench: Bench) -> None:
         Command("one report", [*report, *captures], stdout=outputs[0], prepare=bench.clear_store),
         Command("a report for each", ["sh", "-c", each, "sh", *report], stdout=outputs[1], prepare=bench.clear_store),
         runs=3)
-    bench.compare("a report for each", merged, apart)
+    bench.compare("a report for each", merged, apart, wall=10)
     totals = {sum(int(line.split()[-1]) for line in output.read_text().splitlines()) for output in outputs}
     bench.check("both count the same samples", len(totals) == 1 and 0 not in totals)

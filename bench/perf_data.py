@@ -100,12 +100,14 @@ def run(bench: Bench) -> None:
     plain, with_lines, peer = bench.measure(
         report(bench, "--format script --no-inlines", "perf.data", *SCRIPT),
         report(bench, "--format script --lines", "perf.data", "--format", "script", "--lines"),
-        Command("perf script --no-inline", [*PERF_SCRIPT, "perf.data"]))
-    bench.compare("perf", plain, peer, wall=5)
-    bench.figure("wall time, perf / symvault with lines and inlines", peer.wall / with_lines.wall, "x", at_least=2)
+        Command("perf script --no-inline", [*PERF_SCRIPT, "perf.data"]), runs=3)
+    bench.compare("perf", plain, peer, wall=10)
+    bench.figure("wall time, perf / symvault with lines and inlines", peer.wall / with_lines.wall, "x", at_least=10)
 
     bench.section(f"perf.data of {count} samples with call chains, as a table, with nothing cached")
-    ours, peer = bench.measure(report(bench, "--format top", "perf.data", "--format", "top"),
-                               Command("perf report --stdio", ["perf", "report", "-i", "perf.data", "--stdio"]))
-    bench.compare("perf", ours, peer, wall=5)
+    ours, peer, least = bench.measure(report(bench, "--format top", "perf.data", "--format", "top"),
+                                      Command("perf report --stdio", ["perf", "report", "-i", "perf.data", "--stdio"]),
+                                      Command("reading the bytes", ["cat", "perf.data"]), runs=3)
+    bench.figure("wall time, symvault / reading the bytes", ours.wall / least.wall, "x")
+    bench.compare("perf", ours, peer, wall=20)
     measure_growth(bench, recording)

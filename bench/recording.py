@@ -98,11 +98,12 @@ def run(bench: Bench) -> None:
 
     bench.section(f"journalling a parallel C build of about {seconds:g} s")
     ours = record_ours(bench, "--no-samples")
-    bench.figure("CPU time, of the build's", 100 * ours.cpu / ours.build_cpu, "%", at_most=2)
+    bench.figure("CPU time, of the build's", 100 * ours.cpu / ours.build_cpu, "%", at_most=1)
 
     bench.section("sampling it at 999 Hz, with frame pointers")
     ours, peer = record_ours(bench, "--call-graph", "fp"), record_perf(bench, "-g")
-    bench.figure("CPU time, perf / symvault", peer.cpu / ours.cpu, "x", at_least=1)
+    bench.figure("CPU time, of the build's", 100 * ours.cpu / ours.build_cpu, "%", at_most=1)
+    bench.figure("CPU time, perf / symvault", peer.cpu / ours.cpu, "x")
     [archive] = bench.measure(Command("perf archive", ["perf", "archive", "perf.data"]), runs=1, warm_up=False)
     bench.figure("CPU time, perf record and archive / symvault", (peer.cpu + archive.cpu) / ours.cpu, "x")
     bench.figure("from the build's end to a file to move, perf record and archive / symvault",

@@ -1,5 +1,6 @@
 """Naming addresses in large debug files, against llvm-symbolizer and llvm-gsymutil."""
 
+import statistics
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +25,7 @@ class Row:
     empty: Optional[float] = None
     indexed: Optional[float] = None
     memory: Optional[float] = None
+    mebibytes: Optional[float] = None  # the most memory
 
 
 def check_agreement(bench: Bench, path: Path, addresses: list[int], answers: Path) -> None:
@@ -52,6 +54,7 @@ def measure_file(bench: Bench, title: str, path: Path, *rows: Row) -> None:
             Command(LLVM_SYMBOLIZER, [LLVM_SYMBOLIZER, "--no-demangle", "-a", "-e", path], stdin=queries),
             floor, runs=5 if row.count == MANY else 15)
         bench.compare("LLVM with our store empty", empty, peer, wall=row.empty, memory=row.memory)
+        bench.figure("peak memory with our store empty", empty.memory, " MiB", at_most=row.mebibytes)
         bench.compare("LLVM with our index", indexed, peer, wall=row.indexed)
         bench.figure(f"CPU time, empty store / {floor.label}", empty.cpu / least.cpu, "x")
 
@@ -64,6 +67,27 @@ def measure_file(bench: Bench, title: str, path: Path, *rows: Row) -> None:
             check_agreement(bench, path, addresses, answers)
 
 
+def measure_few_and_again(bench: Bench, path: Path) -> None:
+    ours = [SYMVAULT, "addr2line", "-afi", "-e", path]
+    queries = bench.tmp / "addresses"
+    addresses = random_addresses(functions(path), MANY)
+    queries.write_text(address_lines(addresses))
+    bench.section("libceph-common, single addresses with an empty store")
+    many, *singles = bench.measure(
+        Command(f"{MANY:,} addresses", ours, stdin=queries, prepare=bench.clear_store),
+        *(Command(hex(address), [*ours, hex(address)], prepare=bench.clear_store) for address in addresses[:12]),
+        runs=3)
+    bench.figure(f"mean wall time, one / {MANY:,}", statistics.mean(cost.wall for cost in singles) / many.wall, "x",
+                 at_most=1 / 3)
+
+    bench.section("libceph-common, one lookup after another in one store")
+    costs = bench.measure(*(Command(f"lookup {number}", ours, stdin=queries,
+                                    prepare=None if number > 1 else bench.clear_store) for number in range(1, 5)),
+                          runs=3)
+    bench.figure("wall time, the slowest / the first", max(cost.wall for cost in costs) / costs[0].wall, "x",
+                 at_most=1.5)
+
+
 def stored_indexes(store: Path) -> list[Path]:
     def is_index(path: Path) -> bool:
         with path.open("rb") as file:
@@ -73,18 +97,14 @@ def stored_indexes(store: Path) -> list[Path]:
 
 
 def measure_building(bench: Bench, path: Path) -> None:
-    def remove_indexes() -> None:
-        for index in stored_indexes(bench.store):
-            index.unlink()
-
-    bench.section("vmlinux, building the index of a file that the store already holds")
-    bench.clear_store()
-    bench.run(SYMVAULT, "store", "add", path)
-    converted = bench.tmp / "vmlinux.gsym"
-    ours, peer = bench.measure(
-        Command("symvault store add", [SYMVAULT, "store", "add", path], prepare=remove_indexes),
+    bench.section("vmlinux, adding it to an empty store")
+    converted, copy = bench.tmp / "vmlinux.gsym", bench.tmp / "copy"
+    ours, copying, peer = bench.measure(
+        Command("symvault store add", [SYMVAULT, "store", "add", path], prepare=bench.clear_store),
+        Command("cp", ["cp", path, copy], prepare=lambda: copy.unlink(missing_ok=True)),
         Command("llvm-gsymutil-19 --convert", ["llvm-gsymutil-19", "--quiet", "--convert", path, "-o", converted]))
-    bench.compare("llvm-gsymutil-19", ours, peer, wall=4)
+    bench.figure("wall time, llvm-gsymutil-19 / symvault less cp", peer.wall / (ours.wall - copying.wall), "x",
+                 at_least=4)
     size = max(index.stat().st_size for index in stored_indexes(bench.store))
     bench.figure("size of the index", size / 2**20, " MiB")
     bench.figure("size, symvault / llvm-gsymutil-19", size / converted.stat().st_size, "x", at_most=2)
@@ -92,8 +112,9 @@ def measure_building(bench: Bench, path: Path) -> None:
 
 def run(bench: Bench) -> None:
     bench.run("cc", "-O2", "-o", "read_sections", Path(__file__).with_name("read_sections.c"), "-ldeflate")
-    measure_file(bench, "vmlinux", vmlinux(), Row(1, 15, 30), Row(1000, 7, 100), Row(MANY, 10, 25, memory=6))
-    measure_file(bench, "libc, compressed", libc().debug_file, Row(MANY, 4, 10))
-    measure_file(bench, "libceph-common, compressed C++", libceph_common().debug_file, Row(MANY, 4, 15))
+    measure_file(bench, "vmlinux", vmlinux(), Row(1, 35, 30), Row(1000, 26, 100), Row(MANY, 30, 90, memory=6))
+    measure_file(bench, "libc, compressed", libc().debug_file, Row(MANY, 17, 10))
+    measure_file(bench, "libceph-common, compressed C++", libceph_common().debug_file, Row(MANY, 15, 15, mebibytes=200))
+    measure_few_and_again(bench, libceph_common().debug_file)
     measure_file(bench, "a Rust program", rust_program(), Row(MANY))
     measure_building(bench, vmlinux())

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from collections import Counter
 
 from tests.guest import oops
 from tests.guest.churn import HASH_MODULES, MODULES, churn_program
@@ -29,7 +30,7 @@ kcore_read $(grep ' _stext$' quiet/kallsyms | cut -c1-16) $(grep ' _etext$' quie
 rmmod wp512
 
 step record symvault record --kcore -F 199 -o capture.symv -- sh -c "
-    kernel_churn bpf --life $life --count 1 --prefix gone &
+    kernel_churn bpf --run --life $life --count 1 --prefix gone &
     kernel_churn modules --run --life $life --count 1 wp512
     wait"
 step snapshot symvault snapshot --kcore --thin -p $$ -o snapshot.symv
@@ -127,6 +128,40 @@ class KernelCode(GuestCase):
         self.assertIn("wp512", read_modules(self.tmp / "folder/modules"))
         self.assertIn("_gone_outer_function_0\t[bpf]", (self.tmp / "folder/kallsyms").read_text())
         self.assert_consistent(self.tmp / "folder")
+
+    def annotate_hottest(self, label):
+        """Gives its symbol and its instructions."""
+        self.guest.step("record")
+        capture = self.guest.out / "capture.symv"
+        leaves = [sample["stack"][0] for sample in self.symvault("report", capture, "--format", "jsonl").json
+                  if sample["stack"] and sample["stack"][0].get("object") == label]
+        [(symbol, count)] = Counter(leaf["symbol"] for leaf in leaves).most_common(1)
+        self.assertGreater(count, 10)
+        rows = self.symvault("annotate", capture, symbol, "--no-inlines", "--format", "jsonl").json
+        self.assertEqual({row["symbol_offset"]: row["samples"] for row in rows if row["samples"]},
+                         Counter(leaf["symbol_offset"] for leaf in leaves if leaf["symbol"] == symbol))
+        return symbol, rows
+
+    def assert_starts_as_objdumps(self, rows, *arguments):
+        listing = self.command("objdump", "--no-show-raw-insn", *arguments).stdout
+        starts = [int(address, 16) for address in re.findall(r"^ *([0-9a-f]+):\t", listing, re.M)]
+        self.assertGreater(len(starts), 5)
+        self.assertEqual([row["symbol_offset"] for row in rows][:len(starts) - 8],
+                         [start - starts[0] for start in starts][:-8])
+
+    def test_a_module_that_went_is_annotated(self):
+        symbol, rows = self.annotate_hottest("[wp512]")
+        self.module_text("wp512")
+        # The kernel has patched the function's return, so the last few differ.
+        self.assert_starts_as_objdumps(rows, f"--disassemble={symbol}", "wp512.ko")
+
+    def test_a_program_that_went_is_annotated_with_its_lines(self):
+        symbol, rows = self.annotate_hottest("[bpf]")
+        self.assertIn("_gone_", symbol)
+        (self.tmp / "code").write_bytes(bytes.fromhex("".join(row["bytes"] for row in rows)))
+        self.assert_starts_as_objdumps(rows, "-D", "-b", "binary", "-m", "i386:x86-64", "code")
+        self.assertIn("push %rbp", [row["instruction"] for row in rows])
+        self.assertTrue(all(row["line"] and row["file"].endswith(".bpf.c") for row in rows if row["samples"]))
 
     def test_snapshot_keeps_the_code(self):
         self.guest.step("snapshot")

@@ -2,6 +2,8 @@
 
 import ast
 import re
+from pathlib import Path
+from typing import Any, Optional, Sequence
 
 from .case import Tally
 from .paths import PROGRAMS
@@ -16,7 +18,7 @@ _EXTENTS = {node.name: range(node.lineno, node.end_lineno + 1) for node in ast.w
             if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef))}
 
 
-def library():
+def library() -> Path:
     return compile_program("python/spin.c", flags=["-O2", "-g", "-shared", "-fPIC"], name="libspin.so")
 
 
@@ -25,7 +27,7 @@ def python_frames(sample):
     return [entry["frames"][0] for entry in sample["stack"] if entry.get("language") == "python"]
 
 
-def fault_in(frames):
+def fault_in(frames: Sequence[tuple[str, str, int]]) -> Optional[str]:
     """Frames are a name, a file and a line, and innermost first. None if the source allows that stack."""
     for index, (name, file, line) in enumerate(frames):
         if not file.endswith("calls.py"):
@@ -54,7 +56,7 @@ def _fault_in_sample(sample, log):
     return fault_in([*[(name, "", 0) for name in native], *frames])
 
 
-def judge(samples, log):
+def judge(samples: Sequence[dict[str, Any]], log: dict[str, Any]) -> Tally:
     """A stack is right if it has all its Python frames, and can exist. Only the time in main() counts."""
     tally = Tally()
     for sample in samples:
