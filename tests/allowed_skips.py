@@ -16,6 +16,7 @@ ALLOWED = [
     ("cli.naming.test_newest_tools.*.test_a_large_library_in_cxx20", SOAK, "a small program is the short form"),
     ("cli.naming.test_runtimes.DotNet.*", SOAK, "its SDK has 400 MB, and Java and Node use the same perf maps"),
     ("guest.test_trace_arguments.*", SOAK, "cli/report/test_trace_graph is the short form"),
+    ("guest.test_service.*", SOAK, "cli/project/test_packages builds the packages, and runs what they hold"),
     ("guest.test_log_code.*", SOAK, "cli/log/test_kernel_evidence is the short form"),
     ("cli.project.test_fleet.*.test_two_hundred_captures", SOAK, "test_six_captures is the short form"),
     ("cli.report.test_trace_dat.*.test_much_random_damage_*", SOAK, "test_random_damage is the short form"),

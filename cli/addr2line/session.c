@@ -2,7 +2,9 @@
 
 #include <stdio.h>
 
+#include "base/io/parallel_writer.h"
 #include "base/io/text.h"
+#include "base/threads/parallel.h"
 #include "line_reader.h"
 
 enum {
@@ -85,6 +87,7 @@ struct symv_error *session_start(struct session *session)
 		return error_no_memory();
 	session->store_opts.size = sizeof(session->store_opts);
 	session->store_opts.debug_dirs = session->debug_dirs.items;
+	session->store_opts.threads = session->store_opts.threads ?: parallel_cpu_count();
 	session->store_opts.warn = cli_warn;
 	session->store_opts.progress = cli_progress;
 	TRY(symv_store_create(&session->store_opts, &session->store));
@@ -152,6 +155,18 @@ struct symv_error *session_find_symbol(const struct symv_capture *file, struct s
 	return NULL;
 }
 
+struct answers {
+	const struct session *session;
+	const struct request *requests;
+};
+
+static void format_answer(const void *context, size_t index, struct buffer *out)
+{
+	const struct answers *answers = context;
+	const struct session *session = answers->session;
+	session->dialect->format(session, &answers->requests[index], symv_batch_result(session->batch, index), out);
+}
+
 static struct symv_error *answer_lines(struct session *session, struct span text)
 {
 	auto_array ARRAY(struct request) requests = { 0 };
@@ -164,6 +179,9 @@ static struct symv_error *answer_lines(struct session *session, struct span text
 					    &locations.items[locations.count - 1]));
 	}
 	TRY(symv_symbolize(session->batch, locations.items, locations.count));
+	if (session->dialect->format)
+		return writer_write_items(session->writer, session->store_opts.threads, requests.count, format_answer,
+					  &(struct answers){ session, requests.items });
 	for (size_t i = 0; i < requests.count; i++) {
 		TRY(session->dialect->print(session, &requests.items[i], symv_batch_result(session->batch, i)));
 		TRY(writer_pace(session->writer));

@@ -23,8 +23,11 @@ struct dialect {
 	/* Reads one line, and says with `ret_location` where it is, if anywhere. */
 	struct symv_error *(*parse)(struct session *session, struct span line, struct request *ret,
 				    struct symv_location *ret_location);
+	/* One of these is set. The first is called in order, and the second from any thread. */
 	struct symv_error *(*print)(struct session *session, const struct request *request,
 				    const struct symv_result *result);
+	void (*format)(const struct session *session, const struct request *request, const struct symv_result *result,
+		       struct buffer *out);
 };
 
 struct open_file {

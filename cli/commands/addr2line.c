@@ -84,11 +84,10 @@ static void print_frame(const struct addr2line *self, const struct symv_frame *f
 	buffer_u8(out, '\n');
 }
 
-static struct symv_error *print_answer(struct session *session, const struct request *request,
-				       const struct symv_result *result)
+static void print_answer(const struct session *session, const struct request *request, const struct symv_result *result,
+			 struct buffer *out)
 {
 	const struct addr2line *self = container_of(session, struct addr2line, session);
-	struct buffer *out = &session->writer->out;
 	if (self->addresses) {
 		buffer_text(out, "0x");
 		format_hex_padded(out, request->address, self->address_digits, '0');
@@ -96,7 +95,7 @@ static struct symv_error *print_answer(struct session *session, const struct req
 	}
 	if (!result->frame_count) {
 		buffer_text(out, !self->functions ? "??:0\n" : self->pretty ? "?? ??:0\n" : "??\n??:0\n");
-		return NULL;
+		return;
 	}
 	struct symv_frame innermost = session_frame(result, 0);
 	print_frame(self, &innermost, out);
@@ -105,7 +104,6 @@ static struct symv_error *print_answer(struct session *session, const struct req
 			buffer_text(out, " (inlined by) ");
 		print_frame(self, &result->frames[i], out);
 	}
-	return NULL;
 }
 
 static struct symv_error *apply_option(struct addr2line *self, int code, const char *word)
@@ -185,7 +183,7 @@ static struct symv_error *translate(struct addr2line *self, int argc, char **arg
 
 static int run_addr2line(int argc, char **argv)
 {
-	static const struct dialect dialect = { parse_line, print_answer };
+	static const struct dialect dialect = { parse_line, .format = print_answer };
 	struct addr2line self = { .session.dialect = &dialect, .path = "a.out" };
 	int status = cli_status(translate(&self, argc, argv));
 	symv_capture_destroy(self.file);

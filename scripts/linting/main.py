@@ -51,23 +51,21 @@ def default_flags(path: Path) -> list[str]:
     if path.name == "demangle_llvm.cc":
         headers = subprocess.run(["llvm-config-22", "--includedir"], check=True, capture_output=True, text=True).stdout
         return [*flags, "-std=c++17", "-isystem", headers.strip()]
-    if path.suffix == ".cc" and path.parent.name == "newest":
-        return ["-std=c++20"]
     if path.name.startswith("arm64_"):
         return ["-target", "aarch64-linux-gnu"]
     return [*flags, "-D_GNU_SOURCE"] if path.parts[:2] == ("tests", "fuzz") else flags
 
 
-def is_kernel_module(path: Path) -> bool:
-    """Only its kernel's own build can parse one."""
-    return b"<linux/module.h>" in path.read_bytes()
+def clang_tidy_can_parse(path: Path) -> bool:
+    """A module needs its kernel's own build, and C++20's ranges a newer clang than Debian's."""
+    return path.suffix != ".h" and not any(name in path.read_bytes() for name in (b"<linux/module.h>", b"<ranges>"))
 
 
 def c_jobs(files: list[Path], build: Path) -> Iterator[Job]:
     for start in range(0, len(files), FILES_PER_FORMAT_JOB):
         yield ["clang-format", "--dry-run", "-Werror", *map(str, files[start:start + FILES_PER_FORMAT_JOB])], ROOT
     built = compile_flags(build)
-    for path in (path for path in files if path.suffix != ".h" and not is_kernel_module(path)):
+    for path in (path for path in files if clang_tidy_can_parse(path)):
         source = os.path.relpath(path, build)
         flags = built.get(ROOT / path) or default_flags(path)
         is_strict = path.parts[0] != "tests"

@@ -1,4 +1,5 @@
 sources += files(
+  'contents.c',
   'reader.c',
   'writer.c',
 )

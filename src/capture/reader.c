@@ -2,16 +2,14 @@
 
 #include <inttypes.h>
 
-#include "base/containers/map.h"
-#include "capture/coding/journal.h"
 #include "capture/coding/samples.h"
+#include "capture/contents.h"
 
 struct capture_input {
 	struct input input;
 	struct archive *archive;
 	struct content_source source;
-	ARRAY(struct content_ref) contents;
-	struct map content_indexes; /* by content_key() */
+	struct content_list contents;
 	uint64_t samples_until_ns;
 	struct source_functions functions; /* of the samples that were read */
 };
@@ -21,64 +19,13 @@ static struct capture_input *capture_of(const struct input *input)
 	return container_of(input, struct capture_input, input);
 }
 
-static uint64_t content_key(object_id object, enum content_kind kind)
-{
-	return (uint64_t)object << 32 | kind;
-}
-
-static const struct content_ref *find_content(const struct capture_input *capture, object_id object,
-					      enum content_kind kind)
-{
-	uint64_t index = map_get(&capture->content_indexes, content_key(object, kind));
-	return index == MAP_ABSENT ? NULL : &capture->contents.items[index];
-}
-
-static const struct archive_member *find_part(const struct capture_input *capture, const struct content_ref *content,
-					      uint32_t part)
-{
-	struct member_name name = member_name_of_part(content, part);
-	return archive_find(capture->archive, name.text);
-}
-
-/* So a size is never trusted further than the members that are there. */
-static bool has_all_parts(const struct capture_input *capture, const struct content_ref *content)
-{
-	uint64_t size = 0;
-	for (uint32_t part = 0; part < content->part_count; part++) {
-		const struct archive_member *member = find_part(capture, content, part);
-		if (!member)
-			return false;
-		size += member->size;
-	}
-	return size == content->size && size <= SIZE_MAX;
-}
-
-static struct symv_error *join_parts(const struct capture_input *capture, const struct content_ref *content,
-				     struct blob **ret)
-{
-	if (!has_all_parts(capture, content))
-		return error_new(SYMV_ERROR_CORRUPT, "%s: a part of object %" PRIu32 " is missing",
-				 capture->input.recording.name, content->object);
-	auto_blob struct blob *blob = NULL;
-	uint8_t *next;
-	TRY(blob_allocate((size_t)content->size, &next, &blob));
-	scoped(archive_scratch_release) struct archive_scratch scratch = { 0 };
-	for (uint32_t part = 0; part < content->part_count; part++) {
-		struct span bytes;
-		TRY(archive_read(capture->archive, find_part(capture, content, part), &scratch, &bytes));
-		next = mempcpy(next, bytes.data, bytes.size);
-	}
-	*ret = take_ptr(blob);
-	return NULL;
-}
-
 static struct symv_error *load_content(struct content_source *source, object_id object, enum content_kind kind,
 				       struct blob **ret)
 {
 	struct capture_input *capture = container_of(source, struct capture_input, source);
-	const struct content_ref *content = find_content(capture, object, kind);
+	struct listed_content *content = content_list_find(&capture->contents, object, kind);
 	*ret = NULL;
-	struct symv_error *err = content ? join_parts(capture, content, ret) : NULL;
+	struct symv_error *err = content ? content_inflate(&capture->contents, content, ret) : NULL;
 	if (err && symv_error_code(err) == SYMV_ERROR_CORRUPT)
 		input_note_damage(&capture->input, "a file in the capture is damaged; symvault check says which");
 	return err;
@@ -117,8 +64,7 @@ static struct symv_error *pass_content(struct journal_visitor *visitor, const st
 {
 	struct journal_pass *pass = container_of(visitor, struct journal_pass, visitor);
 	struct capture_input *capture = pass->capture;
-	if (!map_put(&capture->content_indexes, content_key(content->object, content->kind), capture->contents.count) ||
-	    !array_append(&capture->contents, *content))
+	if (!content_list_add(&capture->contents, content))
 		return error_no_memory();
 	reserve_object(pass->sink, content->object);
 	struct content bytes = { .source = &capture->source, .object = content->object };
@@ -160,10 +106,10 @@ static struct symv_error *read_journal_member(struct journal_pass *pass, const s
 
 static void note_missing_parts(struct capture_input *capture)
 {
-	for (size_t i = 0; i < capture->contents.count; i++) {
-		const struct content_ref *content = &capture->contents.items[i];
-		bool is_latest = find_content(capture, content->object, content->kind) == content;
-		if (is_latest && !has_all_parts(capture, content))
+	for (size_t i = 0; i < capture->contents.all.count; i++) {
+		const struct content_ref *content = &capture->contents.all.items[i].ref;
+		bool is_latest = &content_list_find(&capture->contents, content->object, content->kind)->ref == content;
+		if (is_latest && !content_has_all_parts(&capture->contents, content))
 			input_note_damage(&capture->input, "a part of object %" PRIu32 " is missing", content->object);
 	}
 }
@@ -226,8 +172,7 @@ static void destroy(struct input *input)
 {
 	struct capture_input *capture = capture_of(input);
 	archive_destroy(capture->archive);
-	free(capture->contents.items);
-	map_release(&capture->content_indexes);
+	content_list_release(&capture->contents);
 	source_functions_release(&capture->functions);
 }
 
@@ -261,6 +206,7 @@ struct symv_error *capture_input_open(struct blob *file, const char *name, struc
 	struct capture_input *capture = capture_of(input);
 	capture->source.load = load_content;
 	TRY(archive_open(file, input->recording.name, &capture->archive));
+	capture->contents = (struct content_list){ capture->archive, input->recording.name };
 	TRY(read_manifest(capture));
 	const char *damage = archive_damage(capture->archive);
 	if (damage)
@@ -277,6 +223,6 @@ const struct archive *capture_input_archive(const struct input *input)
 
 uint64_t capture_input_content_size(const struct input *input, object_id object, enum content_kind kind)
 {
-	const struct content_ref *content = find_content(capture_of(input), object, kind);
-	return content ? content->size : 0;
+	const struct listed_content *content = content_list_find(&capture_of(input)->contents, object, kind);
+	return content ? content->ref.size : 0;
 }

@@ -1,80 +1,21 @@
-/* A lookup: group the addresses by unit, and read each of those units once. */
+/* A lookup: read each unit of its plan once. */
 #include "base/threads/parallel.h"
-#include "dwarf/worker.h"
+#include "dwarf/plan.h"
 
 enum {
-	/* A task is a run of units that ends at either of these. */
-	TASK_BYTES = 1 << 20,
-	TASK_ADDRESSES = 1024,
 	/* Reading a whole unit costs about three reads for a few addresses. After it, a lookup reads nothing. */
 	VISITS_BEFORE_KEEPING = 3,
 	KEPT_BYTES_LIMIT = 128 << 20,
 };
 
 struct batch {
-	struct dwarf *dwarf;
+	const elf_vaddr *addresses;
+	size_t count;
 	const struct naming_request *request;
 	struct naming *namings;
-	ARRAY(struct keyed) order; /* each covered address's unit and place in the request, by unit */
-	ARRAY(uint64_t) addresses; /* in that order */
-	ARRAY(size_t) task_starts;
+	struct plan *plan;
+	atomic_bool has_unlisted_code;
 };
-
-static void batch_release(struct batch *batch)
-{
-	free(batch->order.items);
-	free(batch->addresses.items);
-	free(batch->task_starts.items);
-}
-
-/* False if an address in code has no unit. */
-static bool assign_units(struct batch *batch, const elf_vaddr *addresses, size_t count)
-{
-	const interval_array *map = &batch->dwarf->unit_map;
-	bool complete = true;
-	batch->order.count = 0;
-	for (size_t i = 0, next = 0; i < count; i++) {
-		uint64_t address = addresses[i].value;
-		if (next < map->count && map->items[next].end <= address)
-			next += intervals_seek(map->items + next, map->count - next, address);
-		if (next < map->count && map->items[next].start <= address)
-			batch->order.items[batch->order.count++] = (struct keyed){ map->items[next].value, i };
-		else if (is_code(batch->dwarf, address))
-			complete = false;
-	}
-	return complete;
-}
-
-static bool split_into_tasks(struct batch *batch)
-{
-	const struct keyed *order = batch->order.items;
-	const struct code_unit *units = batch->dwarf->units.items;
-	for (size_t i = 0, start = 0; i < batch->order.count; i++) {
-		bool full = i - start >= TASK_ADDRESSES ||
-			    units[order[i].key].offset - units[order[start].key].offset >= TASK_BYTES;
-		if (i && !(full && order[i].key != order[i - 1].key))
-			continue;
-		start = i;
-		if (!array_append(&batch->task_starts, start))
-			return false;
-	}
-	return array_append(&batch->task_starts, batch->order.count);
-}
-
-static struct symv_error *plan(struct batch *batch, const elf_vaddr *addresses, size_t count)
-{
-	if (!array_reserve(&batch->order, count) || !array_reserve(&batch->addresses, count))
-		return error_no_memory();
-	if (!assign_units(batch, addresses, count) && !batch->dwarf->all_units_mapped) {
-		TRY(map_all_units(batch->dwarf));
-		assign_units(batch, addresses, count);
-	}
-	if (!sort_keyed(batch->order.items, batch->order.count) || !split_into_tasks(batch))
-		return error_no_memory();
-	for (size_t i = 0; i < batch->order.count; i++)
-		batch->addresses.items[i] = addresses[batch->order.items[i].value].value;
-	return NULL;
-}
 
 static struct symv_error *keep_whole(struct worker *worker, struct code_unit *unit)
 {
@@ -91,56 +32,148 @@ static struct symv_error *keep_whole(struct worker *worker, struct code_unit *un
 	return NULL;
 }
 
-static struct symv_error *name_in_unit(const struct batch *batch, struct worker *worker, size_t first, size_t count)
+static bool name_from(const struct batch *batch, struct worker *worker, const struct unit_table *table,
+		      const struct visit *visit)
 {
-	struct code_unit *unit = &batch->dwarf->units.items[batch->order.items[first].key];
-	struct filter filter = { batch->addresses.items + first, count };
-	if (!unit->whole && unit->visits++ >= VISITS_BEFORE_KEEPING && batch->dwarf->kept_bytes < KEPT_BYTES_LIMIT)
-		TRY(keep_whole(worker, unit));
-	if (!unit->whole)
-		TRY(worker_read_unit(worker, unit, filter, batch->request, &worker->table));
-	const struct unit_table *table = unit->whole ? unit->whole : &worker->table;
-
+	const struct plan *plan = batch->plan;
 	struct naming_request request = *batch->request;
 	request.arena = &worker->results;
 	struct table_position position = { 0 };
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = visit->first; i < visit->first + visit->count; i++) {
 		uint64_t end;
-		struct dwarf_place place = unit_table_advance(table, filter.addresses[i], &position, &end);
+		struct dwarf_place place = unit_table_advance(table, plan->addresses.items[i], &position, &end);
 		if (!dwarf_place_frames(&place, table->scopes.items, &request,
-					&batch->namings[batch->order.items[first + i].value]))
-			return error_no_memory();
+					&batch->namings[plan->order.items[i].value]))
+			return false;
 	}
-	return NULL;
+	return true;
+}
+
+static struct symv_error *visit_unit(const struct batch *batch, const struct visit *visit, unsigned int thread)
+{
+	const struct plan *plan = batch->plan;
+	struct worker *worker = plan->dwarf->workers.items[thread];
+	struct code_unit *unit = &plan->dwarf->units.items[visit->unit];
+	bool is_indexed = plan->instalment && visit->unit >= plan->instalment->first_unit &&
+			  visit->unit < plan->instalment->end_unit;
+	if (!visit->count && !is_indexed)
+		return NULL;
+	if (visit->count && !unit->whole && unit->visits++ >= VISITS_BEFORE_KEEPING &&
+	    plan->dwarf->kept_bytes < KEPT_BYTES_LIMIT)
+		TRY(keep_whole(worker, unit));
+	if (!unit->whole && is_indexed)
+		TRY(worker_read_whole_unit(worker, unit, &worker->table));
+	else if (!unit->whole)
+		TRY(worker_read_unit(worker, unit,
+				     (struct filter){ plan->addresses.items + visit->first, visit->count },
+				     batch->request, &worker->table));
+	const struct unit_table *table = unit->whole ?: &worker->table;
+	if (!name_from(batch, worker, table, visit))
+		return error_no_memory();
+	return is_indexed ? instalment_add(plan, visit->unit, table, thread) : NULL;
+}
+
+static uint64_t window_start(const struct plan *plan, const struct visit *first)
+{
+	return plan->surveys && first->unit == 0 ? 0 : plan->dwarf->units.items[first->unit].offset;
 }
 
 static struct symv_error *run_task(void *context, size_t task, unsigned int thread)
 {
-	const struct batch *batch = context;
-	struct worker *worker = batch->dwarf->workers.items[thread];
-	const struct keyed *order = batch->order.items;
-	size_t end = batch->task_starts.items[task + 1];
-	for (size_t first = batch->task_starts.items[task], next = first; first < end; first = next) {
-		while (next < end && order[next].key == order[first].key)
-			next++;
-		TRY(name_in_unit(batch, worker, first, next - first));
-	}
+	struct batch *batch = context;
+	struct plan *plan = batch->plan;
+	struct worker *worker = plan->dwarf->workers.items[thread];
+	const struct visit *first = &plan->visits.items[plan->task_starts.items[task]];
+	const struct visit *last = &plan->visits.items[plan->task_starts.items[task + 1] - 1];
+	worker->file = plan->stream.inflater ? &worker->window.file : plan->dwarf->file;
+	if (plan->stream.inflater)
+		TRY(info_stream_take(&plan->stream, task, window_start(plan, first), unit_end(plan->dwarf, last->unit),
+				     &worker->window));
+	if (plan->surveys && window_has_unlisted_code(worker, worker->file, first->unit))
+		batch->has_unlisted_code = true;
+	for (const struct visit *visit = first; visit <= last; visit++)
+		TRY(visit_unit(batch, visit, thread));
 	worker_release_pages(worker);
 	return NULL;
+}
+
+static struct symv_error *run(struct batch *batch, struct plan *plan)
+{
+	struct dwarf *dwarf = plan->dwarf;
+	batch->plan = plan;
+	TRY(plan_make(plan, batch->addresses, batch->count));
+	size_t task_count = plan->task_starts.count - 1;
+	size_t threads = MIN(plan->threads, task_count);
+	TRY(dwarf_add_workers(dwarf, threads));
+	if (plan->stream.inflater && task_count) {
+		dwarf->streamed_lookups++;
+		TRY(info_stream_start(&plan->stream, window_start(plan, plan->visits.items), plan->threads));
+	}
+	struct symv_error *err = parallel_for((unsigned int)threads, task_count, run_task, batch);
+	dwarf->streamed_bytes += plan->stream.position;
+	for (size_t i = 0; i < threads; i++) {
+		arena_adopt(batch->request->arena, &dwarf->workers.items[i]->results);
+		buffer_release(&dwarf->workers.items[i]->window.bytes);
+	}
+	return err;
+}
+
+/* With the whole section, which a stream turned out to need. */
+static struct symv_error *run_again(struct batch *batch, const struct plan *streamed, size_t first_unit)
+{
+	scoped(plan_release) struct plan plan = { streamed->dwarf, streamed->threads, first_unit };
+	return run(batch, &plan);
+}
+
+/* Another thread may be filling the other fields. */
+static void forget_answers(const struct batch *batch)
+{
+	for (struct naming *naming = batch->namings; naming < batch->namings + batch->count; naming++) {
+		naming->frames = NULL;
+		naming->frame_count = 0;
+		naming->described = (struct described_extent){ 0 };
+		naming->twins = NULL;
+	}
+}
+
+static struct symv_error *look_up(struct batch *batch, struct plan *plan)
+{
+	struct dwarf *dwarf = plan->dwarf;
+	struct symv_error *err = run(batch, plan);
+	if (plan->stream.is_damaged) {
+		symv_error_destroy(err);
+		forget_answers(batch);
+		if (plan->instalment)
+			plan->instalment->end_unit = plan->instalment->first_unit;
+		return run_again(batch, plan, 0);
+	}
+	TRY(err);
+	if (batch->has_unlisted_code)
+		TRY(run_again(batch, plan, dwarf->units.count));
+	else if (plan->surveys)
+		dwarf->all_units_mapped = true;
+	if (plan->instalment)
+		plan->instalment->is_last = dwarf->all_units_mapped && plan->instalment->end_unit == dwarf->units.count;
+	return NULL;
+}
+
+struct symv_error *dwarf_name_with(struct dwarf *dwarf, const elf_vaddr *addresses, size_t count,
+				   const struct naming_request *request, struct dwarf_instalment *instalment,
+				   struct naming *ret)
+{
+	TRY(dwarf_begin_call(dwarf));
+	if (instalment) {
+		instalment->end_unit = instalment->first_unit;
+		instalment->is_last = false;
+	}
+	scoped(plan_release) struct plan plan = { dwarf, MAX(request->threads, 1), .may_stream = true, instalment };
+	struct symv_error *err = look_up(&(struct batch){ addresses, count, request, ret }, &plan);
+	dwarf_report_loss(dwarf);
+	return err;
 }
 
 struct symv_error *dwarf_name(struct dwarf *dwarf, const elf_vaddr *addresses, size_t count,
 			      const struct naming_request *request, struct naming *ret)
 {
-	scoped(batch_release) struct batch batch = { dwarf, request, ret };
-	TRY(dwarf_prepare(dwarf, request->threads));
-	TRY(plan(&batch, addresses, count));
-	size_t task_count = batch.task_starts.count - 1;
-	size_t threads = MIN(MAX(request->threads, 1), task_count);
-	TRY(dwarf_add_workers(dwarf, threads));
-	struct symv_error *err = parallel_for((unsigned int)threads, task_count, run_task, &batch);
-	for (size_t i = 0; i < threads; i++)
-		arena_adopt(request->arena, &dwarf->workers.items[i]->results);
-	dwarf_report_loss(dwarf);
-	return err;
+	return dwarf_name_with(dwarf, addresses, count, request, NULL, ret);
 }

@@ -1,9 +1,9 @@
 /*
  * Functions, lines and inline chains from DWARF 2 to 5. The caller serializes calls on one reader.
  *
- * reader.c opens the sections, through files/. For a lookup, unit_map.c gives each address its unit, and batch.c has a
- * worker (worker.c) read each such unit once: entries/ finds its functions and lines/ its rows. They meet in a table
- * (table.c), which answers with places (place.c). all_units.c reads every unit in that way, for an index.
+ * reader.c opens the sections, through files/. For a lookup, plan.c gives each address its unit from unit_map.c, and
+ * batch.c has a worker (worker.c) read each such unit once: entries/ finds its functions and lines/ its rows. They meet
+ * in a table (table.c), which answers with places (place.c). instalment.c adds whole units to a lookup, for an index.
  */
 #pragma once
 

@@ -1,9 +1,10 @@
 sources += files(
-  'all_units.c',
   'batch.c',
   'call_sites.c',
+  'instalment.c',
   'intervals.c',
   'place.c',
+  'plan.c',
   'reader.c',
   'sources.c',
   'table.c',

@@ -86,19 +86,19 @@ void dwarf_allow_for(struct dwarf *dwarf, const struct debug_file *file)
 {
 	int64_t more = 0;
 	for (size_t i = 0; i < SECTION_COUNT; i++)
-		more += (int64_t)file->sections[i].size * ALLOWANCE_PER_BYTE;
+		more += (int64_t)file->sizes[i] * ALLOWANCE_PER_BYTE;
 	dwarf->full_allowance += more;
 	dwarf->allowance += more;
 }
 
-static struct symv_error *load(struct dwarf *dwarf, unsigned int threads)
+static struct symv_error *load(struct dwarf *dwarf)
 {
 	TRY(find_code(dwarf));
 	if (dwarf->keeps_discarded_offsets)
 		TRY(dwarf_list_functions(dwarf));
-	TRY(debug_file_create(dwarf->elf, false, threads, &dwarf->losses, &dwarf->file));
+	TRY(debug_file_create(dwarf->elf, false, &dwarf->losses, &dwarf->file));
 	dwarf_allow_for(dwarf, dwarf->file);
-	struct symv_error *err = map_listed_units(dwarf);
+	struct symv_error *err = debug_file_load(dwarf->file, 1U << SECTION_ARANGES, 1) ?: map_listed_units(dwarf);
 	if (err) {
 		debug_file_destroy(take_ptr(dwarf->file));
 		dwarf->units.count = 0;
@@ -118,11 +118,17 @@ struct symv_error *dwarf_add_workers(struct dwarf *dwarf, size_t count)
 	return NULL;
 }
 
-struct symv_error *dwarf_prepare(struct dwarf *dwarf, unsigned int threads)
+struct symv_error *dwarf_begin_call(struct dwarf *dwarf)
 {
 	dwarf->allowance = dwarf->full_allowance;
 	TRY(dwarf_add_workers(dwarf, 1));
-	return dwarf->file ? NULL : load(dwarf, threads);
+	return dwarf->file ? NULL : load(dwarf);
+}
+
+struct symv_error *dwarf_prepare(struct dwarf *dwarf, unsigned int threads)
+{
+	TRY(dwarf_begin_call(dwarf));
+	return debug_file_load(dwarf->file, ALL_SECTIONS, threads);
 }
 
 void dwarf_report_loss(struct dwarf *dwarf)

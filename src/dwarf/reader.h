@@ -28,6 +28,8 @@ struct code_unit {
 	bool has_callees; /* its calls have been read */
 };
 
+struct worker;
+
 struct dwarf {
 	struct elf *elf;
 	struct dwarf_options options;
@@ -39,6 +41,8 @@ struct dwarf {
 	interval_array unit_map;
 	bool all_units_mapped; /* also those that .debug_aranges leaves out */
 	atomic_size_t kept_bytes;
+	unsigned int streamed_lookups;
+	uint64_t streamed_bytes;
 	/* Any number of units can share one table, so a call may read only so many bytes. No compiler comes near. */
 	_Atomic int64_t allowance;
 	int64_t full_allowance;
@@ -70,7 +74,9 @@ bool is_discarded(const struct dwarf *dwarf, struct interval range);
 /* Fills `functions`, which a file that keeps discarded offsets has from the start. */
 must_check struct symv_error *dwarf_list_functions(struct dwarf *dwarf);
 
-/* Starts a call. The first loads the sections, and maps the units in .debug_aranges. */
+/* The first call maps the units in .debug_aranges. */
+must_check struct symv_error *dwarf_begin_call(struct dwarf *dwarf);
+/* Begins a call, and loads every section. */
 must_check struct symv_error *dwarf_prepare(struct dwarf *dwarf, unsigned int threads);
 must_check struct symv_error *dwarf_add_workers(struct dwarf *dwarf, size_t count);
 /* Raises the allowance for a file that has been loaded. */
@@ -81,5 +87,7 @@ void dwarf_report_loss(struct dwarf *dwarf);
 must_check struct symv_error *map_listed_units(struct dwarf *dwarf);
 /* Listed units keep their addresses, so no answer depends on whether this has happened. */
 must_check struct symv_error *map_all_units(struct dwarf *dwarf);
-/* Starts a call about one address. Gives NULL if no unit has it. */
+/* Whether a window, whose first listed unit has that number, has others that map_all_units() might add. */
+bool window_has_unlisted_code(struct worker *worker, struct debug_file *window, size_t listed);
+/* Begins a call about one address. Gives NULL if no unit has it. */
 must_check struct symv_error *dwarf_unit_at(struct dwarf *dwarf, elf_vaddr address, struct code_unit **ret);

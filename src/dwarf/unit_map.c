@@ -1,6 +1,11 @@
 /* Which unit answers for an address: the first to claim it in .debug_aranges, else by its own ranges. */
 #include "dwarf/worker.h"
 
+enum {
+	/* Any number of units can share one long list of discarded ranges. */
+	ROOT_RANGES_TRIED = 1024
+};
+
 /* If any of its ranges, from `first` on, is live; the others go. Unlike its lines, they also start with a function. */
 static struct symv_error *add_unit(struct dwarf *dwarf, uint64_t offset, interval_array *ranges, size_t first)
 {
@@ -26,7 +31,7 @@ static struct symv_error *read_set(struct dwarf *dwarf, struct cursor c, uint8_t
 	uint64_t offset = cursor_uint(&c, offset_size);
 	size_t address_size = cursor_u8(&c);
 	size_t segment_size = cursor_u8(&c);
-	if (version != 2 || segment_size || !address_size || offset >= dwarf->file->sections[SECTION_INFO].size)
+	if (version != 2 || segment_size || !address_size || offset >= dwarf->file->sizes[SECTION_INFO])
 		return NULL;
 	size_t header_size = (offset_size == 8 ? 12 : 4) + cursor_offset(&c);
 	size_t pair_size = 2 * address_size;
@@ -104,6 +109,36 @@ struct symv_error *map_all_units(struct dwarf *dwarf)
 	TRY(replace_map(dwarf, &ranges));
 	dwarf->all_units_mapped = true;
 	return NULL;
+}
+
+static bool may_have_code(struct worker *worker, struct debug_file *window, const struct unit_header *header)
+{
+	if (unit_holds_types(header))
+		return false;
+	struct unit unit;
+	uint64_t budget = ROOT_RANGES_TRIED;
+	worker->ranges.count = 0;
+	auto_error struct symv_error *err =
+		unit_open(worker->dwarf, window, header->offset, UNIT_ROOT_ONLY, &worker->abbrevs, &unit)
+			?: die_ranges(&unit, &unit.root, 0, &budget, &worker->ranges);
+	return err || worker->ranges.count;
+}
+
+bool window_has_unlisted_code(struct worker *worker, struct debug_file *window, size_t listed)
+{
+	const struct dwarf *dwarf = worker->dwarf;
+	uint64_t end = window->info_offset + window->sections[SECTION_INFO].size;
+	struct unit_header header;
+	for (uint64_t offset = window->info_offset; offset < end; offset += header.bytes.size) {
+		auto_error struct symv_error *err = unit_read_header(window, offset, &header);
+		if (err)
+			return true;
+		if (listed < dwarf->units.count && dwarf->units.items[listed].offset == offset)
+			listed++;
+		else if (may_have_code(worker, window, &header))
+			return true;
+	}
+	return false;
 }
 
 static struct code_unit *unit_at(const struct dwarf *dwarf, uint64_t address)

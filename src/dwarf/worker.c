@@ -26,6 +26,7 @@ void worker_destroy(struct worker *worker)
 	unit_table_release(&worker->table);
 	free(worker->stretches.items);
 	arena_release(&worker->results);
+	buffer_release(&worker->window.bytes);
 	origins_release(&worker->origins);
 	free(worker);
 }
@@ -83,13 +84,14 @@ struct symv_error *worker_read_unit(struct worker *worker, struct code_unit *cod
 	unit_table_clear_lines(table);
 	struct unit unit;
 	struct symv_error *err =
-		unit_open(dwarf, dwarf->file, code_unit->offset, UNIT_ALL_ENTRIES, &worker->abbrevs, &unit);
+		unit_open(dwarf, worker->file, code_unit->offset, UNIT_ALL_ENTRIES, &worker->abbrevs, &unit);
 	if (err)
 		return note_unit_damage(dwarf, code_unit->offset, err);
 	worker->discarded_end = 0;
 	err = line_header_read(&worker->line_header, request->lines || dwarf->keeps_discarded_offsets ? &unit : NULL);
 	TRY(note_unit_damage(dwarf, code_unit->offset, err));
-	widen(&worker->read_info, unit.header.bytes);
+	if (worker->file == dwarf->file)
+		widen(&worker->read_info, unit.header.bytes);
 	widen(&worker->read_lines, cursor_rest(&worker->line_header.program));
 	size_t size = unit.header.bytes.size + worker->line_header.size;
 	worker->bytes_read += size;

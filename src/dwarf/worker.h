@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dwarf/entries/origins.h"
+#include "dwarf/files/info_stream.h"
 #include "dwarf/lines/header.h"
 #include "dwarf/table.h"
 
@@ -25,6 +26,8 @@ struct walk_memory {
 
 struct worker {
 	struct dwarf *dwarf;
+	struct debug_file *file; /* the reader's, or the window */
+	struct info_window window;
 	struct abbrev_table abbrevs;
 	struct abbrev_table split_abbrevs;
 	struct line_header line_header;

@@ -122,6 +122,12 @@ struct span elf_section_strings(const struct elf *elf, const struct elf_section 
  */
 must_check struct symv_error *elf_section_data(const struct elf *elf, const struct elf_section *section,
 					       struct span *ret);
+/* The size that its contents have or claim. Zero if they cannot be had. */
+uint64_t elf_section_data_size(const struct elf *elf, const struct elf_section *section);
+struct inflater;
+/* Gives NULL unless the contents have yet to be inflated, and can be in pieces. */
+must_check struct symv_error *elf_section_inflater(const struct elf *elf, const struct elf_section *section,
+						   struct inflater **ret);
 /* Loads several at once, largest first; NULL entries are skipped. elf_section_data() reports any failure. */
 void elf_sections_preload(const struct elf *elf, const struct elf_section *const *sections, size_t count,
 			  unsigned int threads);

@@ -3,6 +3,7 @@ sources += files(
   'elf.c',
   'function_symbols.c',
   'go_table.c',
+  'inflater.c',
   'notes.c',
   'relocate.c',
   'sections.c',

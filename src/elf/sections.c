@@ -1,7 +1,7 @@
 #include "base/containers/sort.h"
 #include "base/threads/parallel.h"
-#include "elf/compression.h"
 #include "elf/elf.h"
+#include "elf/inflater.h"
 #include "elf/loaded_section.h"
 
 enum {
@@ -192,6 +192,28 @@ static bool is_loaded(struct loaded_section *loaded)
 {
 	hold_lock(&loaded->lock);
 	return loaded->contents;
+}
+
+uint64_t elf_section_data_size(const struct elf *elf, const struct elf_section *section)
+{
+	if (!elf_section_is_compressed(section))
+		return elf_section_raw(elf, section).size;
+	struct stored_section stored;
+	auto_error struct symv_error *err = read_compression_header(elf, section, &stored);
+	return err ? 0 : stored.size;
+}
+
+struct symv_error *elf_section_inflater(const struct elf *elf, const struct elf_section *section, struct inflater **ret)
+{
+	*ret = NULL;
+	if (!elf_section_is_compressed(section))
+		return NULL;
+	struct loaded_section *loaded = &elf->loaded[section - elf->sections];
+	struct stored_section stored;
+	auto_error struct symv_error *err = read_compression_header(elf, section, &stored);
+	if (err || loaded->relocations || is_loaded(loaded))
+		return NULL;
+	return inflater_create(stored.compression, stored.payload, ret);
 }
 
 void elf_sections_preload(const struct elf *elf, const struct elf_section *const *sections, size_t count,

@@ -50,6 +50,8 @@ struct symv_error *kernel_describe_core(struct event_sink *sink, const struct ke
 		.base = layout->core_base,
 		.anchor = layout->anchor,
 	};
+	if (layout->core_lines && evidence == SYMV_EVIDENCE_CAPTURED)
+		info.content_digest = blob_digest(layout->core_lines);
 	struct event_mapping mapping = {
 		.start = layout->core_base,
 		.size = layout->core_size,

@@ -10,6 +10,7 @@
 #include "base/containers/intern.h"
 #include "base/notices.h"
 #include "input/input.h"
+#include "kernel/names/shared_table.h"
 #include "proc/program.h"
 #include "resolve/namer.h"
 #include "store/store.h"
@@ -20,6 +21,7 @@ struct symv_store {
 	struct notices notices;
 	unsigned int threads;
 	enum blob_access access;
+	struct table_cache kernel_tables;
 };
 
 struct symv_object {

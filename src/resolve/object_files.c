@@ -73,7 +73,7 @@ static struct digest version_of_contents(const struct symv_object *object, const
 	if (object->capture->opts.live_pid && digest_known(&info->content_digest))
 		return info->content_digest;
 	if (!object->capture->opts.live_pid || !change_time_vouches(info->changed_ns))
-		return digest_of(blob_bytes(contents));
+		return blob_digest(contents);
 	const uint64_t fields[] = { info->key.major, info->key.minor, info->key.inode, info->changed_ns, info->size };
 	return digest_of(span_of(fields, sizeof(fields)));
 }

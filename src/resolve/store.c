@@ -57,7 +57,10 @@ struct symv_error *symv_store_create(const struct symv_store_opts *given, struct
 
 void symv_store_destroy(struct symv_store *store)
 {
-	if (store && store->files)
+	if (!store)
+		return;
+	if (store->files)
 		store_destroy(store->files);
+	table_cache_release(&store->kernel_tables);
 	free(store);
 }

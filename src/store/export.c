@@ -33,7 +33,8 @@ static struct symv_error *copy_out(struct export *export, const char *source, co
 		.owner = OWNER_INVOKER,
 	};
 	TRY(file_make_dirs(folder, 0777, manner.owner));
-	TRY(write_whole_file(path, blob_bytes(blob), manner));
+	struct span bytes = blob_bytes(blob);
+	TRY(write_whole_file(path, &bytes, 1, manner));
 	if (stat(path, &status) == 0 && !file_is_public(&status)) {
 		notice_warn(export->store->notices, "%s is left private%s%s", path,
 			    export->origin.size ? "; it came from " : "", buffer_string(&export->origin));

@@ -132,10 +132,10 @@ static struct blob *load_index(void *context)
 	return blob;
 }
 
-static bool save_index(void *context, struct span bytes)
+static bool save_index(void *context, const struct span *pieces, size_t count)
 {
 	struct host *host = context;
-	auto_error struct symv_error *err = index_file_save(host->store, host->indexed, bytes);
+	auto_error struct symv_error *err = index_file_save(host->store, host->indexed, pieces, count);
 	return !err;
 }
 

@@ -150,18 +150,20 @@ static uint64_t digest_functions(const struct elf *elf)
 	return sum;
 }
 
-struct symv_error *write_whole_file(const char *path, struct span bytes, struct write_manner manner)
+struct symv_error *write_whole_file(const char *path, const struct span *pieces, size_t count,
+				    struct write_manner manner)
 {
 	auto_writer struct writer *writer = NULL;
 	TRY(writer_create_as(path, manner.is_public ? PUBLIC_FILE_MODE : PRIVATE_FILE_MODE, manner.owner, &writer));
-	TRY(writer_write(writer, bytes));
+	for (size_t i = 0; i < count; i++)
+		TRY(writer_write(writer, pieces[i]));
 	if (manner.care == WRITE_DURABLY && fdatasync(writer->fd) && errno != EINVAL)
 		return error_os(errno, "write %s", path);
 	return writer_finish(writer);
 }
 
-struct symv_error *id_folder_write(struct store *store, struct span build_id, const char *name, struct span bytes,
-				   bool is_public, enum write_care care)
+struct symv_error *id_folder_write(struct store *store, struct span build_id, const char *name,
+				   const struct span *pieces, size_t count, bool is_public, enum write_care care)
 {
 	scoped(buffer_release) struct buffer folder = { 0 };
 	scoped(buffer_release) struct buffer path = { 0 };
@@ -174,7 +176,7 @@ struct symv_error *id_folder_write(struct store *store, struct span build_id, co
 	/* `store gc` in another process can take the folder or the unfinished file away. */
 	for (int attempt = 1;; attempt++) {
 		struct symv_error *err = file_make_dirs(buffer_string(&folder), 0777, manner.owner)
-						 ?: write_whole_file(buffer_string(&path), bytes, manner);
+						 ?: write_whole_file(buffer_string(&path), pieces, count, manner);
 		if (!err || symv_error_errno(err) != ENOENT || attempt == WRITE_ATTEMPTS)
 			return err;
 		symv_error_destroy(err);
@@ -275,14 +277,14 @@ struct symv_error *id_folder_add(struct store *store, const struct store_file *f
 		follow_privacy(buffer_string(ret), file->is_public);
 		return NULL;
 	}
-	TRY(id_folder_write(store, elf->build_id, name, elf->bytes, file->is_public, WRITE_DURABLY));
+	TRY(id_folder_write(store, elf->build_id, name, &elf->bytes, 1, file->is_public, WRITE_DURABLY));
 	scoped(buffer_release) struct buffer earlier = { 0 };
 	id_folder_origin(store, elf->build_id, &earlier);
 	if (earlier.size && elf->debug_only)
 		return NULL;
 	auto_free char *origin = realpath(elf->name, NULL);
-	return id_folder_write(store, elf->build_id, ORIGIN_FILE, span_of_string(origin ?: elf->name), file->is_public,
-			       WRITE_QUICKLY);
+	struct span text = span_of_string(origin ?: elf->name);
+	return id_folder_write(store, elf->build_id, ORIGIN_FILE, &text, 1, file->is_public, WRITE_QUICKLY);
 }
 
 void id_folder_list_release(struct id_folder_list *list)

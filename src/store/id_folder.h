@@ -52,10 +52,12 @@ struct write_manner {
 	enum file_owner owner;
 };
 
-must_check struct symv_error *write_whole_file(const char *path, struct span bytes, struct write_manner manner);
+must_check struct symv_error *write_whole_file(const char *path, const struct span *pieces, size_t count,
+					       struct write_manner manner);
 /* Makes the folder, and then replaces a file in it. */
 must_check struct symv_error *id_folder_write(struct store *store, struct span build_id, const char *name,
-					      struct span bytes, bool is_public, enum write_care care);
+					      const struct span *pieces, size_t count, bool is_public,
+					      enum write_care care);
 
 /* Of where the code is in the file. */
 uint64_t digest_of_code_offsets(const struct elf *elf);

@@ -1,8 +1,6 @@
 #include "store/index_file.h"
 
-#include <errno.h>
-#include <sys/resource.h>
-
+#include "base/io/file.h"
 #include "base/io/text.h"
 #include "store/id_folder.h"
 
@@ -59,15 +57,16 @@ struct blob *index_file_load(struct store *store, const struct store_file *file)
 	return blob;
 }
 
-struct symv_error *index_file_save(struct store *store, const struct store_file *file, struct span bytes)
+struct symv_error *index_file_save(struct store *store, const struct store_file *file, const struct span *pieces,
+				   size_t count)
 {
-	/* Writing past this limit would end the process with a signal, for the sake of a cache. */
-	struct rlimit limit;
-	if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && bytes.size > limit.rlim_cur)
-		return error_os(EFBIG, "the index of %s", file->elf->name);
+	uint64_t size = 0;
+	for (size_t i = 0; i < count; i++)
+		size += pieces[i].size;
+	TRY(file_check_size_limit("an index", size));
 	/* An index checks its own pages, so it need not wait for the disk. */
-	return id_folder_write(store, index_id_folder_of(file), index_name_of(file).text, bytes, file->is_public,
-			       WRITE_QUICKLY);
+	return id_folder_write(store, index_id_folder_of(file), index_name_of(file).text, pieces, count,
+			       file->is_public, WRITE_QUICKLY);
 }
 
 bool index_file_share(struct store *store, const struct store_file *from, const struct store_file *to)

@@ -12,6 +12,7 @@ struct digest index_key_of(const struct store_file *file);
 
 /* NULL if there is none. */
 struct blob *index_file_load(struct store *store, const struct store_file *file);
-must_check struct symv_error *index_file_save(struct store *store, const struct store_file *file, struct span bytes);
+must_check struct symv_error *index_file_save(struct store *store, const struct store_file *file,
+					      const struct span *pieces, size_t count);
 /* Makes the index of one file serve a copy of it too. False if it has none, or links are not possible. */
 bool index_file_share(struct store *store, const struct store_file *from, const struct store_file *to);

@@ -57,7 +57,7 @@ static struct symv_error *check_indexed(struct store *store, const char *path, b
 	auto_blob struct blob *blob = index_file_load(store, &file);
 	auto_index struct index *index = NULL;
 	struct digest key = index_key_of(&file);
-	TRY(index_open(blob, &key, &index));
+	TRY(index_open(blob, &key, &index, NULL));
 	*ret = index;
 	return NULL;
 }

@@ -12,6 +12,7 @@ static struct blob *sealed(struct span body)
 	buffer_u32(&bytes, INDEX_VERSION);
 	buffer_fill(&bytes, 0, sizeof(struct digest));
 	buffer_u32(&bytes, (uint32_t)body.size);
+	buffer_u32(&bytes, INDEX_LAST_VOLUME);
 	buffer_append(&bytes, span_after(body, bytes.size));
 	for (size_t page = 0; page < index_page_count(body.size); page++) {
 		struct span written = span_head(buffer_span(&bytes), body.size);
@@ -25,7 +26,7 @@ void fuzz_one(struct span input)
 {
 	auto_blob struct blob *blob = sealed(input);
 	auto_index struct index *index = NULL;
-	if (!succeeded(index_open(blob, &(struct digest){ 0 }, &index)) || !index)
+	if (!succeeded(index_open(blob, &(struct digest){ 0 }, &index, NULL)) || !index)
 		return;
 	/* The seeds' code starts at 0x1000. */
 	elf_vaddr addresses[FUZZ_ADDRESSES];

@@ -94,7 +94,7 @@ size_t fuzz_addresses(const struct elf *elf, elf_vaddr ret[static FUZZ_ADDRESSES
 static void read_result(const struct symv_result *result)
 {
 	scoped(buffer_release) struct buffer text = { 0 };
-	location_format_json(&text, result);
+	location_put_members(&(struct json){ .out = &text }, result);
 }
 
 void fuzz_read_namings(const struct naming *namings, size_t count)

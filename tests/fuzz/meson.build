@@ -3,8 +3,8 @@ fuzz_arguments = ['-Wno-conversion', '-Wno-unused-parameter']
 harness = static_library('harness', 'harness.c', dependencies: internals_dep, c_args: fuzz_arguments)
 
 foreach name : [
-  'capture', 'core', 'dwarf', 'elf', 'index', 'kallsyms', 'kcore', 'log', 'machine_files', 'perf_data', 'small_formats',
-  'trace_dat', 'unwind',
+  'capture', 'core', 'dwarf', 'elf', 'index', 'kallsyms', 'kcore', 'log', 'machine_files', 'perf_data', 'python',
+  'small_formats', 'trace_dat', 'unwind',
 ]
   executable('fuzz_' + name, 'fuzz_@0@.c'.format(name),
     link_whole: harness,

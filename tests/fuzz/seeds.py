@@ -2,6 +2,7 @@
 
 import io
 import os
+import random
 import struct
 import sys
 import tarfile
@@ -231,6 +232,20 @@ def machine_files():
     function, prototype = struct.pack("<III", 1, 12 << 24, 2), struct.pack("<IIIII", 0, 13 << 24 | 1, 0, 1, 0)
     types, strings = function + prototype, b"\0work\0"
     yield struct.pack("<HBBIIIII", 0xEB9F, 1, 0, 24, 0, len(types), len(types), len(strings)) + types + strings
+
+
+def python():
+    words = random.Random(1)
+    for minor in range(10, 15):
+        version = 3 << 24 | minor << 16 | 0xf0
+        offsets = ", ".join(str(8 * words.randrange(12)) for _ in range(120))
+        Path("python.c").write_text(
+            f'unsigned long runtime[] __attribute__((section(".PyRuntime"))) = {{0, {version}, 0, {offsets}}};\n'
+            "void _PyEval_EvalFrameDefault(void) {}\nvoid PyIter_Send(void) {}\n"
+            + f"const unsigned long Py_Version = {version};\n" * (minor > 10))
+        run("gcc", "-shared", "-nostdlib", "-s", "-Wl,-z,noseparate-code,-z,norelro", "python.c", "-o", "python3")
+        memory = [words.choice([0, 0, 1, 0x64, 0x64, 8 * words.randrange(128)]) for _ in range(256)]
+        yield Path("python3").read_bytes() + b"\n" + SEPARATOR + struct.pack("<256Q", *memory)
 
 
 def small_formats():

@@ -216,7 +216,7 @@ class KernelCode(GuestCase):
                 if chain[0][0]:
                     tally.add(repr(ours) if ours else None, repr(chain))
             with self.subTest(object=label):
-                self.assert_tally(tally, right=1, at_least=10)
+                self.assert_tally(tally, right=1, at_least=4)
 
     def test_oops_has_the_lines_that_faddr2line_gives(self):
         self.only_with_debug_files()

@@ -40,7 +40,7 @@ class Waits(GuestCase):
                              set(functions(self.check_pipe("machine.symv", "machine.json"))))
         everything = self.waits("machine.symv")
         self.assertEqual([wait for wait in everything if wait["tid"] == 0 or wait["comm"].startswith("symv-")], [])
-        self.assertTrue(any(wait["comm"] == "sleep" and "do_nanosleep" in functions(wait) for wait in everything))
+        self.assertTrue(any(wait["comm"] == "sleep" and "hrtimer_nanosleep" in functions(wait) for wait in everything))
         busy = self.symvault("report", self.guest.out / "machine.symv", "--by", "thread", "--no-idle").stdout
         self.assertIn(" waits ", busy)
         self.assertNotIn(" sleep ", busy)

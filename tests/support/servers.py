@@ -39,9 +39,8 @@ class Postgres:
         self._bin = self.home / "usr/lib/postgresql/15/bin"
         user = NOBODY * (os.geteuid() == 0)
         process.run(*user, self._bin / "initdb", "--no-sync", "--no-locale", "-U", "postgres", "data", cwd=self.home)
-        options = [f"--{setting}"
-                   for setting in ("listen_addresses=", f"unix_socket_directories={self.home}", "jit=off",
-                                                  *settings)]
+        always = "listen_addresses=", f"unix_socket_directories={self.home}", "jit=off"
+        options = [f"--{setting}" for setting in (*always, *settings)]
         server = process.start([*user, self._bin / "postgres", "-D", "data", *options], cwd=self.home)
         defer(self._stop, server)
         self.pid = server.pid

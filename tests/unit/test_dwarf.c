@@ -181,9 +181,9 @@ static void test_the_index_gives_every_answer_to_every_request(void **state)
 	auto_blob struct blob *threaded = build(truth, THREADS);
 	assert_true(span_equal(blob_bytes(blob), blob_bytes(threaded)));
 	auto_index struct index *index = NULL;
-	assert_null(index_open(blob, &(struct digest){ { 9 } }, &index));
+	assert_null(index_open(blob, &(struct digest){ { 9 } }, &index, NULL));
 	assert_null(index);
-	assert_null(index_open(blob, &key, &index));
+	assert_null(index_open(blob, &key, &index, NULL));
 	for (int wanted = 1; wanted <= 3; wanted++) {
 		scoped(arena_release) struct arena arena = { 0 };
 		struct naming_request request = everything(&arena, THREADS);
@@ -212,7 +212,7 @@ static struct blob *copy_of(struct span bytes, uint8_t **ret_data)
 static size_t sample_index(const struct truth *truth, struct blob *blob, bool checked)
 {
 	auto_index struct index *index = NULL;
-	assert_null(index_open(blob, &key, &index));
+	assert_null(index_open(blob, &key, &index, NULL));
 	scoped(arena_release) struct arena arena = { 0 };
 	struct naming_request request = everything(&arena, 1);
 	size_t refused = !index;

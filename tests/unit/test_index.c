@@ -232,7 +232,7 @@ static void check_in_batches(struct model *model, struct blob *blob, size_t batc
 	struct naming *namings = arena_array(&model->arena, count, sizeof(*namings));
 	struct naming_request request = { .lines = true, .inlines = true, .threads = 2, .arena = &model->arena };
 	auto_index struct index *index = NULL;
-	assert_null(index_open(blob, &key, &index));
+	assert_null(index_open(blob, &key, &index, NULL));
 	assert_non_null(index);
 	for (size_t i = 0; i < count; i += batch_size)
 		assert_null(index_name(index, addresses + i, MIN(batch_size, count - i), &request, namings + i));

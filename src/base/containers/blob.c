@@ -172,3 +172,17 @@ void blob_release_pages(const struct blob *blob, struct span part)
 	if (start >= base && start < end && end <= base + blob->mapped_size)
 		madvise((uint8_t *)blob->memory + (start - base), end - start, MADV_DONTNEED);
 }
+
+struct digest blob_digest(const struct blob *blob)
+{
+	struct digester *digester = blob->bytes.size > HUGE_PAGE_SIZE ? digester_create() : NULL;
+	if (!digester)
+		return digest_of(blob->bytes);
+	for (struct span rest = blob->bytes; rest.size; rest = span_after(rest, HUGE_PAGE_SIZE)) {
+		digester_add(digester, span_head(rest, HUGE_PAGE_SIZE));
+		blob_release_pages(blob, span_head(rest, HUGE_PAGE_SIZE));
+	}
+	struct digest digest = digester_result(digester);
+	digester_destroy(digester);
+	return digest;
+}

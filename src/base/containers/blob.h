@@ -1,6 +1,7 @@
 /* Immutable bytes with a thread-safe reference count: a mapped file, or memory. */
 #pragma once
 
+#include "base/hash.h"
 #include "base/io/buffer.h"
 
 struct blob;
@@ -36,3 +37,5 @@ DEFINE_SCOPED(struct blob, blob_unref)
 struct span blob_bytes(const struct blob *blob);
 /* Drops the whole pages of `part` from this process's memory, if they can be read again from the file. */
 void blob_release_pages(const struct blob *blob, struct span part);
+/* digest_of() its bytes, without keeping a mapped file in memory. */
+struct digest blob_digest(const struct blob *blob);

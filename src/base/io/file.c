@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "base/containers/blob.h"
@@ -67,6 +68,12 @@ struct symv_error *file_open_scratch(int *ret)
 	unlink(buffer_string(&path));
 	*ret = fd;
 	return NULL;
+}
+
+struct symv_error *file_check_size_limit(const char *name, uint64_t size)
+{
+	struct rlimit limit;
+	return getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur ? error_os(EFBIG, "%s", name) : NULL;
 }
 
 struct symv_error *file_read_at(int fd, const char *name, uint64_t offset, void *data, size_t size, size_t *ret)

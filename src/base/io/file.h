@@ -15,6 +15,8 @@ must_check struct symv_error *file_open_regular(int dir, const char *path, int *
 must_check struct symv_error *file_open_stream(const char *path, int *ret);
 /* A nameless file in $TMPDIR, for data that is too large for memory. */
 must_check struct symv_error *file_open_scratch(int *ret);
+/* Writing past RLIMIT_FSIZE ends the process with a signal, which no optional file is worth. */
+must_check struct symv_error *file_check_size_limit(const char *name, uint64_t size);
 
 /* Reads less than `size` only at the end of the file. */
 must_check struct symv_error *file_read_at(int fd, const char *name, uint64_t offset, void *data, size_t size,

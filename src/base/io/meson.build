@@ -3,6 +3,7 @@ sources += files(
   'encoding.c',
   'file.c',
   'format.c',
+  'parallel_writer.c',
   'privacy.c',
   'text.c',
   'writer.c',

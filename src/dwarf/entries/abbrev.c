@@ -145,6 +145,7 @@ static void compile(struct abbrev_table *table, struct cursor *c, uint64_t code)
 		}
 		uint32_t constant = form_code == DW_FORM_implicit_const ? (uint32_t)cursor_sleb(c) : 0;
 		struct form form = form_of(&table->forms, form_code);
+		table->links_units |= form.kind == VALUE_FILE_REFERENCE || tag == DW_TAG_partial_unit;
 		enum slot slot = attribute == DW_AT_sibling ? SLOT_SIBLING
 				 : is_read                  ? slot_of(attribute)
 							    : SLOT_IGNORED;
@@ -179,6 +180,7 @@ struct symv_error *abbrev_table_read(struct abbrev_table *table, struct cursor *
 		return NULL;
 	const uint8_t *source = c->next;
 	table->source = NULL;
+	table->links_units = false;
 	table->abbrevs.count = table->steps.count = 0;
 	form_table_init(&table->forms, encoding);
 	memset(table->strides, NO_STRIDE, sizeof(table->strides));

@@ -79,6 +79,7 @@ struct abbrev_table {
 	ARRAY(struct step) steps;
 	struct form_table forms;
 	const uint8_t *source;      /* NULL unless the table is whole */
+	bool links_units;           /* it has partial units, or references from one unit to another */
 	struct stride strides[256]; /* by the entry's first byte */
 };
 

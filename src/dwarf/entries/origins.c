@@ -19,6 +19,7 @@ void origins_release(struct origins *origins)
 	free(origins->tables.items);
 	map_release(&origins->unit_numbers);
 	map_release(&origins->table_numbers);
+	intern_release(&origins->names);
 }
 
 /* dwz makes thousands of small units that share a few tables. */
@@ -75,6 +76,11 @@ struct target {
 	uint64_t offset;
 };
 
+static struct debug_file *whole_file_of(const struct unit *unit)
+{
+	return unit->file->whole ?: unit->file;
+}
+
 static enum slot link_of(const struct die *die)
 {
 	return die_has(die, SLOT_ORIGIN) ? SLOT_ORIGIN : SLOT_SPECIFICATION;
@@ -89,7 +95,7 @@ static struct symv_error *follow(struct origins *origins, const struct unit *uni
 	if (!die_has(die, slot))
 		return NULL;
 	struct value reference = die->values[slot];
-	struct debug_file *file = reference.kind == VALUE_FILE_REFERENCE ? unit->file : NULL;
+	struct debug_file *file = reference.kind == VALUE_FILE_REFERENCE ? whole_file_of(unit) : NULL;
 	if (reference.kind == VALUE_SUPPLEMENT_REFERENCE)
 		TRY(find_supplement(unit->dwarf, &file));
 	if (file) {
@@ -103,11 +109,20 @@ static struct symv_error *follow(struct origins *origins, const struct unit *uni
 	return NULL;
 }
 
-static struct symv_error *read_own_name(const struct unit *unit, const struct die *die, struct function_name *ret)
+static struct symv_error *read_own_name(struct origins *origins, const struct unit *unit, const struct die *die,
+					struct function_name *ret)
 {
 	ret->line = (uint32_t)die_number(die, SLOT_DECL_LINE);
 	ret->is_linkage_name = die_has(die, SLOT_LINKAGE_NAME);
-	return die_string(unit, die, ret->is_linkage_name ? SLOT_LINKAGE_NAME : SLOT_NAME, &ret->name);
+	enum slot slot = ret->is_linkage_name ? SLOT_LINKAGE_NAME : SLOT_NAME;
+	TRY(die_string(unit, die, slot, &ret->name));
+	if (!unit->file->whole || !ret->name || die->values[slot].kind != VALUE_INLINE_STRING)
+		return NULL;
+	uint32_t number = intern(&origins->names, span_of_string(ret->name));
+	if (number == INTERN_NONE)
+		return error_no_memory();
+	ret->name = intern_string(&origins->names, number);
+	return NULL;
 }
 
 /* The nearest linkage name wins, else the nearest name. */
@@ -149,7 +164,7 @@ static struct symv_error *read_chain(struct origins *origins, struct target targ
 		struct die die;
 		TRY(read_target(target, &die));
 		struct function_name own;
-		TRY(read_own_name(target.unit, &die, &own));
+		TRY(read_own_name(origins, target.unit, &die, &own));
 		inherit(ret, &own);
 		if (is_complete(ret))
 			break;
@@ -161,17 +176,19 @@ static struct symv_error *read_chain(struct origins *origins, struct target targ
 struct symv_error *origins_name(struct origins *origins, const struct unit *unit, const struct die *die,
 				struct function_name *ret)
 {
-	TRY(read_own_name(unit, die, ret));
+	TRY(read_own_name(origins, unit, die, ret));
 	struct target target = { 0 };
 	if (!is_complete(ret))
 		TRY(follow(origins, unit, die, &target));
 	if (!target.unit)
 		return NULL;
-	const uint8_t *entry = target.unit->header.bytes.data + target.offset;
-	struct origin_memo *memo = &origins->memos[hash_pair((uintptr_t)entry, 0) % ORIGIN_MEMO_SIZE];
-	if (memo->entry != entry) {
-		memo->entry = NULL;
+	const struct debug_file *file = whole_file_of(target.unit);
+	uint64_t entry = target.unit->header.offset + target.offset;
+	struct origin_memo *memo = &origins->memos[hash_pair(entry, 0) % ORIGIN_MEMO_SIZE];
+	if (memo->entry != entry || memo->file != file) {
+		memo->file = NULL;
 		TRY(read_chain(origins, target, &memo->function));
+		memo->file = file;
 		memo->entry = entry;
 	}
 	inherit(ret, &memo->function);

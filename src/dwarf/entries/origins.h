@@ -23,9 +23,12 @@ struct origins {
 	ARRAY(struct unit *) units;
 	ARRAY(struct abbrev_table *) tables;
 
+	struct intern_table names; /* those that stood in a window's own bytes */
+
 	/* A function is inlined many times, so the latest targets are remembered. */
 	struct origin_memo {
-		const uint8_t *entry;
+		const struct debug_file *file;
+		uint64_t entry;
 		struct function_name function;
 	} memos[ORIGIN_MEMO_SIZE];
 };

@@ -425,7 +425,7 @@ static struct symv_error *pair_twins(const struct walk *walk)
 		if (first == MAP_ABSENT && !map_put(&first_at, key, i))
 			return error_no_memory();
 		if (first != MAP_ABSENT && !scopes[first].twin &&
-		    scopes[first].frame.function != scopes[i].frame.function)
+		    strcmp(scopes[first].frame.function, scopes[i].frame.function) != 0)
 			scopes[first].twin = scopes[i].frame.function;
 	}
 	return NULL;

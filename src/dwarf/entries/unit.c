@@ -11,7 +11,7 @@ struct symv_error *unit_read_header(const struct debug_file *file, uint64_t offs
 {
 	*ret = (struct unit_header){ .offset = offset, .type = DW_UT_compile };
 	struct encoding *encoding = &ret->encoding;
-	struct cursor outer = debug_file_cursor(file, SECTION_INFO, offset);
+	struct cursor outer = debug_file_cursor(file, SECTION_INFO, offset - file->info_offset);
 	const uint8_t *start = outer.next;
 	struct cursor c = cursor_split(&outer, read_initial_length(&outer, &encoding->offset_size));
 	uint16_t version = cursor_u16(&c);

@@ -31,45 +31,55 @@ static const struct elf_section *last_named(const struct elf *elf, const char *n
 	return section;
 }
 
-static struct debug_file *allocate(struct elf *elf)
+static struct debug_file *allocate(struct elf *elf, struct loss_log *losses)
 {
 	struct debug_file *file = calloc(1, sizeof(*file));
 	if (file)
-		file->elf = elf_ref(elf);
+		*file = (struct debug_file){ elf_ref(elf), losses };
 	return file;
 }
 
-struct symv_error *debug_file_create(struct elf *elf, bool split, unsigned int threads, struct loss_log *losses,
-				     struct debug_file **ret)
+struct symv_error *debug_file_create(struct elf *elf, bool split, struct loss_log *losses, struct debug_file **ret)
 {
-	auto_debug_file struct debug_file *file = allocate(elf);
+	struct debug_file *file = *ret = allocate(elf, losses);
 	if (!file)
 		return error_no_memory();
 	const char *const *names = split ? split_section_names : section_names;
-	size_t count = split ? SPLIT_SECTION_COUNT : SECTION_COUNT;
-	const struct elf_section *sections[SECTION_COUNT];
-	for (size_t i = 0; i < count; i++)
-		sections[i] = i == SECTION_INFO ? last_named(elf, names[i]) : elf_section_named(elf, names[i]);
-	elf_sections_preload(elf, sections, count, threads);
-	for (size_t i = 0; i < count; i++) {
-		TRY(loss_note(losses, 0, elf_section_data(elf, sections[i], &file->sections[i])));
-		file->compressed_size += elf_section_is_compressed(sections[i]) ? sections[i]->size : 0;
+	for (size_t i = 0; i < (split ? SPLIT_SECTION_COUNT : SECTION_COUNT); i++) {
+		file->headers[i] = i == SECTION_INFO ? last_named(elf, names[i]) : elf_section_named(elf, names[i]);
+		file->sizes[i] = elf_section_data_size(elf, file->headers[i]);
 	}
-	/* A table that ends in a NUL makes every lookup in it a single comparison. */
-	for (size_t i = 0; i < count; i++) {
-		struct span *table = &file->sections[i];
-		while ((i == SECTION_STR || i == SECTION_LINE_STR) && table->size && table->data[table->size - 1])
-			table->size--;
+	return NULL;
+}
+
+struct symv_error *debug_file_load(struct debug_file *file, unsigned int wanted, unsigned int threads)
+{
+	wanted &= ~file->loaded;
+	if (!wanted)
+		return NULL;
+	const struct elf_section *headers[SECTION_COUNT];
+	for (size_t i = 0; i < SECTION_COUNT; i++)
+		headers[i] = wanted >> i & 1 ? file->headers[i] : NULL;
+	elf_sections_preload(file->elf, headers, SECTION_COUNT, threads);
+	for (size_t i = 0; i < SECTION_COUNT; i++) {
+		if (!headers[i])
+			continue;
+		struct span *bytes = &file->sections[i];
+		TRY(loss_note(file->losses, 0, elf_section_data(file->elf, headers[i], bytes)));
+		/* A table that ends in a NUL makes every lookup in it a single comparison. */
+		while ((i == SECTION_STR || i == SECTION_LINE_STR) && bytes->size && bytes->data[bytes->size - 1])
+			bytes->size--;
 	}
-	*ret = take_ptr(file);
+	file->loaded |= wanted;
 	return NULL;
 }
 
 struct symv_error *debug_file_copy(const struct debug_file *file, struct debug_file **ret)
 {
-	*ret = allocate(file->elf);
+	*ret = allocate(file->elf, file->losses);
 	if (!*ret)
 		return error_no_memory();
+	(*ret)->loaded = file->loaded;
 	memcpy((*ret)->sections, file->sections, sizeof(file->sections));
 	return NULL;
 }
@@ -90,6 +100,7 @@ struct symv_error *debug_file_list_units(struct debug_file *file)
 	hold_lock(&file->lock);
 	if (file->listed)
 		return NULL;
+	TRY(debug_file_load(file, 1U << SECTION_INFO, 1));
 	file->unit_offsets.count = 0;
 	struct cursor c = debug_file_cursor(file, SECTION_INFO, 0);
 	for (const uint8_t *released = c.next; cursor_remaining(&c);) {

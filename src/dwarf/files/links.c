@@ -27,8 +27,11 @@ static struct symv_error *find_file(struct dwarf *dwarf, const struct dwarf_want
 		TRY(dwarf->options.find(dwarf->options.context, wanted, &elf));
 	if (!elf)
 		return NULL;
-	TRY(debug_file_create(elf, wanted->kind != DWARF_FILE_SUPPLEMENT, 1, &dwarf->losses, ret));
-	dwarf_allow_for(dwarf, *ret);
+	auto_debug_file struct debug_file *file = NULL;
+	TRY(debug_file_create(elf, wanted->kind != DWARF_FILE_SUPPLEMENT, &dwarf->losses, &file));
+	TRY(debug_file_load(file, ALL_SECTIONS, 1));
+	dwarf_allow_for(dwarf, file);
+	*ret = take_ptr(file);
 	return NULL;
 }
 
@@ -124,9 +127,10 @@ static bool holds_split_unit(struct elf *elf, uint64_t id)
 	struct dwarf alone = { .elf = elf, .allowance = BASE_ALLOWANCE };
 	scoped(abbrev_table_release) struct abbrev_table abbrevs = { 0 };
 	struct unit unit;
-	auto_error struct symv_error *err = debug_file_create(elf, true, 1, &alone.losses, &alone.file);
+	auto_error struct symv_error *err = debug_file_create(elf, true, &alone.losses, &alone.file);
 	if (!err)
-		err = open_unit_with_id(&alone, alone.file, id, &abbrevs, &unit);
+		err = debug_file_load(alone.file, ALL_SECTIONS, 1)
+			      ?: open_unit_with_id(&alone, alone.file, id, &abbrevs, &unit);
 	bool holds = !err && unit.file;
 	debug_file_destroy(alone.file);
 	symv_error_destroy(alone.losses.first);

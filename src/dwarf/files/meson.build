@@ -1,5 +1,6 @@
 sources += files(
   'file.c',
+  'info_stream.c',
   'links.c',
   'package.c',
 )

@@ -6,6 +6,7 @@ sources += files(
   'namer_kernel.c',
   'preload.c',
   'role.c',
+  'shared_table.c',
   'sources.c',
   'witness.c',
 )

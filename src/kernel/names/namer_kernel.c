@@ -1,5 +1,4 @@
 /* The kernel and its modules: symbols from kallsyms, and lines from a debug file. Either is enough for a name. */
-#include "kernel/format/table.h"
 #include "kernel/names/debug.h"
 #include "resolve/capture.h"
 #include "store/store.h"
@@ -7,28 +6,40 @@
 struct kernel_namer {
 	struct namer namer;
 	const struct symv_object *object;
-	struct kernel_symbols symbols;
-	struct kallsyms_table table;
+	struct shared_table *shared;
+	struct kernel_symbols symbols; /* a copy of its, whose lines are borrowed */
 	struct kernel_debug_or_reason file;
 	bool file_sought;
 	bool frugal; /* the symbols are loaded for each call, and not kept */
 };
 
+static void drop_symbols(struct kernel_namer *namer)
+{
+	shared_table_unref(take_ptr(namer->shared));
+	namer->symbols.lines = NULL;
+}
+
 static struct symv_error *load_symbols(struct kernel_namer *namer)
 {
-	struct kernel_symbols *symbols = &namer->symbols;
-	TRY(kernel_sources_symbols(namer->object->capture->kernel, namer->object, symbols));
-	namer->table = (struct kallsyms_table){ .lines = blob_bytes(symbols->lines),
-						.end = symbols->base + symbols->size,
-						.sorted = symbols->sorted };
+	TRY(shared_table_get(namer->object, &namer->shared));
+	namer->symbols = namer->shared->symbols;
 	return NULL;
 }
 
-static void drop_symbols(struct kernel_namer *namer)
+static struct symv_error *name_from_table(const struct kernel_namer *namer, const object_offset *offsets, size_t count,
+					  struct arena *arena, struct naming *ret)
 {
-	kallsyms_table_release(&namer->table);
-	namer->table = (struct kallsyms_table){ 0 };
-	blob_unref(take_ptr(namer->symbols.lines));
+	hold_lock(&namer->shared->lock);
+	return kallsyms_table_name(&namer->shared->table, namer->symbols.base, offsets, count, arena, ret);
+}
+
+static struct symv_error *find_in_table(const struct kernel_namer *namer, struct span name, name_match_visitor *visit,
+					void *context)
+{
+	if (!namer->shared)
+		return NULL;
+	hold_lock(&namer->shared->lock);
+	return kallsyms_table_find(&namer->shared->table, namer->symbols.base, name, visit, context);
 }
 
 static struct symv_error *begin_call(struct kernel_namer *namer)
@@ -80,7 +91,7 @@ static struct symv_error *name_offsets(struct kernel_namer *namer, const object_
 {
 	if (!namer->symbols.lines)
 		return namer->file.debug ? kernel_debug_name(namer->file.debug, offsets, count, request, ret) : NULL;
-	TRY(kallsyms_table_name(&namer->table, namer->symbols.base, offsets, count, request->arena, ret));
+	TRY(name_from_table(namer, offsets, count, request->arena, ret));
 	if (request->lines || request->inlines)
 		TRY(seek_file(namer));
 	if (!namer->file.debug)
@@ -118,9 +129,7 @@ static struct symv_error *kernel_find(struct namer *base, struct span name, name
 {
 	struct kernel_namer *namer = container_of(base, struct kernel_namer, namer);
 	struct counted_visitor counted = { visit, context, 0 };
-	TRY(end_call(namer,
-		     begin_call(namer)
-			     ?: kallsyms_table_find(&namer->table, namer->symbols.base, name, count_match, &counted)));
+	TRY(end_call(namer, begin_call(namer) ?: find_in_table(namer, name, count_match, &counted)));
 	/* Most kernels leave their variables out of kallsyms. */
 	return counted.count == 0 && namer->file.debug ? kernel_debug_find(namer->file.debug, name, visit, context)
 						       : NULL;

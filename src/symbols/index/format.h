@@ -8,9 +8,13 @@
 #define INDEX_MAGIC "SYMVINDX"
 
 enum {
-	INDEX_VERSION = 7,
-	/* The magic, the version, the key, the size of the body, and the offset and length of two directories. */
-	INDEX_HEADER_SIZE = 8 + 4 + 16 + 4 + 2 * 8,
+	INDEX_VERSION = 8,
+	/* The magic, the version, the key, the body's size, the next unit, and two directories' offsets and lengths. */
+	INDEX_HEADER_SIZE = 8 + 4 + 16 + 4 + 4 + 2 * 8,
+	/* In place of the next volume's first unit. */
+	INDEX_LAST_VOLUME = 0,
+	/* Far more than lookups make, each of which adds a fortieth of the units or more. */
+	INDEX_VOLUME_LIMIT = 256,
 	/* An address, and the offset of the record that starts there. */
 	INDEX_ENTRY_SIZE = 8 + 4,
 	/* Each page of the body has a checksum. A lookup reads a few bytes in many places, so pages are small. */

@@ -117,6 +117,7 @@ struct layout {
 	uint64_t symbol_directory;
 	uint64_t block_directory;
 	uint64_t body_size;
+	uint32_t next_unit;
 };
 
 static bool lay_out(struct builder *builder, struct layout *ret)
@@ -142,7 +143,7 @@ static void write_index(const struct builder *builder, const struct layout *layo
 			uint8_t *start)
 {
 	uint8_t *out = put_u32(put_bytes(start, span_of_string(INDEX_MAGIC)), INDEX_VERSION);
-	out = put_u32(put_bytes(out, digest_span(key)), layout->body_size);
+	out = put_u32(put_u32(put_bytes(out, digest_span(key)), layout->body_size), layout->next_unit);
 	out = put_u32(put_u32(out, layout->symbol_directory), builder->symbol_directory.count);
 	out = put_u32(put_u32(out, layout->block_directory), builder->block_directory.count);
 	for (size_t i = 0; i < builder->strings.keys.count; i++)
@@ -175,7 +176,7 @@ struct symv_error *index_join(const struct index_parts *parts, const struct dige
 		encode_symbol(&builder, &parts->symbols->items[i]);
 	for (size_t i = 0; i < builder.unit_count; i++)
 		encode_string_table(&builder, &builder.units[i]);
-	struct layout layout;
+	struct layout layout = { .next_unit = parts->next_unit };
 	if (builder.failed || builder.symbols.failed || builder.string_tables.failed || !lay_out(&builder, &layout))
 		return error_no_memory();
 	uint64_t size = layout.body_size + index_page_count(layout.body_size) * sizeof(uint32_t);

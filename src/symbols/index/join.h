@@ -1,4 +1,4 @@
-/* Joins the encoded units, the symbols and one copy of each string into an index. */
+/* Joins the encoded units, the symbols and one copy of each string into one volume of an index. */
 #pragma once
 
 #include "base/containers/blob.h"
@@ -10,6 +10,7 @@ struct index_parts {
 	size_t unit_count;
 	const range_list *symbols;
 	int64_t string_allowance; /* how many bytes of strings may be read, repeats included */
+	uint32_t next_unit;       /* or INDEX_LAST_VOLUME */
 };
 
 /* Gives NULL past the allowance, or past 4 GiB. */

@@ -235,28 +235,41 @@ static struct symv_error *error_damaged(void)
 	return error_new(SYMV_ERROR_CORRUPT, "the index is damaged");
 }
 
+static struct symv_error *name_in_volume(const struct batch *batch, struct index *volume, size_t task,
+					 struct arena *arena)
+{
+	struct dwarf_scope chain[DWARF_NESTING_LIMIT];
+	struct lookup lookup = { volume, *batch->request, .chain_offset = UINT64_MAX, .chain = chain };
+	lookup.request.arena = arena;
+	bool wants_symbols = volume == batch->index, wants_frames = lookup.request.lines || lookup.request.inlines;
+	bool has_memory = true;
+	size_t end = MIN((task + 1) * ADDRESSES_PER_TASK, batch->count);
+	for (size_t i = task * ADDRESSES_PER_TASK; i < end && has_memory && !lookup.damaged; i++) {
+		uint64_t address = batch->addresses[i].value;
+		struct naming *naming = &batch->namings[i];
+		has_memory = (!wants_symbols || name_symbol(&lookup, address, naming)) &&
+			     (!wants_frames || naming->frame_count || name_frames(&lookup, address, naming));
+	}
+	return !has_memory ? error_no_memory() : lookup.damaged ? error_damaged() : NULL;
+}
+
 static struct symv_error *name_part(void *context, size_t task, unsigned int thread)
 {
 	const struct batch *batch = context;
-	struct dwarf_scope chain[DWARF_NESTING_LIMIT];
-	struct lookup lookup = { batch->index, *batch->request, .chain_offset = UINT64_MAX, .chain = chain };
 	/* A copy of the arena keeps two threads from writing to one cache line. */
 	struct arena arena = batch->arenas[thread];
-	lookup.request.arena = &arena;
-	bool wants_frames = lookup.request.lines || lookup.request.inlines;
-	bool has_memory = true;
-	size_t end = MIN((task + 1) * ADDRESSES_PER_TASK, batch->count);
-	for (size_t i = task * ADDRESSES_PER_TASK; i < end && has_memory && !lookup.damaged; i++)
-		has_memory = name_symbol(&lookup, batch->addresses[i].value, &batch->namings[i]) &&
-			     (!wants_frames || name_frames(&lookup, batch->addresses[i].value, &batch->namings[i]));
+	struct symv_error *err = NULL;
+	for (struct index *volume = batch->index; volume && !err; volume = volume->earlier)
+		err = name_in_volume(batch, volume, task, &arena);
 	batch->arenas[thread] = arena;
-	return !has_memory ? error_no_memory() : lookup.damaged ? error_damaged() : NULL;
+	return err;
 }
 
 struct symv_error *index_name(struct index *index, const elf_vaddr *addresses, size_t count,
 			      const struct naming_request *request, struct naming *ret)
 {
-	if (count * PAGES_PER_ADDRESS > index_page_count(index->body.size) && !index_is_whole(index, request->threads))
+	if (count * PAGES_PER_ADDRESS > index_page_count(blob_bytes(index->blob).size) &&
+	    !index_is_whole(index, request->threads))
 		return error_damaged();
 	size_t task_count = (count + ADDRESSES_PER_TASK - 1) / ADDRESSES_PER_TASK;
 	size_t threads = MAX(MIN(request->threads, task_count), 1);

@@ -13,35 +13,54 @@ static bool read_directory(struct cursor *c, uint64_t body_size, struct index_di
 	return ret->offset + (uint64_t)ret->count * INDEX_ENTRY_SIZE <= body_size;
 }
 
-struct symv_error *index_open(struct blob *blob, const struct digest *key, struct index **ret)
+/* Moves past a volume, and puts it in front of `*last`. Leaves the cursor failed for anything else. */
+static struct symv_error *open_volume(struct blob *blob, const struct digest *key, struct cursor *rest,
+				      struct index **last)
 {
-	*ret = NULL;
-	struct span bytes = blob_bytes(blob);
-	struct cursor c = cursor_over(bytes);
-	if (!span_is(cursor_take(&c, strlen(INDEX_MAGIC)), INDEX_MAGIC) || cursor_u32(&c) != INDEX_VERSION ||
-	    !span_equal(cursor_take(&c, sizeof(key->bytes)), digest_span(key)))
+	struct cursor c = *rest;
+	bool fits = span_is(cursor_take(&c, strlen(INDEX_MAGIC)), INDEX_MAGIC) && cursor_u32(&c) == INDEX_VERSION &&
+		    span_equal(cursor_take(&c, sizeof(key->bytes)), digest_span(key));
+	struct span body = cursor_take(rest, cursor_u32(&c));
+	uint64_t page_count = index_page_count(body.size);
+	struct span checksums = cursor_take(rest, page_count * sizeof(uint32_t));
+	if (!fits || body.size < INDEX_HEADER_SIZE || cursor_failed(rest)) {
+		cursor_fail(rest);
 		return NULL;
-	uint32_t body_size = cursor_u32(&c);
-	uint64_t page_count = index_page_count(body_size);
-	if (body_size < INDEX_HEADER_SIZE || bytes.size != body_size + page_count * sizeof(uint32_t))
-		return NULL;
-	auto_index struct index *index = calloc(1, sizeof(*index) + (size_t)page_count * sizeof(*index->checked));
+	}
+	struct index *index = calloc(1, sizeof(*index) + (size_t)page_count * sizeof(*index->checked));
 	if (!index)
 		return error_no_memory();
-	index->blob = blob_ref(blob);
-	index->body = span_head(bytes, body_size);
-	index->checksums = span_after(bytes, body_size);
-	if (read_directory(&c, body_size, &index->symbols) && read_directory(&c, body_size, &index->blocks) &&
-	    index_check(index, 0, INDEX_HEADER_SIZE))
-		*ret = take_ptr(index);
+	*index = (struct index){ *last, cursor_u32(&c), blob_ref(blob), body, checksums };
+	*last = index;
+	if (!read_directory(&c, body.size, &index->symbols) || !read_directory(&c, body.size, &index->blocks) ||
+	    !index_check(index, 0, INDEX_HEADER_SIZE))
+		cursor_fail(rest);
+	return NULL;
+}
+
+struct symv_error *index_open(struct blob *blob, const struct digest *key, struct index **ret, size_t *ret_next_unit)
+{
+	*ret = NULL;
+	auto_index struct index *last = NULL;
+	struct cursor c = cursor_over(blob_bytes(blob));
+	for (size_t count = 0; cursor_remaining(&c) && count < INDEX_VOLUME_LIMIT; count++)
+		TRY(open_volume(blob, key, &c, &last));
+	bool is_sound = last && !cursor_failed(&c) && !cursor_remaining(&c);
+	if (ret_next_unit)
+		*ret_next_unit = is_sound ? last->next_unit : 0;
+	if (is_sound && last->next_unit == INDEX_LAST_VOLUME)
+		*ret = take_ptr(last);
 	return NULL;
 }
 
 void index_destroy(struct index *index)
 {
-	if (index)
+	while (index) {
+		struct index *earlier = index->earlier;
 		blob_unref(index->blob);
-	free(index);
+		free(index);
+		index = earlier;
+	}
 }
 
 bool index_check(struct index *index, size_t offset, size_t size)
@@ -58,9 +77,16 @@ bool index_check(struct index *index, size_t offset, size_t size)
 	return true;
 }
 
+static size_t task_count_of(const struct index *volume)
+{
+	return (volume->body.size - 1) / BYTES_PER_TASK + 1;
+}
+
 static struct symv_error *check_part(void *context, size_t task, __attribute__((unused)) unsigned int thread)
 {
 	struct index *index = context;
+	for (; task >= task_count_of(index); index = index->earlier)
+		task -= task_count_of(index);
 	size_t offset = task * BYTES_PER_TASK;
 	if (index_check(index, offset, MIN(index->body.size - offset, BYTES_PER_TASK)))
 		return NULL;
@@ -71,9 +97,12 @@ bool index_is_whole(struct index *index, unsigned int threads)
 {
 	if (index->all_checked)
 		return true;
-	auto_error struct symv_error *err =
-		parallel_for(threads, (index->body.size - 1) / BYTES_PER_TASK + 1, check_part, index);
-	index->all_checked = !err;
+	size_t task_count = 0;
+	for (const struct index *volume = index; volume; volume = volume->earlier)
+		task_count += task_count_of(volume);
+	auto_error struct symv_error *err = parallel_for(threads, task_count, check_part, index);
+	for (struct index *volume = index; volume; volume = volume->earlier)
+		volume->all_checked = !err;
 	return !err;
 }
 

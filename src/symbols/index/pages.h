@@ -12,7 +12,10 @@ struct index_directory {
 	size_t count;
 };
 
+/* One volume. The last stands for the index, and has the symbols. */
 struct index {
+	struct index *earlier;
+	uint32_t next_unit;
 	struct blob *blob;
 	struct span body;
 	struct span checksums;

@@ -9,8 +9,8 @@ struct index_slot {
 	struct digest key; /* changes whenever the file's bytes may have */
 	/* What was last saved, by any process, or NULL. */
 	struct blob *(*load)(void *context);
-	/* Replaces it, whole or not at all. */
-	bool (*save)(void *context, struct span bytes);
+	/* Replaces it by the pieces in turn, whole or not at all. */
+	bool (*save)(void *context, const struct span *pieces, size_t count);
 	void *context;
 };
 
@@ -21,11 +21,12 @@ struct indexed_file {
 	struct index_slot slot;
 
 	struct index *index; /* outlives its use, since earlier answers point into it */
+	struct blob *draft;  /* the volumes so far */
+	size_t next_unit;
 	enum {
 		SLOT_UNREAD,
 		SLOT_EMPTY,
-		SLOT_NOTED, /* an earlier process found the file costly */
-		SLOT_UNUSABLE,
+		SLOT_BEGUN, /* an earlier process found the file costly, and left a note or a draft */
 		SLOT_INDEXED,
 		SLOT_WAITING, /* this process found it costly, and may yet find it worth an index */
 		SLOT_SETTLED, /* this process has done what it will */

@@ -5,7 +5,7 @@
 #include "base/containers/map.h"
 #include "base/containers/sort.h"
 #include "base/io/buffer.h"
-#include "dwarf/all_units.h"
+#include "dwarf/instalment.h"
 
 struct encoded_unit {
 	struct span bytes;          /* its scopes, then its blocks */
@@ -13,6 +13,7 @@ struct encoded_unit {
 	size_t string_count;
 	const struct keyed *blocks; /* each one's address, and its offset in `bytes` */
 	size_t block_count;
+	size_t number; /* in the file */
 };
 
 /* One thread's memory. All zeros is ready. */

@@ -1,5 +1,6 @@
 """An answer is the same with and without the index, whatever state the index or the store is in."""
 
+import itertools
 import os
 import resource
 import shutil
@@ -8,6 +9,7 @@ from tests.support import SYMVAULT, TestCase, compile_program, needs_tools
 from tests.support.symbolizers import address_lines, functions, libc_debug_file, parse_chains, random_addresses
 
 INDEX_MAGIC = b"SYMVINDX"
+MOST_LOOKUPS = 40
 
 
 class Index(TestCase):
@@ -33,15 +35,27 @@ class Index(TestCase):
     def indexes(self):
         return [path for path in self.store.rglob("*") if path.is_file() and path.read_bytes().startswith(INDEX_MAGIC)]
 
-    def test_only_a_repeated_costly_lookup_builds_one(self):
+    def ask_until_indexed(self):
+        """The sizes that the index passes through."""
+        sizes = []
+        for threads in itertools.islice(itertools.cycle([2, 7, 1]), MOST_LOOKUPS):
+            self.assert_same_answers("-j", threads)
+            [index] = self.indexes()
+            if sizes and index.stat().st_size == sizes[-1]:
+                return sizes
+            sizes.append(index.stat().st_size)
+        self.fail(f"the index is still growing: {sizes}")
+
+    def test_repeated_costly_lookups_build_one_by_instalments(self):
         self.assert_same_answers("-j", 7)
         self.assertEqual(self.indexes(), [])
-        self.assert_same_answers("-j", 2)
+        sizes = self.ask_until_indexed()
+        self.assertLess(sizes[0], sizes[-1] / 3)
+        # Only a finished index spares a lookup the debug information, and is kept by store add.
         [index] = self.indexes()
         built = index.stat().st_ino
-        for threads in (1, 7):
-            self.assert_same_answers("-j", threads)
-        self.assertEqual(index.stat().st_ino, built)
+        self.symvault("store", "add", self.libc)
+        self.assertEqual({path.stat().st_ino for path in self.indexes()}, {built})
 
     def test_small_lookups_never_build_one(self):
         program = compile_program("forms/main.c", "forms/ring.c")
@@ -52,9 +66,10 @@ class Index(TestCase):
     def test_a_bad_index_is_ignored_and_rebuilt(self):
         self.symvault("store", "add", compile_program("forms/main.c", "forms/ring.c"))
         foreign = self.indexes()[0].read_bytes()
-        for _ in range(2):
-            self.assert_same_answers()
-        [index] = [path for path in self.indexes() if path.read_bytes() != foreign][-1:]
+        self.indexes()[0].parent.rename(self.tmp / "foreign")
+        self.assert_same_answers()
+        self.ask_until_indexed()
+        [index] = self.indexes()
         good = index.read_bytes()
         middle = len(good) // 2
         for fault, contents in (("empty", b""), ("cut", good[:middle]), ("foreign", foreign),
@@ -64,7 +79,8 @@ class Index(TestCase):
                 os.unlink(index)
                 index.write_bytes(contents)
                 self.assert_same_answers()
-                self.assertTrue(index.read_bytes() == good, "it was not rebuilt")
+                anew = index.read_bytes()
+                self.assertTrue(anew != contents and anew.startswith(good[:28]), "it was not begun again")
 
     def test_a_store_that_cannot_be_written_only_costs_speed(self):
         (self.tmp / "file").touch()
@@ -94,8 +110,8 @@ class Index(TestCase):
 
     @needs_tools("setpriv")
     def test_a_read_only_store_only_costs_speed(self):
-        for _ in range(2):
-            self.assert_same_answers()
+        self.assert_same_answers()
+        self.ask_until_indexed()
         [index] = self.indexes()
         index.parent.chmod(0o555)
         self.defer(index.parent.chmod, 0o755)
