@@ -171,6 +171,11 @@ static struct symv_error *answer_lines(struct session *session, struct span text
 {
 	auto_array ARRAY(struct request) requests = { 0 };
 	auto_array ARRAY(struct symv_location) locations = { 0 };
+	size_t line_feeds = 0;
+	for (size_t i = 0; i < text.size; i++)
+		line_feeds += text.data[i] == '\n';
+	if (!array_reserve(&requests, line_feeds) || !array_reserve(&locations, line_feeds))
+		return error_no_memory();
 	for (struct span line; text_next_line(&text, &line);) {
 		if (!array_append(&requests, (struct request){ 0 }) ||
 		    !array_append(&locations, (struct symv_location){ 0 }))

@@ -4,6 +4,7 @@ sources += files(
   'error.c',
   'hash.c',
   'notices.c',
+  'pages.c',
 )
 subdir('containers')
 subdir('io')

@@ -8,8 +8,12 @@
 #include "base/span.h"
 
 enum {
-	PREFETCH_STEP = 64 /* a cache line */
+	PREFETCH_STEP = 64, /* a cache line */
+	HUGE_PAGE_SIZE = 2 << 20,
 };
+
+/* As reallocarray(NULL, ...), for memory that is about to be filled. Huge pages fault in a tenth of the time. */
+void *pages_allocate(size_t count, size_t item_size);
 
 /* Always inlined, since GCC drops a call to a function that only prefetches. */
 static inline __attribute__((always_inline)) void span_prefetch(struct span bytes)

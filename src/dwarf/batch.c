@@ -86,10 +86,10 @@ static struct symv_error *run_task(void *context, size_t task, unsigned int thre
 	const struct visit *first = &plan->visits.items[plan->task_starts.items[task]];
 	const struct visit *last = &plan->visits.items[plan->task_starts.items[task + 1] - 1];
 	worker->file = plan->stream.inflater ? &worker->window.file : plan->dwarf->file;
+	uint64_t start = window_start(plan, first), end = unit_end(plan->dwarf, last->unit);
 	if (plan->stream.inflater)
-		TRY(info_stream_take(&plan->stream, task, window_start(plan, first), unit_end(plan->dwarf, last->unit),
-				     &worker->window));
-	if (plan->surveys && window_has_unlisted_code(worker, worker->file, first->unit))
+		TRY(info_stream_take(&plan->stream, task, start, end, &worker->window));
+	if (plan->surveys && !batch->has_unlisted_code && has_unlisted_code(worker, start, end, first->unit))
 		batch->has_unlisted_code = true;
 	for (const struct visit *visit = first; visit <= last; visit++)
 		TRY(visit_unit(batch, visit, thread));
@@ -118,10 +118,10 @@ static struct symv_error *run(struct batch *batch, struct plan *plan)
 	return err;
 }
 
-/* With the whole section, which a stream turned out to need. */
-static struct symv_error *run_again(struct batch *batch, const struct plan *streamed, size_t first_unit)
+/* With the whole section, and every unit that an address needs. */
+static struct symv_error *run_again(struct batch *batch, const struct plan *first, size_t first_unit)
 {
-	scoped(plan_release) struct plan plan = { streamed->dwarf, streamed->threads, first_unit };
+	scoped(plan_release) struct plan plan = { first->dwarf, first->threads, first_unit };
 	return run(batch, &plan);
 }
 
@@ -166,7 +166,7 @@ struct symv_error *dwarf_name_with(struct dwarf *dwarf, const elf_vaddr *address
 		instalment->end_unit = instalment->first_unit;
 		instalment->is_last = false;
 	}
-	scoped(plan_release) struct plan plan = { dwarf, MAX(request->threads, 1), .may_stream = true, instalment };
+	scoped(plan_release) struct plan plan = { dwarf, MAX(request->threads, 1), .is_first_pass = true, instalment };
 	struct symv_error *err = look_up(&(struct batch){ addresses, count, request, ret }, &plan);
 	dwarf_report_loss(dwarf);
 	return err;

@@ -1,7 +1,7 @@
 #include "dwarf/plan.h"
 
 enum {
-	INDEXING_COST_PER_BYTE = 8,
+	INDEXING_COST_PER_BYTE = 3,
 	INFLATION_COST_PER_STORED_BYTE = 6,
 };
 

@@ -37,11 +37,12 @@ static bool assign_units(struct plan *plan, const elf_vaddr *addresses, size_t c
 	return complete;
 }
 
-static bool can_stream(const struct plan *plan)
+/* Whether one pass over the listed units, in their order, can be all that is needed. */
+static bool is_in_order(const struct plan *plan)
 {
 	const struct dwarf *dwarf = plan->dwarf;
 	const struct dwarf_instalment *instalment = plan->instalment;
-	if (!plan->may_stream || dwarf->streamed_lookups == STREAMED_LOOKUP_LIMIT || !dwarf->units.count ||
+	if (!plan->is_first_pass || !dwarf->units.count ||
 	    (instalment && (!instalment->budget || instalment->first_unit >= dwarf->units.count)))
 		return false;
 	for (size_t i = 1; i < dwarf->units.count; i++)
@@ -50,12 +51,17 @@ static bool can_stream(const struct plan *plan)
 	return true;
 }
 
+static bool may_stream(const struct plan *plan)
+{
+	const struct dwarf *dwarf = plan->dwarf;
+	return !(dwarf->file->loaded >> SECTION_INFO & 1) && dwarf->streamed_lookups < STREAMED_LOOKUP_LIMIT &&
+	       debug_file_compressed_size(dwarf->file, SECTION_INFO) && is_in_order(plan);
+}
+
 static struct symv_error *look_for_unlisted_units(struct plan *plan)
 {
-	if (!plan->stream.inflater)
-		return map_all_units(plan->dwarf);
-	plan->surveys = !plan->dwarf->all_units_mapped;
-	return NULL;
+	plan->surveys = !plan->dwarf->all_units_mapped && is_in_order(plan);
+	return plan->surveys ? NULL : map_all_units(plan->dwarf);
 }
 
 static struct symv_error *plan_instalment(struct plan *plan)
@@ -110,7 +116,7 @@ struct symv_error *plan_make(struct plan *plan, const elf_vaddr *addresses, size
 	struct dwarf *dwarf = plan->dwarf;
 	if (!array_reserve(&plan->order, count) || !array_reserve(&plan->addresses, count))
 		return error_no_memory();
-	if (can_stream(plan))
+	if (may_stream(plan))
 		TRY(info_stream_open(dwarf->file, &plan->stream));
 	if (!plan->stream.inflater)
 		TRY(debug_file_load(dwarf->file, ALL_SECTIONS, plan->threads));

@@ -15,8 +15,8 @@ struct visit {
 struct plan {
 	struct dwarf *dwarf;
 	unsigned int threads;
-	size_t first_unit; /* the addresses of earlier ones have their answers */
-	bool may_stream;
+	size_t first_unit;                   /* the addresses of earlier ones have their answers */
+	bool is_first_pass;                  /* only that streams and surveys */
 	struct dwarf_instalment *instalment; /* may be NULL */
 
 	ARRAY(struct keyed) order; /* each covered address's unit and place in the request, by unit */
@@ -24,7 +24,7 @@ struct plan {
 	ARRAY(struct visit) visits;
 	ARRAY(size_t) task_starts; /* in `visits`, and then their count */
 	struct info_stream stream;
-	bool surveys; /* the stream looks for units that .debug_aranges leaves out */
+	bool surveys; /* the tasks also look between the units, for some that .debug_aranges leaves out */
 
 	/* For an instalment: the unit map's intervals by unit, and where those of each unit begin. */
 	ARRAY(struct keyed) intervals;

@@ -87,7 +87,7 @@ void dwarf_report_loss(struct dwarf *dwarf);
 must_check struct symv_error *map_listed_units(struct dwarf *dwarf);
 /* Listed units keep their addresses, so no answer depends on whether this has happened. */
 must_check struct symv_error *map_all_units(struct dwarf *dwarf);
-/* Whether a window, whose first listed unit has that number, has others that map_all_units() might add. */
-bool window_has_unlisted_code(struct worker *worker, struct debug_file *window, size_t listed);
+/* Whether map_all_units() might add a unit between two offsets. `listed` is the first that is listed there. */
+bool has_unlisted_code(struct worker *worker, uint64_t start, uint64_t end, size_t listed);
 /* Begins a call about one address. Gives NULL if no unit has it. */
 must_check struct symv_error *dwarf_unit_at(struct dwarf *dwarf, elf_vaddr address, struct code_unit **ret);

@@ -111,7 +111,7 @@ struct symv_error *map_all_units(struct dwarf *dwarf)
 	return NULL;
 }
 
-static bool may_have_code(struct worker *worker, struct debug_file *window, const struct unit_header *header)
+static bool may_have_code(struct worker *worker, const struct unit_header *header)
 {
 	if (unit_holds_types(header))
 		return false;
@@ -119,23 +119,23 @@ static bool may_have_code(struct worker *worker, struct debug_file *window, cons
 	uint64_t budget = ROOT_RANGES_TRIED;
 	worker->ranges.count = 0;
 	auto_error struct symv_error *err =
-		unit_open(worker->dwarf, window, header->offset, UNIT_ROOT_ONLY, &worker->abbrevs, &unit)
+		unit_open(worker->dwarf, worker->file, header->offset, UNIT_ROOT_ONLY, &worker->abbrevs, &unit)
 			?: die_ranges(&unit, &unit.root, 0, &budget, &worker->ranges);
 	return err || worker->ranges.count;
 }
 
-bool window_has_unlisted_code(struct worker *worker, struct debug_file *window, size_t listed)
+bool has_unlisted_code(struct worker *worker, uint64_t start, uint64_t end, size_t listed)
 {
 	const struct dwarf *dwarf = worker->dwarf;
-	uint64_t end = window->info_offset + window->sections[SECTION_INFO].size;
 	struct unit_header header;
-	for (uint64_t offset = window->info_offset; offset < end; offset += header.bytes.size) {
-		auto_error struct symv_error *err = unit_read_header(window, offset, &header);
+	for (uint64_t offset = start; offset < end; offset += header.bytes.size) {
+		auto_error struct symv_error *err = unit_read_header(worker->file, offset, &header);
 		if (err)
 			return true;
+		worker_note_read(worker, &header);
 		if (listed < dwarf->units.count && dwarf->units.items[listed].offset == offset)
 			listed++;
-		else if (may_have_code(worker, window, &header))
+		else if (may_have_code(worker, &header))
 			return true;
 	}
 	return false;

@@ -58,6 +58,12 @@ static void release(const struct worker *worker, struct span *hull)
 	hull->size = 0;
 }
 
+void worker_note_read(struct worker *worker, const struct unit_header *header)
+{
+	if (!worker->file->whole)
+		widen(&worker->read_info, header->bytes);
+}
+
 void worker_release_pages(struct worker *worker)
 {
 	release(worker, &worker->read_info);
@@ -90,8 +96,7 @@ struct symv_error *worker_read_unit(struct worker *worker, struct code_unit *cod
 	worker->discarded_end = 0;
 	err = line_header_read(&worker->line_header, request->lines || dwarf->keeps_discarded_offsets ? &unit : NULL);
 	TRY(note_unit_damage(dwarf, code_unit->offset, err));
-	if (worker->file == dwarf->file)
-		widen(&worker->read_info, unit.header.bytes);
+	worker_note_read(worker, &unit.header);
 	widen(&worker->read_lines, cursor_rest(&worker->line_header.program));
 	size_t size = unit.header.bytes.size + worker->line_header.size;
 	worker->bytes_read += size;

@@ -52,6 +52,7 @@ must_check struct symv_error *worker_read_unit(struct worker *worker, struct cod
 					       const struct naming_request *request, struct unit_table *table);
 must_check struct symv_error *worker_read_whole_unit(struct worker *worker, struct code_unit *unit,
 						     struct unit_table *table);
+void worker_note_read(struct worker *worker, const struct unit_header *header);
 /* Keeps a large file from filling memory. Cheap until enough has been read. */
 void worker_release_pages(struct worker *worker);
 

@@ -11,6 +11,7 @@
 #include "profile/query/groups.h"
 
 struct output_request {
+	unsigned int threads;
 	const struct query_result *result;
 	bool lines;
 	bool gzipped;                   /* for a format that may be either */

@@ -1,9 +1,11 @@
 /* The default layout of `perf script`. */
 #include "base/io/format.h"
+#include "base/io/parallel_writer.h"
 #include "base/time.h"
 #include "output/location.h"
 #include "output/output.h"
 #include "output/text_list.h"
+#include "profile/sample_copy.h"
 
 /* perf's column widths. */
 enum {
@@ -16,6 +18,11 @@ enum {
 	ADDRESS_WIDTH = 16,
 };
 
+enum {
+	BATCH_SAMPLES = 32 << 10,
+	PREFETCH_DISTANCE = 4,
+};
+
 struct script {
 	const struct profile *profile;
 	struct writer *writer;
@@ -23,6 +30,9 @@ struct script {
 	struct text_list lone_frames;  /* by location: the end of the line of a sample without a call chain */
 	struct text_list comms;
 	struct text_list types;
+	unsigned int threads;
+	ARRAY(struct profile_sample) batch;
+	struct arena batch_texts;
 };
 
 static void script_release(struct script *script)
@@ -31,6 +41,8 @@ static void script_release(struct script *script)
 	text_list_release(&script->lone_frames);
 	text_list_release(&script->comms);
 	text_list_release(&script->types);
+	free(script->batch.items);
+	arena_release(&script->batch_texts);
 }
 
 static void format_symbol(struct buffer *out, const struct symv_result *result)
@@ -155,13 +167,24 @@ static void format_head(struct buffer *out, const struct sample_head *head, uint
 	}
 }
 
-static struct symv_error *write_sample(void *context, const struct profile_sample *sample)
+/* Stacks lie anywhere in memory, and so do the locations that each points to. */
+static inline __attribute__((always_inline)) void prefetch_after(const struct script *script, size_t index)
+{
+	if (index + 2 * (size_t)PREFETCH_DISTANCE >= script->batch.count)
+		return;
+	const struct profile_sample *near = &script->batch.items[index + PREFETCH_DISTANCE];
+	__builtin_prefetch(&script->profile->stacks[near[PREFETCH_DISTANCE].stack]);
+	__builtin_prefetch(script->profile->stacks[near->stack].locations);
+}
+
+static void format_sample(const void *context, size_t index, struct buffer *out)
 {
 	const struct script *script = context;
+	const struct profile_sample *sample = &script->batch.items[index];
 	const struct profile_stack *stack = &script->profile->stacks[sample->stack];
+	prefetch_after(script, index);
 	uint32_t type_flags = script->profile->types[sample->head.type].flags;
 	bool chain = type_flags & SAMPLE_TYPE_HAS_CALL_CHAIN || stack->depth > 1 || stack->is_unsampled;
-	struct buffer *out = &script->writer->out;
 
 	format_task(out, text_list_get(&script->comms, sample->thread), sample->head.tid, !chain);
 	format_head(out, &sample->head, type_flags);
@@ -180,7 +203,23 @@ static struct symv_error *write_sample(void *context, const struct profile_sampl
 	} else {
 		buffer_u8(out, '\n');
 	}
-	return writer_pace(script->writer);
+}
+
+static struct symv_error *write_batch(struct script *script)
+{
+	TRY(writer_write_items(script->writer, script->threads, script->batch.count, format_sample, script));
+	script->batch.count = 0;
+	arena_release(&script->batch_texts);
+	return NULL;
+}
+
+static struct symv_error *add_sample(void *context, const struct profile_sample *sample)
+{
+	struct script *script = context;
+	struct profile_sample copy = *sample;
+	if (!span_own(&script->batch_texts, &copy.text) || !array_append(&script->batch, copy))
+		return error_no_memory();
+	return script->batch.count == BATCH_SAMPLES ? write_batch(script) : NULL;
 }
 
 static struct symv_error *format_names(struct script *script)
@@ -205,7 +244,9 @@ static struct symv_error *format_names(struct script *script)
 struct symv_error *output_script(const struct output_request *request, struct writer *writer)
 {
 	const struct profile *profile = request->result->profiles[SIDE_NEW];
-	scoped(script_release) struct script script = { .profile = profile, .writer = writer };
+	scoped(script_release) struct script script = { .profile = profile,
+							.writer = writer,
+							.threads = request->threads };
 	bool any_lone = false;
 	for (size_t i = 0; i < profile->type_count; i++)
 		any_lone |= !(profile->types[i].flags & SAMPLE_TYPE_HAS_CALL_CHAIN);
@@ -218,5 +259,5 @@ struct symv_error *output_script(const struct output_request *request, struct wr
 		}
 	}
 	TRY(format_names(&script));
-	return profile->replay(profile, write_sample, &script);
+	return profile->replay(profile, add_sample, &script) ?: write_batch(&script);
 }

@@ -4,6 +4,7 @@ sources += files(
   'frame_table.c',
   'interpreted.c',
   'namesake_lines.c',
+  'sample_relay.c',
   'sample_spool.c',
   'sample_unwinder.c',
   'shrunk.c',

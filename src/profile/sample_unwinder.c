@@ -2,9 +2,9 @@
 
 #include "base/pages.h"
 #include "base/threads/parallel.h"
-#include "kernel/names/preload.h"
 #include "profile/code_places.h"
 #include "profile/sample_copy.h"
+#include "profile/sample_relay.h"
 
 enum {
 	BATCH_SAMPLES = 4096,
@@ -26,7 +26,6 @@ struct worker {
 
 struct sample_unwinder {
 	struct sample_sink sink;
-	struct sample_sink *next;
 	struct code_places places;
 	unsigned int threads;
 	struct worker *workers;
@@ -34,12 +33,12 @@ struct sample_unwinder {
 	ARRAY(struct waiting_sample) batch;
 	struct arena copies; /* of what the batch's samples point to */
 	size_t batch_bytes;
-	struct kernel_preload preload; /* every batch leaves through it */
+	struct sample_relay relay;
 };
 
 static void sample_unwinder_release(struct sample_unwinder *self)
 {
-	kernel_preload_release(&self->preload);
+	sample_relay_release(&self->relay);
 	for (size_t i = 0; self->workers && i < self->threads; i++) {
 		unwinder_destroy(self->workers[i].unwinder);
 		arena_release(&self->workers[i].frames);
@@ -88,11 +87,9 @@ static struct symv_error *complete_some(void *context, size_t task, unsigned int
 static struct symv_error *flush(struct sample_unwinder *self)
 {
 	size_t tasks = (self->batch.count + SAMPLES_PER_TASK - 1) / SAMPLES_PER_TASK;
-	/* Everything waits for the kernel's symbols, so their thread gets a CPU to itself. */
-	unsigned int threads = MAX(self->threads - (self->preload.phase == PRELOAD_RUNNING), 1);
-	TRY(parallel_for(threads, tasks, complete_some, self));
+	TRY(parallel_for(self->threads, tasks, complete_some, self));
 	for (size_t i = 0; i < self->batch.count; i++)
-		TRY(kernel_preload_accept(&self->preload, &self->batch.items[i].sample));
+		TRY(sample_relay_accept(&self->relay, &self->batch.items[i].sample));
 	for (size_t i = 0; i < self->threads; i++)
 		arena_release(&self->workers[i].frames);
 	arena_release(&self->copies);
@@ -121,11 +118,11 @@ static struct symv_error *accept_sample(struct sample_sink *sink, const struct s
 {
 	struct sample_unwinder *self = container_of(sink, struct sample_unwinder, sink);
 	/* A sample that needs no unwinding still waits its turn. */
-	if (self->batch.count || self->preload.held.count || (sample->user && self->threads > 1))
+	if (self->batch.count || (sample->user && self->threads > 1))
 		return add_to_batch(self, sample);
 	struct sample completed = *sample;
 	TRY(complete(self, &self->workers[0], &completed));
-	return self->next->accept(self->next, &completed);
+	return sample_relay_accept(&self->relay, &completed);
 }
 
 struct symv_error *sample_unwinder_read(const struct symv_capture *capture, struct sample_sink *sink)
@@ -133,9 +130,8 @@ struct symv_error *sample_unwinder_read(const struct symv_capture *capture, stru
 	struct input *input = capture->input;
 	scoped(sample_unwinder_release) struct sample_unwinder self = {
 		.sink = { .accept = accept_sample, .wants_text = sink->wants_text },
-		.next = sink,
 		.places = { .capture = capture },
-		.preload = { capture, sink },
+		.relay = { sink, capture->store->threads <= 1 },
 		.threads = MAX(capture->store->threads, 1),
 	};
 	self.workers = calloc(self.threads, sizeof(*self.workers));
@@ -143,5 +139,5 @@ struct symv_error *sample_unwinder_read(const struct symv_capture *capture, stru
 		return error_no_memory();
 	TRY(input->ops->read_samples(input, &self.sink));
 	TRY(flush(&self));
-	return kernel_preload_finish(&self.preload);
+	return sample_relay_finish(&self.relay);
 }

@@ -3,6 +3,7 @@
 
 #include "base/containers/map.h"
 #include "base/containers/sort.h"
+#include "base/pages.h"
 #include "base/threads/parallel.h"
 #include "resolve/capture.h"
 #include "symbols/demangle.h"
@@ -10,7 +11,8 @@
 #define NAMING_TASK "Naming addresses"
 
 enum {
-	PREFETCH_DISTANCE = 16
+	PREFETCH_DISTANCE = 16,
+	RESULTS_PER_TASK = 4096,
 };
 
 struct symv_batch {
@@ -25,7 +27,7 @@ struct symv_batch {
 /* The locations in one object. */
 struct group {
 	const struct symv_object *object;
-	struct keyed *members; /* each an offset to look up, and the index of its location */
+	struct keyed *members; /* each an offset, or later the index of its naming, and the index of its location */
 	size_t count;
 	struct arena arena;
 };
@@ -252,24 +254,53 @@ static struct symv_error *complete_namings(struct naming *namings, size_t count,
 	return NULL;
 }
 
+struct fan_out {
+	const struct job *job;
+	const struct group *group;
+	const struct naming *namings;
+	const struct linkage *linkages;
+};
+
+static struct symv_error *fill_results(void *context, size_t task, __attribute__((unused)) unsigned int thread)
+{
+	const struct fan_out *fan_out = context;
+	const struct group *group = fan_out->group;
+	const struct symv_location *locations = fan_out->job->locations;
+	struct symv_result *results = fan_out->job->batch->results;
+	for (size_t i = task * RESULTS_PER_TASK; i < MIN((task + 1) * RESULTS_PER_TASK, group->count); i++) {
+		/* Members are in address order, so their locations and results lie anywhere. */
+		size_t ahead = (size_t)group->members[MIN(i + PREFETCH_DISTANCE, group->count - 1)].value;
+		__builtin_prefetch(&locations[ahead]);
+		for (size_t line = 0; line < sizeof(*results); line += PREFETCH_STEP)
+			__builtin_prefetch((const uint8_t *)&results[ahead] + line, 1);
+		struct keyed member = group->members[i];
+		results[member.value] = result_of(&locations[member.value], &fan_out->namings[member.key],
+						  &fan_out->linkages[member.key]);
+	}
+	return NULL;
+}
+
 static struct symv_error *name_group(void *context, size_t index, unsigned int worker)
 {
 	(void)worker;
 	struct job *job = context;
 	struct symv_batch *batch = job->batch;
 	struct group *group = &job->groups.items[index];
-	auto_free object_offset *offsets = reallocarray(NULL, group->count, sizeof(*offsets));
+	auto_free object_offset *offsets = pages_allocate(group->count, sizeof(*offsets));
 	if (!offsets || !sort_keyed(group->members, group->count))
 		return error_no_memory();
 	size_t distinct = 0;
-	for (size_t i = 0; i < group->count; i++)
-		if (i == 0 || group->members[i].key != group->members[i - 1].key)
+	for (size_t i = 0; i < group->count; i++) {
+		if (i == 0 || group->members[i].key != offsets[distinct - 1].value)
 			offsets[distinct++].value = group->members[i].key;
+		group->members[i].key = distinct - 1;
+	}
 
-	auto_free struct naming *namings = calloc(distinct, sizeof(*namings));
-	auto_free struct linkage *linkages = reallocarray(NULL, distinct, sizeof(*linkages));
+	auto_free struct naming *namings = pages_allocate(distinct, sizeof(*namings));
+	auto_free struct linkage *linkages = pages_allocate(distinct, sizeof(*linkages));
 	if (!namings || !linkages)
 		return error_no_memory();
+	memset(namings, 0, distinct * sizeof(*namings));
 	const struct naming_request request = {
 		.lines = !(batch->flags & SYMV_BATCH_NO_LINES),
 		.inlines = !(batch->flags & SYMV_BATCH_NO_INLINES),
@@ -280,18 +311,8 @@ static struct symv_error *name_group(void *context, size_t index, unsigned int w
 	};
 	TRY(object_name(group->object, offsets, distinct, &request, namings));
 	TRY(complete_namings(namings, distinct, !(batch->flags & SYMV_BATCH_NO_DEMANGLE), &group->arena, linkages));
-
-	const struct naming *naming = namings;
-	for (size_t i = 0; i < group->count; i++) {
-		naming += i > 0 && group->members[i].key != group->members[i - 1].key;
-		/* Members are in address order, so their locations and results lie anywhere. */
-		size_t ahead = (size_t)group->members[MIN(i + PREFETCH_DISTANCE, group->count - 1)].value;
-		__builtin_prefetch(&job->locations[ahead]);
-		__builtin_prefetch(&batch->results[ahead], 1);
-		__builtin_prefetch(&batch->results[ahead].twins, 1);
-		size_t place = (size_t)group->members[i].value;
-		batch->results[place] = result_of(&job->locations[place], naming, &linkages[naming - namings]);
-	}
+	TRY(parallel_for(request.threads, (group->count + RESULTS_PER_TASK - 1) / RESULTS_PER_TASK, fill_results,
+			 &(struct fan_out){ job, group, namings, linkages }));
 	notice_progress(&batch->store->notices, NAMING_TASK, atomic_fetch_add(&job->done, group->count) + group->count,
 			job->grouped);
 	return NULL;
@@ -359,7 +380,7 @@ struct symv_error *symv_symbolize(struct symv_batch *batch, const struct symv_lo
 	clear_results(batch);
 	if (count == 0)
 		return NULL;
-	auto_free struct keyed *members = reallocarray(NULL, count, sizeof(*members));
+	auto_free struct keyed *members = pages_allocate(count, sizeof(*members));
 	if (!members || count > SIZE_MAX / sizeof(*batch->results))
 		return error_no_memory();
 	uint8_t *memory;

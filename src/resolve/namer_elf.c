@@ -1,4 +1,5 @@
 /* Names in a program, a library or the vDSO: turns the object's offsets into the addresses that its files speak of. */
+#include "base/pages.h"
 #include "resolve/capture.h"
 #include "resolve/object_files.h"
 
@@ -29,7 +30,7 @@ static struct symv_error *elf_name(struct namer *namer, const object_offset *off
 				   const struct naming_request *request, struct naming *ret)
 {
 	const struct elf_namer *self = elf_namer_of(namer);
-	auto_free elf_vaddr *addresses = reallocarray(NULL, count + 1, sizeof(*addresses));
+	auto_free elf_vaddr *addresses = pages_allocate(count, sizeof(*addresses));
 	if (!addresses)
 		return error_no_memory();
 	/* Segments need not have the same order in memory as in the file, so each ascending run is one lookup. */

@@ -229,8 +229,7 @@ static enum symv_reason judge_later(const struct timeline *timeline, struct quer
 		(have_one_name(timeline, query, line, previous) && !has_rival(timeline, query, previous, false));
 	if (!is_previous_gone || has_rival(timeline, query, line, true))
 		return SYMV_REASON_AMBIGUOUS;
-	bool is_witnessed = !(details->flags & JIT_LINE_UNWITNESSED) || has_reached(query, details->since_ns);
-	return is_witnessed ? SYMV_REASON_NONE : SYMV_REASON_UNVERIFIED;
+	return details->flags & JIT_LINE_UNWITNESSED ? SYMV_REASON_UNVERIFIED : SYMV_REASON_NONE;
 }
 
 static struct answer find_line(const struct timeline *timeline, struct query *query)

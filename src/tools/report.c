@@ -282,6 +282,7 @@ struct symv_error *report_run(const struct report_opts *opts, bool *ret_damaged)
 	TRY(query_run(&opts->query, profiles, &report.store->notices, &report.result));
 	struct output_request request = opts->view;
 	request.result = &report.result;
+	request.threads = report.store->threads;
 	TRY(annotate(&report, format, &request.annotations));
 	TRY(write_output(&report, format, &request, writer));
 	*ret_damaged = tell_damage(&report);

@@ -48,7 +48,14 @@ done
 
 cd /out || exit
 timeout -s KILL "$(cat /etc/time-limit)" sh -e /scenario >/tmp/scenario.log 2>&1
-echo $? >scenario.status
+status=$?
+echo $status >scenario.status
+# What a scenario that timed out is waiting for.
+if [ $status = 137 ]; then
+	for task in $(grep -l . /proc/[0-9]*/cmdline | sed 's,cmdline,task/*,'); do
+		echo "$(cut -d' ' -f1-3 "$task/stat") $(cat "$task/wchan")"
+	done >>/tmp/scenario.log 2>&1
+fi
 cp /tmp/scenario.log .
 dmesg >dmesg.log
 tar cf "$(disk out)" .

@@ -3,9 +3,11 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/pages.h"
+
 enum {
 	FIRST_BLOCK_SIZE = 1024,
-	LARGEST_BLOCK_SIZE = 1 << 20
+	LARGEST_BLOCK_SIZE = HUGE_PAGE_SIZE
 };
 
 struct arena_block {
@@ -41,7 +43,7 @@ void *arena_alloc_in_new_block(struct arena *arena, size_t size)
 	size_t usual = MIN(MAX(arena->block_size * 2, FIRST_BLOCK_SIZE), LARGEST_BLOCK_SIZE);
 	/* A large allocation gets a block of its own, and the current block stays in use. */
 	bool own_block = size > usual / 4;
-	struct arena_block *block = malloc(sizeof(*block) + (own_block ? size : usual));
+	struct arena_block *block = pages_allocate(1, own_block ? sizeof(*block) + size : usual);
 	if (!block)
 		return NULL;
 	block->next = arena->blocks;
@@ -49,7 +51,7 @@ void *arena_alloc_in_new_block(struct arena *arena, size_t size)
 	arena->block_size = usual;
 	if (!own_block) {
 		arena->next = (uint8_t *)block->data + size;
-		arena->available = usual - size;
+		arena->available = usual - sizeof(*block) - size;
 	}
 	return block->data;
 }

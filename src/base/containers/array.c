@@ -3,12 +3,14 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "base/pages.h"
+
 bool array_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
 {
 	size_t grown = MAX(needed, *capacity < SIZE_MAX / 2 ? MAX(*capacity * 2, 8) : needed);
 	void *memory;
 	memcpy(&memory, items, sizeof(memory));
-	memory = reallocarray(memory, grown, item_size);
+	memory = memory ? reallocarray(memory, grown, item_size) : pages_allocate(grown, item_size);
 	if (!memory)
 		return false;
 	memcpy(items, &memory, sizeof(memory));

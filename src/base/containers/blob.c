@@ -8,10 +8,7 @@
 
 #include "base/io/encoding.h"
 #include "base/io/file.h"
-
-enum {
-	HUGE_PAGE_SIZE = 2 << 20
-};
+#include "base/pages.h"
 
 enum blob_kind {
 	BLOB_HEAP,

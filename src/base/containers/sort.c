@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/pages.h"
+
 enum {
 	DIGIT_BITS = 11,
 	DIGITS = 1 << DIGIT_BITS,
@@ -48,7 +50,7 @@ bool sort_keyed(struct keyed *items, size_t count)
 	}
 	if (sorted)
 		return true;
-	auto_free struct keyed *spare = reallocarray(NULL, count, sizeof(*spare));
+	auto_free struct keyed *spare = pages_allocate(count, sizeof(*spare));
 	if (!spare)
 		return false;
 	struct keyed *from = items;

@@ -3,32 +3,26 @@
 #include "base/io/text.h"
 #include "base/time.h"
 
-enum {
-	LONGEST_NUMBER = 20
-};
-
-static void append_padded(struct buffer *out, struct span digits, size_t width, char pad)
+/* Appends room for the digits, after any padding, and gives its end. NULL without memory. */
+static uint8_t *pad_for(struct buffer *out, size_t digit_count, size_t width, char pad)
 {
-	size_t padding = width > digits.size ? width - digits.size : 0;
-	uint8_t *room = buffer_room(out, padding + digits.size);
+	size_t size = MAX(width, digit_count);
+	uint8_t *room = buffer_room(out, size);
 	if (!room)
-		return;
-	out->size += padding + digits.size;
-	while (padding--)
-		*room++ = (uint8_t)pad;
-	for (size_t i = 0; i < digits.size; i++)
-		room[i] = digits.data[i];
+		return NULL;
+	out->size += size;
+	if (size > digit_count)
+		memset(room, pad, size - digit_count);
+	return room + size;
 }
 
 void format_decimal_padded(struct buffer *out, uint64_t value, size_t width, char pad)
 {
-	char digits[LONGEST_NUMBER];
-	size_t first = sizeof(digits);
-	do {
-		digits[--first] = (char)('0' + value % 10);
-		value /= 10;
-	} while (value);
-	append_padded(out, span_of(digits + first, sizeof(digits) - first), width, pad);
+	size_t count = 1;
+	for (uint64_t power = 1; power <= value / 10; power *= 10)
+		count++;
+	for (uint8_t *end = pad_for(out, count, width, pad); end && count--; value /= 10)
+		*--end = (uint8_t)('0' + value % 10);
 }
 
 void format_decimal(struct buffer *out, uint64_t value)
@@ -38,13 +32,9 @@ void format_decimal(struct buffer *out, uint64_t value)
 
 void format_hex_padded(struct buffer *out, uint64_t value, size_t width, char pad)
 {
-	char digits[LONGEST_NUMBER];
-	size_t first = sizeof(digits);
-	do {
-		digits[--first] = "0123456789abcdef"[value & 15];
-		value >>= 4;
-	} while (value);
-	append_padded(out, span_of(digits + first, sizeof(digits) - first), width, pad);
+	size_t count = (size_t)(67 - __builtin_clzll(value | 1)) / 4;
+	for (uint8_t *end = pad_for(out, count, width, pad); end && count--; value >>= 4)
+		*--end = (uint8_t) "0123456789abcdef"[value & 15];
 }
 
 void format_hex(struct buffer *out, uint64_t value)

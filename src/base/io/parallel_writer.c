@@ -4,7 +4,7 @@
 #include "base/threads/turns.h"
 
 enum {
-	ITEMS_PER_TASK = 1024
+	ITEMS_PER_TASK = 512
 };
 
 struct job {

@@ -22,7 +22,7 @@ static bool has_linked_units(const struct debug_file *file)
 struct symv_error *info_stream_open(struct debug_file *file, struct info_stream *ret)
 {
 	ret->file = file;
-	if (file->sizes[SECTION_INFO] < LEAST_SIZE || !debug_file_compressed_size(file, SECTION_INFO))
+	if (file->sizes[SECTION_INFO] < LEAST_SIZE)
 		return NULL;
 	TRY(debug_file_load(file, 1U << SECTION_ABBREV, 1));
 	return has_linked_units(file) ? NULL

@@ -4,7 +4,6 @@ sources += files(
   'listing.c',
   'namer_generated.c',
   'namer_kernel.c',
-  'preload.c',
   'role.c',
   'shared_table.c',
   'sources.c',

@@ -6,7 +6,7 @@
 /* Names can be tails of one long string, or shared by any number of units: a small file could make endless work. */
 enum {
 	BASE_STRING_ALLOWANCE = 256 << 20,
-	STRING_ALLOWANCE_PER_EFFORT = 2,
+	STRING_ALLOWANCE_PER_EFFORT = 4,
 };
 
 struct volume_part {

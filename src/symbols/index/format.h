@@ -13,7 +13,7 @@ enum {
 	INDEX_HEADER_SIZE = 8 + 4 + 16 + 4 + 4 + 2 * 8,
 	/* In place of the next volume's first unit. */
 	INDEX_LAST_VOLUME = 0,
-	/* Far more than lookups make, each of which adds a fortieth of the units or more. */
+	/* Far more than lookups make, each of which adds a twentieth of the units or so. */
 	INDEX_VOLUME_LIMIT = 256,
 	/* An address, and the offset of the record that starts there. */
 	INDEX_ENTRY_SIZE = 8 + 4,

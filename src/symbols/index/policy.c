@@ -1,7 +1,7 @@
 /*
  * A first lookup never works on an index: most files are asked about once. If it is costly it leaves a note in the
  * index's place. From then on, each process whose lookups are costly adds a volume, for a fraction of their cost. A
- * process that goes on asking builds all of it, once its reading has cost a good part of that.
+ * process that goes on asking builds all of it, once its reading has cost as much as that.
  */
 #include "symbols/index/policy.h"
 
@@ -9,8 +9,7 @@
 
 enum {
 	/* Lookups are costly once they have taken this fraction of the time that building would add. */
-	COSTLY_SHARE = 16,
-	PERSISTENT_SHARE = 3,
+	COSTLY_SHARE = 8,
 	VOLUME_PERCENT = 35,
 	/* A few milliseconds. An index cannot save less than this, and nobody notices a build that takes less. */
 	NEGLIGIBLE_EFFORT = 4 << 20,
@@ -118,7 +117,7 @@ static void plan_for_next_lookups(struct indexed_file *file, unsigned int thread
 	if (file->state == SLOT_EMPTY && is_costly(effort)) {
 		file->state = SLOT_WAITING;
 		save(file, span_of(NULL, 0), span_of_string(note));
-	} else if (file->state == SLOT_WAITING && effort.read >= MAX(effort.full_read / PERSISTENT_SHARE, NEGLIGIBLE_EFFORT)) {
+	} else if (file->state == SLOT_WAITING && effort.read >= MAX(effort.full_read, NEGLIGIBLE_EFFORT)) {
 		symv_error_destroy(build(file, threads, &saved));
 	}
 }

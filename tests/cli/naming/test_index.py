@@ -50,7 +50,7 @@ class Index(TestCase):
         self.assert_same_answers("-j", 7)
         self.assertEqual(self.indexes(), [])
         sizes = self.ask_until_indexed()
-        self.assertLess(sizes[0], sizes[-1] / 3)
+        self.assertLess(sizes[0], sizes[-1] * 0.8)
         # Only a finished index spares a lookup the debug information, and is kept by store add.
         [index] = self.indexes()
         built = index.stat().st_ino
