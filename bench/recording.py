@@ -1,11 +1,13 @@
 """What recording a parallel C build costs, against `perf record`. SYMVAULT_BENCH_BUILD_SECONDS sets its length."""
 
+import contextlib
 import math
 import os
 import re
 import shutil
 import subprocess
 import time
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Sequence
@@ -17,7 +19,7 @@ PACKAGES = ["linux-perf", "make", "bzip2", "zstd"]
 
 SOURCES = sorted(path for name in ("base", "dwarf", "elf", "timeline") for path in (ROOT / "src" / name).rglob("*.c"))
 TRIAL_FILES = 8
-POLL_SECONDS = 0.02
+POLL_SECONDS = 0.05
 
 
 @dataclass
@@ -27,6 +29,7 @@ class Recording:
     memory: float  # peak resident MB
     tail: float  # seconds from the build's end to the recorder's
     summary: str
+    threads: Counter[str]  # milliseconds of CPU, by the threads' names
 
 
 def write_makefile(bench: Bench, count: int) -> None:
@@ -48,6 +51,15 @@ def files_per_second(bench: Bench) -> float:
     return count / (time.monotonic() - started)
 
 
+def thread_times(pid: int) -> dict[tuple[str, str], float]:
+    times = {}
+    with contextlib.suppress(OSError):
+        for task in Path(f"/proc/{pid}/task").iterdir():
+            seconds = int((task / "schedstat").read_text().split()[0]) / 1e9
+            times[task.name, (task / "comm").read_text().strip()] = seconds
+    return times
+
+
 def record(bench: Bench, label: str, recorder: Sequence[object]) -> Recording:
     """The costs that wait() gives include the build's, so the recorder's own are read from /proc."""
     shutil.rmtree(Path(bench.env["HOME"], ".debug"), ignore_errors=True)
@@ -55,9 +67,11 @@ def record(bench: Bench, label: str, recorder: Sequence[object]) -> Recording:
         child = subprocess.Popen([*map(str, recorder), "--", *build_command()], cwd=bench.tmp, env=bench.env,
                                  stderr=summary)
     peak = 0
+    times: dict[tuple[str, str], float] = {}
     while not os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT | os.WNOHANG):
         match = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{child.pid}/status").read_text())
         peak = int(match[1]) if match else peak
+        times.update(thread_times(child.pid))
         time.sleep(POLL_SECONDS)
     ended = time.time()
     ticks = [int(word) for word in Path(f"/proc/{child.pid}/stat").read_text().rpartition(")")[2].split()[11:15]]
@@ -66,7 +80,9 @@ def record(bench: Bench, label: str, recorder: Sequence[object]) -> Recording:
         raise RuntimeError(f"{label} failed:\n{text}")
     tick = os.sysconf("SC_CLK_TCK")
     result = Recording(sum(ticks[:2]) / tick, sum(ticks[2:]) / tick, peak * 1024 / 1e6,
-                       ended - float((bench.tmp / "ended").read_text()), text)
+                       ended - float((bench.tmp / "ended").read_text()), text, Counter())
+    for (_, name), seconds in times.items():
+        result.threads[name] += round(seconds * 1000)
     print(f"  {label:40} {result.cpu:7.2f} s CPU beside the build's {result.build_cpu:.1f} s, "
           f"{result.memory:5.1f} MB, done {result.tail:.2f} s after it", flush=True)
     return result
@@ -74,6 +90,10 @@ def record(bench: Bench, label: str, recorder: Sequence[object]) -> Recording:
 
 def record_ours(bench: Bench, *options: str) -> Recording:
     ours = record(bench, "symvault record " + " ".join(options), [SYMVAULT, "record", *options])
+    total = ours.threads.total()
+    print("         " + ", ".join(f"{name} {share / total:.0%}" for name, share in ours.threads.most_common(7)))
+    bench.figure("CPU time of checking the code, of the recorder's", 100 * ours.threads["symv-check"] / total, "%",
+                 at_most=None if "--no-samples" in options else 10)
     bench.figure("peak memory", ours.memory, " MB", at_most=64)
     is_whole = bench.run(SYMVAULT, "check", "capture.symv", status=None).status == 0
     bench.check("no event, sample or file is lost", is_whole and " lost" not in ours.summary)

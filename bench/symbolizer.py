@@ -99,12 +99,15 @@ def stored_indexes(store: Path) -> list[Path]:
 def measure_building(bench: Bench, path: Path) -> None:
     bench.section("vmlinux, adding it to an empty store")
     converted, copy = bench.tmp / "vmlinux.gsym", bench.tmp / "copy"
-    ours, copying, peer = bench.measure(
+    ours, copying, syncing, peer = bench.measure(
         Command("symvault store add", [SYMVAULT, "store", "add", path], prepare=bench.clear_store),
         Command("cp", ["cp", path, copy], prepare=lambda: copy.unlink(missing_ok=True)),
+        Command("cp and sync", ["sh", "-c", 'cp "$0" "$1" && sync "$1"', path, copy],
+                prepare=lambda: copy.unlink(missing_ok=True)),
         Command("llvm-gsymutil-19 --convert", ["llvm-gsymutil-19", "--quiet", "--convert", path, "-o", converted]))
     bench.figure("wall time, llvm-gsymutil-19 / symvault less cp", peer.wall / (ours.wall - copying.wall), "x",
                  at_least=4)
+    bench.figure("wall time, symvault / cp and sync", ours.wall / syncing.wall, "x")
     size = max(index.stat().st_size for index in stored_indexes(bench.store))
     bench.figure("size of the index", size / 2**20, " MiB")
     bench.figure("size, symvault / llvm-gsymutil-19", size / converted.stat().st_size, "x", at_most=2)

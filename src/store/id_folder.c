@@ -19,6 +19,7 @@ enum {
 	DIGEST_DIGITS = 16,
 	/* Programs can be private, and the store must not show them to other users unless its owner opens it up. */
 	STORE_MODE = 0700,
+	WRITE_STEP = 16 << 20,
 	WRITE_ATTEMPTS = 8,
 };
 
@@ -156,7 +157,12 @@ struct symv_error *write_whole_file(const char *path, const struct span *pieces,
 	auto_writer struct writer *writer = NULL;
 	TRY(writer_create_as(path, manner.is_public ? PUBLIC_FILE_MODE : PRIVATE_FILE_MODE, manner.owner, &writer));
 	for (size_t i = 0; i < count; i++)
-		TRY(writer_write(writer, pieces[i]));
+		for (struct span rest = pieces[i]; rest.size; rest = span_after(rest, WRITE_STEP)) {
+			TRY(writer_write(writer, span_head(rest, WRITE_STEP)));
+			/* The disk can start on this step while the next is copied. */
+			if (manner.care == WRITE_DURABLY)
+				sync_file_range(writer->fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+		}
 	if (manner.care == WRITE_DURABLY && fdatasync(writer->fd) && errno != EINVAL)
 		return error_os(errno, "write %s", path);
 	return writer_finish(writer);

@@ -6,6 +6,7 @@
 #include <time.h>
 
 #include "base/io/text.h"
+#include "base/threads/parallel.h"
 #include "store/id_folder.h"
 #include "store/index_file.h"
 
@@ -21,11 +22,34 @@ static struct symv_error *build_index(struct store *store, const struct store_fi
 	return names_build_index(names, store->threads, ret);
 }
 
+struct addition {
+	struct store *store;
+	const struct store_file *file;
+	struct buffer *path;
+};
+
+static struct symv_error *copy_or_index(void *context, size_t step, __attribute__((unused)) unsigned int thread)
+{
+	const struct addition *addition = context;
+	bool is_indexed;
+	return step ? build_index(addition->store, addition->file, &is_indexed)
+		    : id_folder_add(addition->store, addition->file, addition->path);
+}
+
+/* The copy mostly waits for the disk, so a new build's index is made meanwhile. */
+static struct symv_error *copy_in(struct store *store, const struct store_file *file, struct buffer *ret_path)
+{
+	auto_id_folder struct id_folder known = { 0 };
+	TRY(id_folder_read(store, file->elf->build_id, &known));
+	bool is_new = id_can_name_file(file->elf->build_id) && !known.entries.count && digest_known(&file->version);
+	return parallel_for(store->threads, is_new ? 2 : 1, copy_or_index, &(struct addition){ store, file, ret_path });
+}
+
 struct symv_error *store_add(struct store *store, const struct store_file *file, bool *ret_indexed)
 {
 	scoped(buffer_release) struct buffer path = { 0 };
 	auto_store_file struct store_file copy = { 0 };
-	TRY(id_folder_add(store, file, &path));
+	TRY(copy_in(store, file, &path));
 	*ret_indexed = false;
 	auto_error struct symv_error *err = store_open_file(store, buffer_string(&path), &copy);
 	/* `store gc` in another process can take the copy at any time, and so also now. */

@@ -205,6 +205,23 @@ static bool convert(const struct symbol_table *table, const struct source *sourc
 	return true;
 }
 
+/* A quick first sieve, for the usual kind of table: passes over entries that are far from all of the window. */
+static size_t skip_far_entries(const struct elf_symbols *symbols, const struct window *window, size_t index)
+{
+	const uint64_t first = window->addresses[0], last = window->addresses[window->count - 1];
+	const uint64_t margin = UNSIZED_SYMBOL_REACH + 2;
+	const uint64_t low = first - MIN(first, margin), high = last + MIN(UINT64_MAX - last, margin);
+	for (; index < symbols->count; index++) {
+		Elf64_Sym entry;
+		memcpy(&entry, symbols->entries.data + index * sizeof(entry), sizeof(entry));
+		bool is_far =
+			(entry.st_value > high) | ((entry.st_value < low) & (low - entry.st_value > entry.st_size));
+		if (!is_far | (ELF64_ST_TYPE(entry.st_info) == STT_FILE))
+			break;
+	}
+	return index;
+}
+
 /* Without a window, every symbol. */
 static bool collect_from(const struct symbol_table *table, const struct source *source, const struct window *window,
 			 symbol_list *ret)
@@ -214,7 +231,11 @@ static bool collect_from(const struct symbol_table *table, const struct source *
 	if (!window && !array_reserve(ret, ret->count + symbols.count))
 		return false;
 	uint32_t file = 0;
+	bool has_plain_values = symbols.elf->is_64 && !elf_cursor(symbols.elf, symbols.entries).swap &&
+				symbols.elf->type != ET_REL && !table->descriptors;
 	for (size_t i = 1; i < symbols.count; i++) {
+		if (window && has_plain_values && (i = skip_far_entries(&symbols, window, i)) == symbols.count)
+			break;
 		struct elf_symbol entry = elf_symbol_at(&symbols, i);
 		if (entry.type == STT_FILE)
 			file = entry.name;
