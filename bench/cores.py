@@ -6,6 +6,7 @@ from pathlib import Path
 from bench.harness import SYMVAULT, Bench, Command
 from tests.support import compile_program
 from tests.support.cores import dump_by_kernel
+from tests.support.symbolizers import libc_debug_file
 
 PACKAGES = ["elfutils", "gdb", "libc6-dbg", "zstd"]
 THREADS = 200
@@ -22,14 +23,16 @@ def run(bench: Bench) -> None:
     ours = [SYMVAULT, "report", core]
 
     bench.section(f"{THREADS + 1} threads, with libc's debug file")
+    indexed = {"SYMVAULT_STORE": str(bench.tmp / "indexed")}
+    bench.run(SYMVAULT, "store", "add", libc_debug_file(), env={**bench.env, **indexed})
     first, later, elfutils, gdb = bench.measure(
         Command("symvault report, with nothing cached", ours, prepare=bench.clear_store),
-        Command("symvault report, again", ours),
+        Command("symvault report, with libc's index", ours, env=indexed),
         Command("eu-stack -i -s", ["eu-stack", "-i", "-s", f"--core={core}", "-e", program], stdout=their_text),
         Command("gdb", ["gdb", "-nx", "-batch", "-ex", "thread apply all bt", program, core]))
     bench.compare("eu-stack", first, elfutils, wall=10)
     bench.compare("gdb", first, gdb, wall=10)
-    bench.figure("wall time, first / again", first.wall / later.wall, "x")
+    bench.figure("wall time, eu-stack / symvault with the index", elfutils.wall / later.wall, "x")
     frames = [frame for line in bench.run(*ours, "--format", "jsonl").json
               for location in line["stack"] for frame in location["frames"]]
     bench.check("eu-stack shows as many frames", len(re.findall(r"(?m)^#", their_text.read_text())) == len(frames))

@@ -43,16 +43,17 @@ def stacks(script: Path) -> Iterator[list[list[str]]]:
                 yield [line.split()[:2] for line in group]
 
 
-def count_same_frames(ours: Path, theirs: Path) -> tuple[int, int]:
-    """Of the frames that perf names. Aliases have other names, but the same offset."""
-    same = total = 0
+def count_same_frames(ours: Path, theirs: Path) -> tuple[int, int, int]:
+    """Of the frames that perf names: the same, those that we have, and all. Aliases have the same offset."""
+    same = kept = total = 0
     for our_stack, their_stack in zip(stacks(ours), stacks(theirs), strict=True):
         for (our_address, our_name), (address, name) in itertools.zip_longest(our_stack, their_stack,
                                                                               fillvalue=["", ""]):
             if "+" in name:
                 total += 1
+                kept += bool(our_address)
                 same += our_address == address and our_name.partition("+")[2] == name.partition("+")[2]
-    return same, total
+    return same, kept, total
 
 
 def peak_anonymous_mib(bench: Bench, *arguments: str) -> float:
@@ -73,7 +74,9 @@ def check_agreement(bench: Bench, path: str) -> None:
     bench.run(SYMVAULT, "report", path, *SCRIPT, "-o", ours)
     with open(theirs, "wb") as output:
         bench.run(*PERF_SCRIPT, path, stdout=output)
-    bench.agreement("perf's frames", *count_same_frames(ours, theirs), 99.9)
+    same, kept, total = count_same_frames(ours, theirs)
+    bench.agreement("perf's frames", same, kept, 99.9)
+    bench.figure("of perf's frames, left out because they may be stack data", 100 * (1 - kept / total), "%", at_most=1)
 
 
 def measure_growth(bench: Bench, recording: PerfFile) -> None:

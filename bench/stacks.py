@@ -73,8 +73,9 @@ def node(bench: Bench) -> Workload:
 
 
 def java(bench: Bench) -> Workload:
-    """Given a source file, it first runs javac."""
-    return ["java", *JAVA_FLAGS, PROGRAMS / "levels/Levels.java", milliseconds(bench)]
+    """Given a source file, it first runs javac. A level that was inlined would pass for one that is missing."""
+    return ["java", *JAVA_FLAGS, "-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,Levels::level*",
+            PROGRAMS / "levels/Levels.java", milliseconds(bench)]
 
 
 WORKLOADS: dict[str, Callable[[Bench], Workload]] = {

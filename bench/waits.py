@@ -13,23 +13,28 @@ from bench.harness import SYMVAULT, Bench
 from tests.support import process, waits
 from tests.support.servers import Postgres
 
-PACKAGES = ["libpq5"]
+PACKAGES = ["libpq5", "linux-perf"]
 
+RECORDERS: dict[str, list[object]] = {
+    "symvault record --off-cpu": [SYMVAULT, "record", "--off-cpu"],
+    "symvault record": [SYMVAULT, "record"],
+    "perf record -g": ["perf", "record", "-N", "-B", "-g", "-e", "cpu-clock", "-F", 999],
+}
 WARM_UP_SECONDS = 1
 # At the default rate, a thread that keeps a CPU busy gives this many samples in an hour.
 HOUR_OF_EVENTS = 3600 * 999
 
 
 @contextlib.contextmanager
-def recording(bench: Bench, *options: object) -> Iterator["subprocess.Popen[bytes]"]:
+def recording(bench: Bench, *command: object) -> Iterator["subprocess.Popen[bytes]"]:
     """Starts once the files have been copied, which happens only once in a recording."""
-    recorder = process.start([SYMVAULT, "record", "--off-cpu", *options], cwd=bench.tmp, env=bench.env)
+    recorder = process.start(command, cwd=bench.tmp, env=bench.env)
     try:
         time.sleep(WARM_UP_SECONDS)
         yield recorder
     finally:
         recorder.send_signal(signal.SIGINT)
-        process.finish(recorder).expect(0)
+        assert process.finish(recorder).status in (0, -signal.SIGINT)
 
 
 def pgbench(bench: Bench) -> None:
@@ -45,14 +50,17 @@ def pgbench(bench: Bench) -> None:
             return float(re.findall(r"tps = ([\d.]+)", log)[0])
 
         # Each recorded run is held against the two beside it, since the rate drifts.
-        plain, ratios = [rate()], []
-        for _ in range(1 if bench.quick else 7):
-            with recording(bench, "-p", server.pid):
+        plain = [rate()]
+        ratios: dict[str, list[float]] = {label: [] for label in RECORDERS}
+        for label in list(RECORDERS) * (1 if bench.quick else 5):
+            with recording(bench, *RECORDERS[label], "-p", server.pid):
                 recorded = rate()
             plain.append(rate())
-            ratios.append(recorded / statistics.mean(plain[-2:]))
+            ratios[label].append(recorded / statistics.mean(plain[-2:]))
     bench.figure("transactions a second, unrecorded", statistics.median(plain))
-    bench.figure("throughput lost", 100 * (1 - statistics.median(ratios)), "%", at_most=5)
+    for label, each in ratios.items():
+        bench.figure(f"throughput lost to {label}", 100 * (1 - statistics.median(each)), "%",
+                     at_most=5 if "--off-cpu" in label else None)
 
 
 def rally(bench: Bench) -> None:
@@ -70,7 +78,7 @@ def memory(bench: Bench) -> None:
     rate = 20000
     loads = [process.start([waits.program(), way, 10**9], cwd=bench.tmp) for way in ("sleeps", "compete", "compete")]
     try:
-        with recording(bench, "-F", rate, "--call-graph", "fp", "-p",
+        with recording(bench, SYMVAULT, "record", "--off-cpu", "-F", rate, "--call-graph", "fp", "-p",
                        ",".join(str(load.pid) for load in loads)) as recorder:
             sizes = []
             for _ in range(10):

@@ -18,6 +18,7 @@ ALLOWED = [
     ("guest.test_trace_arguments.*", SOAK, "cli/report/test_trace_graph is the short form"),
     ("guest.test_service.*", SOAK, "cli/project/test_packages builds the packages, and runs what they hold"),
     ("guest.test_log_code.*", SOAK, "cli/log/test_kernel_evidence is the short form"),
+    ("cli.project.test_packages.*.test_as_a_subproject", SOAK, "three other ways to build always run"),
     ("cli.project.test_fleet.*.test_two_hundred_captures", SOAK, "test_six_captures is the short form"),
     ("cli.report.test_trace_dat.*.test_much_random_damage_*", SOAK, "test_random_damage is the short form"),
 ]

@@ -19,7 +19,7 @@ def subject(name):
                                                         f"-Wl,--build-id={LINKER_IDS[name]}"])
 
 
-@on_kernels("6.1", "newest")
+@on_kernels("newest")
 class Identity(GuestCase):
     @classmethod
     def scenario(cls):

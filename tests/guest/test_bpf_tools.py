@@ -27,7 +27,7 @@ def stacks_of(frames):
     return [{**stack[0], "stack": stack} for stack in stacks]
 
 
-@on_kernels("6.1", "6.1-arm64", soak=ALL_KERNELS)
+@on_kernels("6.1", soak=ALL_KERNELS)
 @needs_tools("clang", "bpftool", "bpftrace")
 class BpfTools(GuestCase):
     @classmethod

@@ -81,7 +81,7 @@ class Timeline(ChangingKernel):
     @classmethod
     def scenario(cls):
         return Scenario(script("outside_loads", "beside_perf", "lost_events", "returning_cpu"),
-                        programs=[churn_program(cls.target()), "perf"], modules=MODULES, timeout=3600 if SOAK else 800)
+                        programs=[churn_program(cls.target()), "perf"], modules=MODULES, timeout=3600 if SOAK else 300)
 
     def test_code_that_an_unrecorded_process_loads_is_named_with_its_lines(self):
         self.guest.step("outside")
@@ -207,7 +207,7 @@ class PassingCode(ChangingKernel):
         self.assertEqual(self.guest.text("kcore_dir.list").split(), ["kallsyms", "kcore", "modules"])
 
 
-@on_kernels("6.1", "6.12", soak=ALL_KERNELS)
+@on_kernels("6.12", soak=ALL_KERNELS)
 @needs_tools("trace-cmd", "objdump")
 class FastChurn(ChangingKernel):
     @classmethod

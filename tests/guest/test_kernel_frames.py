@@ -31,7 +31,7 @@ class KernelFrames(GuestCase):
                  "/code/second": cls.target().compile("kernel_calls.c", flags=flags),
                  "/has-fentry": str(has_fentry(cls.kernel))}
         return Scenario(Path(__file__).with_name("kernel_frames.sh").read_text(), files=files, modules=["dummy"],
-                        programs=[churn_program(cls.target())], timeout=800)
+                        programs=[churn_program(cls.target())], timeout=180)
 
     def samples(self, capture, step):
         pid = self.guest.text(f"{step}.pid").split()[0]

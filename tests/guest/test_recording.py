@@ -4,13 +4,13 @@ import re
 from pathlib import Path
 
 from tests.support import SOAK, compile_program, needs_tools, spinner
-from tests.support.guest import GuestCase, Scenario, each_kernel
+from tests.support.guest import GuestCase, Scenario, on_kernels
 
 FILESYSTEMS = ["ext4", "tmpfs", "overlay", "btrfs"]
 STORM_EXECS = 4000 if SOAK else 200
 
 
-@each_kernel
+@on_kernels("6.12")
 @needs_tools("perf")
 class Recording(GuestCase):
     @classmethod

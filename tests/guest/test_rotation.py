@@ -4,9 +4,8 @@ import os
 from bisect import bisect
 
 from tests.guest.churn import Truth, churn_program
-from tests.guest.short_form import each_kernel_in_soak
 from tests.support import SOAK, Tally, spinner
-from tests.support.guest import GuestCase, Scenario
+from tests.support.guest import GuestCase, Scenario, each_kernel
 
 SECONDS = int(os.environ.get("SYMVAULT_SOAK_SECONDS", "600")) if SOAK else 12
 PERIOD = max(3, SECONDS // 40)
@@ -40,7 +39,7 @@ SCRIPT = f"""
 """
 
 
-@each_kernel_in_soak
+@each_kernel
 class Rotation(GuestCase):
     @classmethod
     def scenario(cls):

@@ -2,9 +2,8 @@
 
 import re
 
-from tests.guest.short_form import each_kernel_in_soak
 from tests.support import needs_tools
-from tests.support.guest import GuestCase, Scenario
+from tests.support.guest import GuestCase, Scenario, each_kernel
 
 # `trace-cmd record -l` ends by tracing every function for a moment, which locks up an emulated kernel.
 SCRIPT = """
@@ -23,7 +22,7 @@ SCRIPT = """
 """
 
 
-@each_kernel_in_soak
+@each_kernel
 @needs_tools("trace-cmd")
 class TraceKinds(GuestCase):
     @classmethod

@@ -1,8 +1,7 @@
 """Waits on a whole machine: as symvault records them, and in the sched_switch events of perf and trace-cmd."""
 
-from tests.guest.short_form import each_kernel_in_soak
 from tests.support import needs_tools, waits
-from tests.support.guest import GuestCase, Scenario
+from tests.support.guest import GuestCase, Scenario, each_kernel
 from tests.support.waits import functions, seconds_by_function
 
 SCRIPT = """
@@ -17,7 +16,7 @@ SCRIPT = """
 """
 
 
-@each_kernel_in_soak
+@each_kernel
 @needs_tools("perf", "trace-cmd")
 class Waits(GuestCase):
     @classmethod

@@ -141,9 +141,13 @@ class TestCase(unittest.TestCase):
         for word in words:
             self.assertIn(str(word), result.stderr)
 
+    def assert_nothing_wrong(self, tally):
+        if tally.wrong:
+            raise process.Defect(str(tally))
+
     def assert_tally(self, tally, right=0.99, at_least=1):
         """No name is wrong, the given share is right, and there were enough answers for that to mean something."""
         self.assertTrue(right > 0 and at_least > 0, "this would pass if nothing were named")
-        self.assertEqual(tally.wrong, 0, str(tally))
+        self.assert_nothing_wrong(tally)
         self.assertGreaterEqual(tally.total, at_least, f"too few answers: {tally}")
         self.assertGreaterEqual(tally.right, right * tally.total, str(tally))

@@ -27,7 +27,8 @@ _LOADED_ON_FIRST_USE = ("libbpf.so.1", "libtraceevent.so.1", "libgcc_s.so.1")
 _FILESYSTEM_MODULES = {"tmpfs": [], "ext4": [], "overlay": ["overlay"], "btrfs": ["crc32c_generic", "btrfs"]}
 _DISK_SIZE = 256 << 20
 _OUTPUT_DISK_SIZE = 2 << 30
-_BOOT_SECONDS = 90
+_BOOT_SECONDS = 60
+_BOOTS = 3
 _KVM_BOOT_SECONDS = 15
 # int3: one emulated CPU can run a breakpoint that another has already patched away.
 _EMULATION_FAULT = re.compile(r"soft lockup|hard LOCKUP|detected stall|int3: 0000")
@@ -184,17 +185,21 @@ def run_scenario(scenario, kernel, out):
             _write_initramfs(scenario, kernel, work / "initramfs.cpio")
         except debian.Unavailable as error:
             raise unittest.SkipTest(str(error)) from None
-        try:
-            _boot(scenario, kernel, work, chosen)
-        except MachineFault as fault:
-            print(f"trying once more: {fault}", file=sys.stderr)
-            _boot(scenario, kernel, work, chosen)
+        for boot in range(1, _BOOTS + 1):
+            try:
+                _boot(scenario, kernel, work, chosen)
+                break
+            except MachineFault as fault:
+                if boot == _BOOTS:
+                    raise
+                print(f"trying once more: {fault}", file=sys.stderr)
         out.mkdir(parents=True, exist_ok=True)
         process.run("tar", "-xf", work / "out.img", "--no-same-owner", "--touch", "-C", out)
     guest = Guest(out, (out / "scenario.log").read_text(errors="replace"))
     status = int(guest.text("scenario.status"))
     if status != 0:
-        raise AssertionError(f"the scenario ended with status {status} on Linux {kernel}\n{guest.log[-6000:]}")
+        raise AssertionError(f"the scenario ended with status {status} on Linux {kernel}\n{guest.log[-6000:]}\n"
+                             f"steps that ended: {sorted(path.stem for path in out.glob('*.status'))}")
     return guest
 
 
@@ -250,4 +255,4 @@ def on_kernels(*short_form, soak=X86_KERNELS):
     return decorate
 
 
-each_kernel = on_kernels("6.1", "6.12")
+each_kernel = on_kernels("6.1")

@@ -18,6 +18,10 @@ def json_lines(text: str) -> list[Any]:
     return [json.loads(line) for line in text.split("\n") if line]
 
 
+class Defect(AssertionError):
+    """A wrong answer or a crash, which no busy machine excuses."""
+
+
 @dataclass
 class Result:
     """A finished command. `stdout` is text; `output` is the same as bytes."""
@@ -48,7 +52,7 @@ class Result:
 
     def expect_no_crash(self) -> "Result":
         if _SANITIZER_REPORT.search(self.stderr) or -self.status in (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT):
-            raise AssertionError(f"{self.command}: crashed with status {self.status}\n{self.stderr[-8000:]}")
+            raise Defect(f"{self.command}: crashed with status {self.status}\n{self.stderr[-8000:]}")
         return self
 
 

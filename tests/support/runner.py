@@ -24,6 +24,7 @@ DURATIONS = CACHE / "test-durations.json"
 MODULE_TIMEOUT = 1500
 SOAK_TIMEOUT = 4 * 3600
 SLOWEST_LISTED = 8
+MOST_REPEATED = 4
 _TAP_LINE = re.compile(r"^(ok|not ok) \d+ (?:- )?(# SKIP )?(.*)$", re.MULTILINE)
 
 
@@ -33,6 +34,7 @@ class Module:
     only: list = field(default_factory=list)
     counts: Counter = field(default_factory=Counter)
     skips: dict = field(default_factory=dict)  # each skipped test's reason
+    doubtful: list = field(default_factory=list)  # failed tests, unless one had a wrong answer or a crash
     report: str = ""
     seconds: float = 0.0
 
@@ -96,6 +98,7 @@ def run_unittest(module, env, timeout):
                              start_new_session=False)
         outcome = json.loads(summary.read() or "{}")
     module.skips = outcome.pop("skips", {})
+    module.doubtful = outcome.pop("doubtful", [])
     module.counts.update(outcome)
     return result
 
@@ -143,6 +146,19 @@ def print_module(module, verbose):
     sys.stdout.flush()
 
 
+def repeat_alone(modules, options):
+    """A test that samples can get too few samples beside a compiler or an emulator."""
+    failed = [module for module in modules if module.counts["failed"]]
+    if len(failed) > MOST_REPEATED or any(module.counts["failed"] != len(module.doubtful) for module in failed):
+        return
+    for module in failed:
+        print("again, with the machine to itself: " + " ".join(module.doubtful), flush=True)
+        again = run_module(Module(module.name, module.doubtful), options)
+        print_module(again, options.verbose)
+        if again.counts["passed"] and not again.counts["failed"]:
+            module.counts.update(passed=again.counts["passed"], failed=-module.counts["failed"])
+
+
 def parse_arguments():
     parser = argparse.ArgumentParser(
         prog="scripts/test", description="With no argument: install what the tests need, build, and run them all.",
@@ -181,6 +197,8 @@ def main():
             print_module(done.result(), options.verbose)
     finally:
         pool.shutdown(cancel_futures=True)
+    if not options.patterns:
+        repeat_alone(modules, options)
     if not options.patterns and not options.soak:
         save_durations(modules)
     if len(modules) > SLOWEST_LISTED:

@@ -53,7 +53,9 @@ def is_false(sample: dict[str, Any]) -> bool:
     names = [frame.get("symbol", "") for frame in frames]
     if skips_a_level(names):
         return True
-    if not _FIRST_FUNCTION.fullmatch(names[-1]) and (names[-1] or "offset" not in frames[-1]):
+    # Once Go has put a preempted goroutine aside, its thread's stack starts here.
+    is_scheduling = "runtime.morestack" in names[-1] and {"runtime.goschedImpl", "runtime.preemptPark"} & set(names)
+    if not _FIRST_FUNCTION.fullmatch(names[-1]) and not is_scheduling and (names[-1] or "offset" not in frames[-1]):
         return True
     # The root's address may have been planted, and a signal interrupts any instruction.
     return "__restore_rt" not in names and not all(

@@ -35,7 +35,9 @@ def main(summary, module, *name_parts):
     skips = {name.removeprefix("tests."): reason for test, reason in result.skipped for name in names
              if f"{name}.".startswith(f"{whole_test(test)}.") and name not in failed}
     with open(summary, "w") as file:
-        json.dump({"passed": result.passed, "failed": len(failed), "skips": skips}, file)
+        has_defect = any("process.Defect: " in text for _, text in result.failures + result.errors)
+        json.dump({"passed": result.passed, "failed": len(failed), "skips": skips,
+                   "doubtful": [] if has_defect else sorted(failed)}, file)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 import re
 import shutil
 
-from tests.support import ROOT, SOAK, TestCase, compile_program, needs_tools, run
+from tests.support import ROOT, SOAK, TestCase, compile_program, needs_tools, run, soak_only
 from tests.support.paths import locked
 
 BUILD_SECONDS = 1800
@@ -65,6 +65,7 @@ class Builds(TestCase):
         self.command("cc", ROOT / "examples" / "name_address.c", *flags)
         self.assert_names_an_address("./a.out", env)
 
+    @soak_only
     def test_as_a_subproject(self):
         self.clone("subprojects/symvault")
         shutil.copy(ROOT / "examples" / "name_address.c", self.tmp)

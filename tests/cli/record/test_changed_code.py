@@ -55,7 +55,8 @@ class ChangingCase(RecordingCase):
             if share:
                 self.assert_tally(names, share, at_least=20)
             else:
-                self.assertEqual((names.wrong, names.total > 20), (0, True), str(names))
+                self.assert_nothing_wrong(names)
+                self.assertGreater(names.total, 20)
             if share is None:
                 self.assertEqual(set(names.reasons), {"code-changed"}, str(names))
 

@@ -4,6 +4,7 @@ import platform
 import shutil
 
 from tests.support import ROOT, SOAK, SYMVAULT, TestCase, build_id, compile_program, needs_tools, run
+from tests.support.process import Defect
 from tests.support.made_profile import symbol_addresses
 
 FOLDER = ROOT / "build-tsan"
@@ -22,7 +23,8 @@ class Races(TestCase):
     def checked(self, *command, **options):
         """The sanitizer's fixed address ranges do not allow for the widest randomization."""
         result = self.command("setarch", platform.machine(), "-R", *command, status=None, timeout=600, **options)
-        self.assertFalse("ThreadSanitizer" in result.stderr, result.stderr[:12000])
+        if "ThreadSanitizer" in result.stderr:
+            raise Defect(result.stderr[:12000])
         if result.status == 125 and "perf_event" in result.stderr:
             self.skipTest("needs perf events")
         return result.expect(0)

@@ -137,8 +137,8 @@ class Recorder(FaultCase):
     def test_record(self):
         self.record_spinner()
         self.check(["record", "--", "./spin"], (1, 125), lambda status: self.names(
-            sample["stack"][0] for sample in self.symvault("report", "capture.symv", "--format", "jsonl",
-                                                           status=status).json))
+            leaf for sample in self.symvault("report", "capture.symv", "--format", "jsonl", status=status).json
+            for leaf in sample["stack"][:1]))
 
     def test_snapshot(self):
         self.put("spin.c", b'#include <unistd.h>\nvoid _start(void) { write(1, "\\n", 1); pause(); }\n')

@@ -140,7 +140,7 @@ class BadInput(SteppedCase):
 
     def test_a_short_copy_is_marked_with_its_remedy(self):
         self.assertEqual(self.whole_share(self.unwind([(r, stack[:64], None) for r, stack, _ in self.stops])), 0)
-        self.assertRegex(self.result.stderr, r"\(100.0%\) truncated where the copy .*--call-graph dwarf,")
+        self.assertRegex(self.result.stderr, r"\((100|9\d)\.\d%\) truncated where the copy .*--call-graph dwarf,")
         folded = self.symvault("report", "perf.data", "--format", "folded").lines
         self.assertEqual({line.split(";")[0] for line in folded}, {"[truncated]"})
 

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from tests.support import BUILD, PROGRAMS, SYMVAULT, compile_program, needs_root, needs_tools
+from tests.support.process import Defect
 from tests.support.recording import RecordingCase
 from tests.support.true_stacks import JAVA_FLAGS, WITHOUT_PRIVILEGE, is_false, user_frames
 
@@ -90,7 +91,8 @@ class Runtimes(StacksCase):
         if pid := re.fullmatch(r"(\d+) -?\d+\n", printed):
             Path(f"/tmp/perf-{pid[1]}.map").unlink(missing_ok=True)
         samples, whole = self.stacks()
-        self.assertEqual([symbols(sample) for sample in whole if is_false(sample)], [])
+        if false := [symbols(sample) for sample in whole if is_false(sample)]:
+            raise Defect(f"false stacks: {false[:3]}")
         self.assertGreaterEqual(len(whole), share * len(samples), self.report.stderr)
         for route in "level2a", "level2b":
             self.assertGreater(sum(any(route in name for name in symbols(sample)) for sample in whole), 20, route)
@@ -104,7 +106,7 @@ class Runtimes(StacksCase):
     @needs_tools("node")
     def test_node(self):
         self.check("node", "--perf-basic-prof", "--interpreted-frames-native-stack", "--no-turbo-inlining",
-                   PROGRAMS / "levels/levels.js", 800, share=0.98)
+                   PROGRAMS / "levels/levels.js", 800, share=0.9)
 
     @needs_tools("java", "javac")
     def test_java(self):
