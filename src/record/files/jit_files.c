@@ -118,7 +118,7 @@ bool jit_files_have_news(const struct process *process)
 
 uint64_t jit_files_listed_size(const struct process *process)
 {
-	return process->jit ? process->jit->follower.read.size : 0;
+	return MAX(process->old_map_size, process->jit ? process->jit->follower.read.size : 0);
 }
 
 struct symv_error *jit_files_note_replaced(struct process *process, uint64_t start, uint64_t size, uint64_t listed_size)
@@ -134,7 +134,7 @@ struct symv_error *jit_files_pass_on(const struct process *process, struct proce
 	if (process->jit && process->jit->follower.fd >= 0)
 		next->map_at_start = process->jit->follower.stale;
 	next->map_at_start.taken_ns = process->jit || process->map_at_start.taken_ns;
-	next->old_map_size = MAX(process->old_map_size, jit_files_listed_size(process));
+	next->old_map_size = jit_files_listed_size(process);
 	return code_ranges_copy(&next->replaced_code, &process->replaced_code) ? NULL : error_no_memory();
 }
 

@@ -31,7 +31,7 @@ bool jit_files_have_news(const struct process *process);
 must_check struct symv_error *jit_files_send(struct process *process, uint64_t known_ns,
 					     const struct jit_outlet *outlet);
 
-/* How much of the perf map has been sent. */
+/* How much of the perf map has been sent, to this capture or to an earlier one of its series. */
 uint64_t jit_files_listed_size(const struct process *process);
 /* Keeps, for the next capture of a series, that the lines in that much of the perf map no longer hold for this code. */
 must_check struct symv_error *jit_files_note_replaced(struct process *process, uint64_t start, uint64_t size,
