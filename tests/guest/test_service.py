@@ -9,6 +9,7 @@ from tests.support.guest import GuestCase, Scenario
 FIRST_PROCESS = """#!/bin/busybox sh
 /bin/busybox mount -t tmpfs -o mode=755 debian /debian
 /bin/busybox tar -xf /debian.tar -C /debian
+/bin/busybox mknod /dev/null c 1 3
 /init &
 exec /bin/busybox chroot /debian /lib/systemd/systemd --unit=basic.target --log-target=kmsg --show-status=no
 """
@@ -16,7 +17,7 @@ exec /bin/busybox chroot /debian /lib/systemd/systemd --unit=basic.target --log-
 SCRIPT = """
 inside() { chroot /debian "$@"; }
 until inside systemctl is-active -q basic.target; do sleep 1; done
-cp /usr/bin/spin /debian/usr/local/bin/spin
+cp /usr/bin/spin /debian/usr/bin/spin
 step at-boot inside systemctl is-enabled symvault-record
 step record inside symvault record -o /root/own.symv --duration 1 -- spin spin
 step start inside systemctl start symvault-record
@@ -27,7 +28,7 @@ step active inside systemctl is-active symvault-record
 inside systemctl stop symvault-record
 step result inside systemctl show -P Result symvault-record
 step service inside sh -c 'symvault report --format folded /var/lib/symvault/*.symv'
-rm /debian/usr/local/bin/spin
+rm /debian/usr/bin/spin
 step report inside symvault report --lines /root/own.symv
 """
 
