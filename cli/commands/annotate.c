@@ -3,8 +3,8 @@
 extern const struct command annotate_command;
 
 static const struct output_format formats[] = {
-	{ .name = "text", .traits = OUTPUT_NEEDS_LINES, .write = output_annotation_text },
-	{ .name = "jsonl", .traits = OUTPUT_NEEDS_LINES, .write = output_annotation_jsonl },
+	{ .name = "text", .traits = OUTPUT_NEEDS_LINES | OUTPUT_FOLDS_INTERPRETERS, .write = output_annotation_text },
+	{ .name = "jsonl", .traits = OUTPUT_NEEDS_LINES | OUTPUT_FOLDS_INTERPRETERS, .write = output_annotation_jsonl },
 };
 
 static int run(int argc, char **argv)

@@ -24,7 +24,11 @@ struct symv_error *annotator_create(struct symv_store *store, const struct annot
 	if (!annotator)
 		return error_no_memory();
 	*annotator = (struct annotator){
-		.store = store, .opts = *opts, .result = result, .profile = result->profiles[SIDE_NEW]
+		.store = store,
+		.opts = *opts,
+		.result = result,
+		.profile = result->profiles[SIDE_NEW],
+		.code.hides_folders = opts->is_shared,
 	};
 	TRY(labels_build(result, LABEL_BY_OBJECT, &annotator->labels));
 	*ret = take_ptr(annotator);

@@ -1,5 +1,6 @@
 #include "annotate/code.h"
 
+#include "base/io/text.h"
 #include "kernel/format/contents.h"
 #include "kernel/names/sources.h"
 #include "resolve/capture.h"
@@ -76,7 +77,8 @@ static struct symv_error *find_in_file(struct code_cache *cache, const struct sy
 	if (!file || bytes.size != size)
 		return NULL;
 	bool is_kernel = object_is_kernel_code(object->info->kind);
-	const char *name = !is_kernel && content_present(&object->contents[CONTENT_FILE]) ? "the capture" : file->name;
+	const char *path = cache->hides_folders ? path_basename(file->name) : file->name;
+	const char *name = !is_kernel && content_present(&object->contents[CONTENT_FILE]) ? "the capture" : path;
 	*ret = (struct code){
 		.bytes = bytes,
 		.address = place.address.value,

@@ -9,6 +9,7 @@
 
 /* Keeps what was loaded, since the kernel's text takes a while to inflate. All zeros is empty. */
 struct code_cache {
+	bool hides_folders;   /* of this machine, in remarks */
 	struct map of_object; /* to an index into `blobs` */
 	ARRAY(struct blob *) blobs;
 	struct arena arena;

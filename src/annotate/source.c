@@ -28,10 +28,16 @@ struct finder {
 	const char *refusal; /* of the first file that was seen, and not taken */
 };
 
+/* A page gets shared, and this machine's folders are none of its readers' business. */
+static const char *shown_path(const struct finder *finder, const char *path)
+{
+	return finder->search->opts->is_shared ? path_basename(path) : path;
+}
+
 static struct symv_error *refuse(struct finder *finder, const char *path, const char *why)
 {
 	if (!finder->refusal)
-		finder->refusal = arena_printf(finder->arena, "%s %s", path, why);
+		finder->refusal = arena_printf(finder->arena, "%s %s", shown_path(finder, path), why);
 	return finder->refusal ? NULL : error_no_memory();
 }
 
@@ -39,6 +45,7 @@ static struct symv_error *accept(struct finder *finder, enum source_evidence evi
 				 const char *why)
 {
 	finder->source->evidence = evidence;
+	path = path ? shown_path(finder, path) : NULL;
 	finder->source->remark = path ? arena_printf(finder->arena, "%s, which %s", path, why) : why;
 	return finder->source->remark ? NULL : error_no_memory();
 }
@@ -173,6 +180,8 @@ static struct symv_error *try_own_path(struct finder *finder)
 		return NULL;
 	if (finder->noted.has_md5)
 		return judge(finder, path, SOURCE_CHECKSUM, NULL);
+	if (!finder->search->place.object)
+		return refuse(finder, path, "may have changed, and a recording has no checksum of Python's source");
 	struct timespec built;
 	if (!date_of_program(finder, &built))
 		return refuse(finder, path, "may have changed, and the program is not here to compare dates with");

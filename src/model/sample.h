@@ -123,6 +123,12 @@ static inline void sample_mark_whole(struct sample *sample)
 	sample->head.truncation = 0;
 }
 
+/* Then it stands for time that was measured, and is no sample. */
+static inline bool sample_is_unsampled(const struct sample *sample)
+{
+	return sample->depth && sample->frames[0].kind == FRAME_MARKER && sample->frames[0].value == MARKER_UNSAMPLED;
+}
+
 /* How many frames come before the first of the process's own. */
 static inline uint32_t sample_kernel_depth(const struct sample *sample)
 {

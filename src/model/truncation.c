@@ -15,7 +15,8 @@ struct truncation_advice truncation_advice(enum truncation why)
 		[TRUNCATION_NO_TABLES] = { "in code with neither unwind tables nor frame pointers",
 					   "build it with -fasynchronous-unwind-tables; for a JIT's code, have it keep "
 					   "frame pointers and use `symvault record`" },
-		[TRUNCATION_NO_FILE] = { "in a file that is missing", "add it with `symvault store add` or --sysroot" },
+		[TRUNCATION_NO_FILE] = { "in a file that is missing, or of another build",
+					 "add it with `symvault store add` or --sysroot" },
 		[TRUNCATION_CORRUPT] = { "at a damaged stack or unwind table" },
 		[TRUNCATION_FELL_BEHIND] = { "because unwinding fell behind",
 					     "lower -F, or record with --call-graph fp" },

@@ -5,7 +5,6 @@
 #include "output/location.h"
 #include "output/output.h"
 #include "output/text_list.h"
-#include "profile/sample_copy.h"
 
 /* perf's column widths. */
 enum {

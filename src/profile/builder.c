@@ -320,7 +320,9 @@ struct symv_error *profile_builder_finish(struct profile_builder *builder, const
 	for (uint32_t i = 0; i < profile->stack_count; i++)
 		stacks[i] = frame_table_stack(&builder->frames, i);
 	TRY(pick_twins(&builder->frames, &builder->locations, stacks, profile->stack_count, &builder->arena));
-	if (builder->opts.folds_interpreters && (builder->frames.functions.keys.count || builder->shrunk.places.count))
+	if (builder->opts.folds_interpreters &&
+	    (builder->frames.functions.keys.count || builder->shrunk.places.count) &&
+	    !is_interpreters_own(builder->locations.items, stacks, profile->stack_count, builder->opts.needed_function))
 		TRY(fold_interpreter_frames(builder->locations.items, stacks, profile->stack_count, &builder->arena));
 	profile->locations = builder->locations.items;
 	profile->location_count = builder->locations.count;

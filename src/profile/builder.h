@@ -10,11 +10,12 @@
 
 struct profile_opts {
 	struct sample_filter filter;
-	struct time_range recorded; /* by all the inputs together */
-	uint64_t batch_flags;       /* enum symv_batch_flags */
-	bool keep_samples;          /* for profile.replay; they wait in a scratch file, not in memory */
-	bool folds_interpreters;    /* leaves out an interpreter's own frames, where a stack has those that it runs */
-	bool keep_text;             /* of trace events */
+	struct time_range recorded;  /* by all the inputs together */
+	uint64_t batch_flags;        /* enum symv_batch_flags */
+	bool keep_samples;           /* for profile.replay; they wait in a scratch file, not in memory */
+	bool folds_interpreters;     /* leaves out an interpreter's own frames, where a stack has those that it runs */
+	const char *needed_function; /* if it is the interpreter's own, nothing is folded */
+	bool keep_text;              /* of trace events */
 };
 
 struct profile_builder;

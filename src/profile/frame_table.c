@@ -227,8 +227,7 @@ struct symv_error *frame_table_add_stack(struct frame_table *table, const struct
 	bool in_user = false;
 	bool is_shrunk = table->capture->recording->is_shrunk;
 	uint32_t ending = head->flags & SAMPLE_TRUNCATED ? head->truncation : WHOLE_STACK;
-	bool is_unsampled =
-		sample->depth && sample->frames[0].kind == FRAME_MARKER && sample->frames[0].value == MARKER_UNSAMPLED;
+	bool is_unsampled = sample_is_unsampled(sample);
 	for (uint32_t i = 0; i < sample->depth && !is_unsampled; i++) {
 		struct frame frame = sample->frames[i];
 		if (unlikely(is_shrunk || frame.kind >= FRAME_MARKER)) {

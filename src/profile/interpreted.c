@@ -31,6 +31,26 @@ static const char *interpreter_in(const struct profile_location *locations, cons
 	return NULL;
 }
 
+static bool is_in(const struct symv_result *result, const char *object)
+{
+	return result->object == object || (result->object && strcmp(result->object, object) == 0);
+}
+
+bool is_interpreters_own(const struct profile_location *locations, const struct profile_stack *stacks,
+			 size_t stack_count, const char *function)
+{
+	for (const struct profile_stack *stack = stacks; function && stack != stacks + stack_count; stack++) {
+		const char *interpreter = interpreter_in(locations, stack);
+		for (uint32_t i = 0; interpreter && i < stack->depth; i++) {
+			const struct symv_result *result = locations[stack->locations[i]].result;
+			for (size_t j = 0; is_in(result, interpreter) && j < result->frame_count; j++)
+				if (span_is(span_of_string(result->frames[j].function), function))
+					return true;
+		}
+	}
+	return false;
+}
+
 struct symv_error *fold_interpreter_frames(const struct profile_location *locations, struct profile_stack *stacks,
 					   size_t stack_count, struct arena *arena)
 {
@@ -41,11 +61,9 @@ struct symv_error *fold_interpreter_frames(const struct profile_location *locati
 		uint32_t *kept = arena_array(arena, stack->depth, sizeof(*kept)), depth = 0;
 		if (!kept)
 			return error_no_memory();
-		for (uint32_t i = 0; i < stack->depth; i++) {
-			const char *object = locations[stack->locations[i]].result->object;
-			if (object != interpreter && (!object || strcmp(object, interpreter) != 0))
+		for (uint32_t i = 0; i < stack->depth; i++)
+			if (!is_in(locations[stack->locations[i]].result, interpreter))
 				kept[depth++] = stack->locations[i];
-		}
 		stack->locations = kept;
 		stack->depth = depth;
 	}

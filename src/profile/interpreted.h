@@ -12,3 +12,6 @@ const struct symv_result *interpreted_result(const struct frame_table *table, co
 must_check struct symv_error *fold_interpreter_frames(const struct profile_location *locations,
 						      struct profile_stack *stacks, size_t stack_count,
 						      struct arena *arena);
+/* Whether folding would take out a frame of the function, which may be NULL. */
+bool is_interpreters_own(const struct profile_location *locations, const struct profile_stack *stacks,
+			 size_t stack_count, const char *function);

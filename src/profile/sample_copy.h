@@ -4,14 +4,6 @@
 #include "base/containers/arena.h"
 #include "model/sample.h"
 
-must_check static inline bool span_own(struct arena *arena, struct span *bytes)
-{
-	if (bytes->size == 0)
-		return true;
-	bytes->data = arena_copy(arena, bytes->data, bytes->size);
-	return bytes->data != NULL;
-}
-
 must_check static inline bool sample_own_frames(struct arena *arena, struct sample *sample)
 {
 	if (sample->depth == 0)

@@ -91,7 +91,7 @@ static struct symv_error *accept_event(struct event_sink *sink, const struct eve
 static struct symv_error *accept_sample(struct sample_sink *sink, const struct sample *sample)
 {
 	struct inspection *inspection = container_of(sink, struct inspection, samples);
-	inspection->sample_counts[sample->head.type]++;
+	inspection->sample_counts[sample->head.type] += !sample_is_unsampled(sample);
 	inspection->truncated_stacks += (sample->head.flags & SAMPLE_TRUNCATED) != 0;
 	return NULL;
 }

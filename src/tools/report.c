@@ -130,6 +130,7 @@ static struct symv_error *build_profile(struct report *report, const struct outp
 		.batch_flags = batch_flags_of(opts),
 		.keep_samples = format->traits & OUTPUT_NEEDS_SAMPLES,
 		.folds_interpreters = format->traits & OUTPUT_FOLDS_INTERPRETERS && !opts->with_interpreter_frames,
+		.needed_function = opts->annotated,
 		.keep_text = format->traits & OUTPUT_NEEDS_TEXT,
 	};
 	const struct grouping *grouping = &opts->view.grouping;

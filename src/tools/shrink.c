@@ -91,7 +91,6 @@ static struct symv_error *begin_capture(struct shrinking *self)
 	const struct recording *from = self->capture->recording;
 	const struct recording recording = {
 		.format = RECORDING_CAPTURE,
-		.hostname = from->hostname,
 		.kernel_release = from->kernel_release,
 		.elf_machine = from->elf_machine,
 		.cpu_count = from->cpu_count,

@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 from tests.support import SYMVAULT, run
+from tests.support.cores import made_core, note
 from tests.support.paths import find_tool
 
 HERE = Path(__file__).resolve().parent
@@ -164,6 +165,20 @@ def capture():
     yield SEPARATOR.join(members)
     for sample in (HERE.parent / "data").rglob("*.symv"):
         yield sample.read_bytes()
+
+
+def core():
+    workload()
+    path = str(Path("spin").resolve()).encode()
+    registers = [0] * 27
+    registers[16], registers[19] = 0x400120, 0x7000  # rip and rsp
+    status = struct.pack("<i8xh18xi76x27Q8x", 11, 11, 100, *registers)
+    notes = note(1, status) + note(3, bytes(24) + struct.pack("<i12x", 100) + b"spin".ljust(96, b"\0"))
+    notes += note(0x46494c45, struct.pack("<5Q", 1, 4096, 0x400000, 0x401000, 0) + path + b"\0")
+    made = made_core(62, notes, [(0x7000, 4096, 6, struct.pack("<2Q", 0x400125, 0x400130) * 256),
+                                 (0x400000, 4096, 5, Path("spin").read_bytes().ljust(4096, b"\0")[:4096])])
+    yield made
+    yield run("zstd", "-c", input=made).output
 
 
 def perf_data():

@@ -41,7 +41,7 @@ class Service(GuestCase):
     def scenario(cls):
         run("git", "clone", "-q", ROOT.as_uri(), cls.tmp / "clone")
         run("scripts/package", cwd=cls.tmp / "clone", timeout=1800)
-        packages = [f"--include={path}" for path in cls.tmp.glob("clone/build/packages/*.deb") if "-dev" not in path.name]
+        packages = [f"--include={deb}" for deb in cls.tmp.glob("clone/build/packages/*.deb") if "-dev" not in deb.name]
         run("mmdebstrap", "--mode=root", "--variant=apt", "--include=systemd", *packages,
             "--hook-dir=/usr/share/mmdebstrap/hooks/file-mirror-automount", "bookworm", cls.tmp / "debian.tar",
             "http://deb.debian.org/debian", timeout=1800)

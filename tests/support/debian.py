@@ -27,6 +27,7 @@ class Archive:
 
     suite: Optional[str] = None
     architecture: Optional[str] = None
+    base_suite: Optional[str] = None  # where the suite's packages find what they depend on
 
     def _options(self, home: Path) -> list[str]:
         settings = [f"Dir::State::Lists={home}/lists", "Dir::State::status=/dev/null", f"Dir::Cache={home}"]
@@ -34,13 +35,16 @@ class Archive:
             settings += [f"APT::Architecture={self.architecture}", f"APT::Architectures={self.architecture}"]
         if self.suite:
             settings += ["Dir::Etc::SourceList=/dev/null", f"Dir::Etc::SourceParts={home}/sources"]
+        if self.base_suite:
+            settings.append(f"APT::Default-Release={self.suite}")
         return [f"-o{setting}" for setting in settings]
 
     def _fetch_lists(self, home: Path) -> None:
         (home / "lists" / "partial").mkdir(parents=True)
         if self.suite:
             (home / "sources").mkdir()
-            (home / "sources" / "debian.list").write_text(f"deb {_MIRROR} {self.suite} main\n")
+            (home / "sources" / "debian.list").write_text(
+                "".join(f"deb {_MIRROR} {suite} main\n" for suite in (self.suite, self.base_suite) if suite))
         # A source of the system's can fail, or lack the architecture, while Debian's own answers.
         _apt_get(*self._options(home), "update", check=False)
         if not list(home.glob("lists/*_main_binary-*")):
@@ -50,7 +54,7 @@ class Archive:
         if self == SYSTEM:
             return []
         # The mirror drops old versions, so a list serves for one week.
-        name = "-".join(filter(None, (self.suite, self.architecture)))
+        name = "-".join(filter(None, (self.suite, self.base_suite, self.architecture)))
         home = CACHE / "lists" / f"{name}-{datetime.date.today():%G-%V}"
         return self._options(cached_folder(home, self._fetch_lists))
 
@@ -87,6 +91,11 @@ def _field(package: str, name: str, archive: Archive) -> str:
     if not match:
         raise Unavailable(f"apt does not know {package}: run apt-get update on Debian 12")
     return match[1]
+
+
+def packages_starting(prefix: str, archive: Archive) -> list[str]:
+    return subprocess.run(["apt-cache", *archive.options(), "pkgnames", prefix], check=True, stdout=subprocess.PIPE,
+                          text=True).stdout.split()
 
 
 def _unpack(packages: list[str], archive: Archive, folder: Path) -> None:

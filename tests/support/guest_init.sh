@@ -52,8 +52,8 @@ status=$?
 echo $status >scenario.status
 # What a scenario that timed out is waiting for.
 if [ $status = 137 ]; then
-	for task in $(grep -l . /proc/[0-9]*/cmdline | sed 's,cmdline,task/*,'); do
-		echo "$(cut -d' ' -f1-3 "$task/stat") $(cat "$task/wchan")"
+	for task in /proc/[0-9]*/task/*; do
+		[ ! -e "$task/exe" ] || echo "$(cut -d' ' -f1-3 "$task/stat") $(cat "$task/wchan")"
 	done >>/tmp/scenario.log 2>&1
 fi
 cp /tmp/scenario.log .

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import debian_k as debian
+from . import debian
 from .paths import CACHE
 from .process import Result, run
 

@@ -36,3 +36,12 @@ char *arena_string(struct arena *arena, struct span text);
 printf_like(2, 3) char *arena_printf(struct arena *arena, const char *format, ...);
 /* Points `*string` at a copy of itself, unless it is NULL. False without memory. */
 must_check bool arena_own_string(struct arena *arena, const char **string);
+
+/* Replaces borrowed bytes by a copy. False without memory. */
+must_check static inline bool span_own(struct arena *arena, struct span *bytes)
+{
+	if (bytes->size == 0)
+		return true;
+	bytes->data = arena_copy(arena, bytes->data, bytes->size);
+	return bytes->data != NULL;
+}

@@ -15,6 +15,8 @@
 
 enum {
 	STEP_SIZE = 256 << 10,
+	FREE_GIB = 1,
+	RATIO_LIMIT = 1000,
 	HOLE_SIZE = 4096,
 	RELEASE_STEP = 1 << 20,
 	XZ_MEMORY_LIMIT = 256 << 20,
@@ -144,8 +146,9 @@ static bool is_hole(struct span bytes)
 }
 
 /* Most of a core is pages that were never touched. */
-static struct symv_error *write_sparsely(int fd, uint64_t offset, struct span bytes)
+static struct symv_error *write_sparsely(int fd, uint64_t offset, struct span bytes, uint64_t *written)
 {
+	TRY(file_check_size_limit(SCRATCH_NAME, offset + bytes.size));
 	for (size_t start = 0, end = 0; start < bytes.size; start = end += HOLE_SIZE) {
 		while (end < bytes.size && !is_hole(span_after(bytes, end)))
 			end += HOLE_SIZE;
@@ -154,6 +157,7 @@ static struct symv_error *write_sparsely(int fd, uint64_t offset, struct span by
 		if (lseek(fd, (off_t)(offset + start), SEEK_SET) < 0)
 			return error_os(errno, SCRATCH_NAME);
 		TRY(file_write(fd, SCRATCH_NAME, span_after(span_head(bytes, end), start)));
+		*written += MIN(end, bytes.size) - start;
 	}
 	return NULL;
 }
@@ -161,10 +165,13 @@ static struct symv_error *write_sparsely(int fd, uint64_t offset, struct span by
 static struct symv_error *write_all(struct unpacker *self, const struct blob *file, struct notices *notices, int fd)
 {
 	struct span packed = blob_bytes(file);
-	uint64_t size = 0;
+	uint64_t size = 0, written = 0;
 	size_t released = 0;
 	for (struct span bytes; (bytes = fill(self, STEP_SIZE)).size; self->output_size = 0) {
-		TRY(write_sparsely(fd, size, bytes));
+		TRY(write_sparsely(fd, size, bytes, &written));
+		if (written > MAX((uint64_t)FREE_GIB << 30, (uint64_t)packed.size * RATIO_LIMIT))
+			return error_new(SYMV_ERROR_LIMIT, "it unpacks to more than %d GiB and %d times its size",
+					 FREE_GIB, RATIO_LIMIT);
 		size += bytes.size;
 		size_t taken = packed.size - self->input.size;
 		if (taken - released < RELEASE_STEP)
@@ -193,6 +200,8 @@ struct symv_error *core_input_open_packed(struct blob *file, const char *name, s
 	TRY(file_open_scratch(&scratch));
 	struct symv_error *err = write_all(&self, file, notices, scratch);
 	notice_progress(notices, TASK, 1, 1);
+	if (err && symv_error_code(err) == SYMV_ERROR_LIMIT)
+		return error_remedy(error_context(err, "%s", name), "unpack it yourself first");
 	if (err)
 		return error_remedy(err, "set TMPDIR to a folder with more room");
 	/* A checksum covers the whole, so nothing says which bytes are the wrong ones. */

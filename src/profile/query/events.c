@@ -116,12 +116,17 @@ struct symv_error *reported_events_find(const struct profile *const profiles[SID
 		if (!array_append(&ret->list, event))
 			return error_no_memory();
 	}
-	if (profiles[SIDE_BASE] && ret->list.count == 0 && current.count)
+	if (!profiles[SIDE_BASE] || ret->list.count || !current.count)
+		return NULL;
+	if (profile_has_wall_time(profiles[SIDE_NEW]) != profile_has_wall_time(profiles[SIDE_BASE]))
 		return error_new(SYMV_ERROR_MISMATCH,
-				 "%s and %s have no sampled event in common; record both with the same events, or "
-				 "choose one with --event",
+				 "of %s and %s, only one has waits; compare their CPU time with --event cpu-clock, or "
+				 "record both with --off-cpu",
 				 profiles[SIDE_NEW]->recordings[0]->name, profiles[SIDE_BASE]->recordings[0]->name);
-	return NULL;
+	return error_new(SYMV_ERROR_MISMATCH,
+			 "%s and %s have no sampled event in common; record both with the same events, or "
+			 "choose one with --event",
+			 profiles[SIDE_NEW]->recordings[0]->name, profiles[SIDE_BASE]->recordings[0]->name);
 }
 
 void reported_events_release(struct reported_events *events)

@@ -91,10 +91,12 @@ static enum unnamed_place place_to_show(const struct labels *labels, const struc
 	return number != INTERN_NONE && labels->object_builds.items[number].size ? UNNAMED_FUNCTION : UNNAMED_OBJECT;
 }
 
-/* Paths change between builds, so a function's name must do; a row for a whole object has its file's name. */
-static const char *object_to_compare(const struct labels *labels, const struct label *label)
+/* Objects are renamed between builds, so a function's name must do, unless that would join two rows of one profile. */
+static const char *object_to_compare(const struct labels *labels, struct span name, const struct label *label)
 {
-	return labels->detail & LABEL_NOT_BY_FUNCTION && label->object ? object_short_name(label->object) : NULL;
+	bool is_needed =
+		labels->detail & LABEL_NOT_BY_FUNCTION || intern_find(&labels->shared_names, name) != INTERN_NONE;
+	return is_needed && label->object ? object_short_name(label->object) : NULL;
 }
 
 static bool make_key(struct labels *labels, struct span name, const struct label *label, struct label_key *ret)
@@ -105,8 +107,9 @@ static bool make_key(struct labels *labels, struct span name, const struct label
 		ret->flags |= label->flags & LABEL_INLINED;
 	if (labels->detail & LABEL_BY_OBJECT) {
 		ret->flags |= label->flags & LABEL_KERNEL;
-		ret->object = intern(&labels->names, span_of_string(labels->comparing ? object_to_compare(labels, label)
-										      : label->object));
+		ret->object =
+			intern(&labels->names, span_of_string(labels->comparing ? object_to_compare(labels, name, label)
+										: label->object));
 	}
 	if (labels->detail & (LABEL_BY_LINE | LABEL_BY_FILE)) {
 		const char *file = labels->comparing && label->file ? path_basename(label->file) : label->file;
@@ -139,6 +142,44 @@ struct symv_error *labels_add_placeholder(struct labels *labels, const char *nam
 	return add_label(labels, span_of_string(name), (struct label){ .flags = LABEL_PLACEHOLDER }, ret);
 }
 
+static void format_function(struct labels *labels, const struct profile_location *location, size_t index)
+{
+	const struct symv_result *result = location->result;
+	const char *function = result->frame_count ? result->frames[index].function : NULL;
+	labels->scratch.size = 0;
+	if (!function) {
+		format_unnamed(&labels->scratch, result, place_to_show(labels, result));
+		return;
+	}
+	if (labels->comparing)
+		format_stable_name(&labels->scratch, span_of_string(function));
+	else
+		buffer_text(&labels->scratch, function);
+	namesakes_format(&labels->namesakes, location, index, &labels->scratch);
+	if (index + 1 == result->frame_count)
+		format_twins(&labels->scratch, result);
+}
+
+static struct symv_error *note_shared_names(struct labels *labels, const struct profile *profile)
+{
+	scoped(intern_release) struct intern_table names = { 0 };
+	auto_array ARRAY(const char *) objects = { 0 }; /* the first of each name */
+	for (size_t i = 0; i < profile->location_count; i++) {
+		const struct symv_result *result = profile->locations[i].result;
+		for (size_t frame = 0; result->object && frame < result->frame_count; frame++) {
+			format_function(labels, &profile->locations[i], frame);
+			struct span name = buffer_span(&labels->scratch);
+			const char *object = object_short_name(result->object);
+			uint32_t number = intern(&names, name);
+			if (number == INTERN_NONE || (number == objects.count && !array_append(&objects, object)) ||
+			    (strcmp(objects.items[number], object) != 0 &&
+			     intern(&labels->shared_names, name) == INTERN_NONE))
+				return error_no_memory();
+		}
+	}
+	return buffer_check(&labels->scratch);
+}
+
 static struct symv_error *label_frame(struct labels *labels, const struct profile_location *location, size_t index,
 				      uint32_t *ret)
 {
@@ -159,18 +200,7 @@ static struct symv_error *label_frame(struct labels *labels, const struct profil
 	if (labels->detail & LABEL_NOT_BY_FUNCTION)
 		return add_label(labels, span_of_string(""), label, ret);
 
-	labels->scratch.size = 0;
-	if (frame && frame->function) {
-		if (labels->comparing)
-			format_stable_name(&labels->scratch, span_of_string(frame->function));
-		else
-			buffer_text(&labels->scratch, frame->function);
-		namesakes_format(&labels->namesakes, location, index, &labels->scratch);
-		if (!(label.flags & LABEL_INLINED))
-			format_twins(&labels->scratch, result);
-	} else {
-		format_unnamed(&labels->scratch, result, place_to_show(labels, result));
-	}
+	format_function(labels, location, index);
 	TRY(buffer_check(&labels->scratch));
 	return add_label(labels, buffer_span(&labels->scratch), label, ret);
 }
@@ -201,6 +231,8 @@ struct symv_error *labels_build(const struct query_result *result, unsigned int 
 		TRY(note_builds(ret, result->profiles[side]));
 	if (!(detail & LABEL_NOT_BY_FUNCTION))
 		TRY(namesakes_find(result, &ret->namesakes));
+	for (enum side side = 0; ret->comparing && detail & LABEL_BY_OBJECT && side < SIDE_COUNT; side++)
+		TRY(note_shared_names(ret, result->profiles[side]));
 	TRY(label_profile(ret, result->profiles[SIDE_NEW], SIDE_NEW));
 	if (ret->comparing)
 		TRY(label_profile(ret, result->profiles[SIDE_BASE], SIDE_BASE));
@@ -213,6 +245,7 @@ void labels_release(struct labels *labels)
 	namesakes_release(&labels->namesakes);
 	intern_release(&labels->object_names);
 	free(labels->object_builds.items);
+	intern_release(&labels->shared_names);
 	intern_release(&labels->keys);
 	intern_release(&labels->names);
 	buffer_release(&labels->scratch);

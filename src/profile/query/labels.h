@@ -44,6 +44,7 @@ struct labels {
 	struct namesakes namesakes;
 	struct intern_table object_names; /* when comparing, of those with nameless functions */
 	ARRAY(struct span) object_builds; /* their build IDs; empty where those differ */
+	struct intern_table shared_names; /* when comparing: those that one profile has in several objects */
 	struct intern_table keys;
 	struct intern_table names;
 	struct buffer scratch;

@@ -103,16 +103,17 @@ static int compare_by_growth(const void *a, const void *b)
 
 /*
  * Where a program has one hot function, no share changes, and only the time says that it is slower. Its callers grow as
- * much, so a little of its own time puts it before them.
+ * much, so a little of its own time puts it before them, and so does a change of share that goes the same way.
  */
-static double growth_with_time(const struct share_row *row, const struct reported_event *event)
+static double growth_with_time(const struct share_row *row, const struct reported_event *event, double points)
 {
 	enum {
 		OWN_TIME_PARTS = 4
 	};
 	uint64_t whole = MAX(event_total_weight(&event->sides[SIDE_NEW]), event_total_weight(&event->sides[SIDE_BASE]));
 	double added = weight_change(row->total_weight) + weight_change(row->self_weight) / OWN_TIME_PARTS;
-	return 100 * added / (double)MAX(whole, 1);
+	double percent = 100 * added / (double)MAX(whole, 1);
+	return percent + MIN(MAX(points, MIN(percent, 0)), MAX(percent, 0));
 }
 
 struct symv_error *share_table_fill(struct share_table *table, const struct reported_event *event)
@@ -140,9 +141,10 @@ struct symv_error *share_table_fill(struct share_table *table, const struct repo
 	bool compares_times = table->labels.comparing && event_is_of_whole_runs(event);
 	/* Counting both changes puts a slower function first even if its time is spent in a helper that others use too.
 	 */
-	for (struct share_row *row = table->rows.items; row != table->rows.items + table->rows.count; row++)
-		row->growth = share_change(row->self) + share_change(row->total) +
-			      (compares_times ? growth_with_time(row, event) : 0);
+	for (struct share_row *row = table->rows.items; row != table->rows.items + table->rows.count; row++) {
+		double points = share_change(row->self) + share_change(row->total);
+		row->growth = compares_times ? growth_with_time(row, event, points) : points;
+	}
 	array_sort(table->rows.items, table->rows.count, sizeof(struct share_row),
 		   table->labels.comparing ? compare_by_growth : compare_by_share);
 	return NULL;

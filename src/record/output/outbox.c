@@ -225,7 +225,7 @@ struct event_sink *outbox_sink(struct outbox *outbox)
 
 struct symv_error *outbox_add_sample(struct outbox *outbox, const struct sample *sample)
 {
-	outbox->tally.samples++;
+	outbox->tally.samples += !sample_is_unsampled(sample);
 	if (sample->head.flags & SAMPLE_TRUNCATED)
 		outbox->tally.truncated[sample->head.truncation]++;
 	return capture_writer_add_sample(outbox->writer, sample);

@@ -6,7 +6,7 @@ import shutil
 import signal
 import struct
 
-from tests.support import BUILD, PROGRAMS, Tally, TestCase, compile_program, needs_tools
+from tests.support import BUILD, PROGRAMS, SYMVAULT, Tally, TestCase, compile_program, needs_tools
 from tests.support.cores import (PAGE, PT_LOAD, PT_NOTE, dump_by_gdb, dump_by_kernel, made_core, note, segments,
                                  stacks_by_gdb)
 
@@ -248,6 +248,8 @@ class Damage(CoreCase):
             self.assertEqual(self.threads(self.write(packed[:-2]), status=3), whole)
             wrong_sum = packed[:-1] + bytes([packed[-1] ^ 1])
             self.assert_error(self.symvault("report", self.write(wrong_sum), status=1), "changed", "damaged")
+        self.assert_error(self.command("prlimit", "--fsize=4096", SYMVAULT, "report", self.write(packed), status=1),
+                          "TMPDIR")
         text = self.command("xz", "-c", input=b"this is some other file").output
         self.assert_error(self.symvault("report", self.write(text), status=1), "xz -d")
 

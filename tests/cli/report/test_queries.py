@@ -2,6 +2,7 @@
 
 import gzip
 import re
+import shutil
 
 from tests.cli.report.test_report import ReportCase, rows
 from tests.support import capture_format as cf, needs_tools
@@ -102,6 +103,16 @@ class Weights(ReportCase):
             "cpu-clock;app;beta 3000", "cpu-clock;app;delta 250", "page-faults;app;beta 59",
             "page-faults;app;delta 2891"])
 
+    def test_a_base_keeps_namesakes_in_two_objects_apart(self):
+        for name in "old", "new":
+            made = self.profile()
+            for number, path in enumerate(("first", "second"), 1):
+                made.map_file(shutil.copy(self.program, self.tmp / path), pid=number)
+                made.sample(self.stack("beta"), count=2 * number - 1, pid=number)
+            made.write(self.tmp / name)
+        self.assertEqual({(row[0], *row[-2:]) for row in rows(self.report("new", "--base", "old"), 10)},
+                         {("25.00%", "first", "beta"), ("75.00%", "second", "beta")})
+
     def test_a_base_shows_the_time_that_was_added(self):
         paths = []
         for name, count in ("old", 70), ("new", 140):
@@ -186,6 +197,8 @@ class MadeCaptures(MadeCaptureCase):
         last = self.report(*cpu, "--format", "jsonl").json[-1]
         self.assertEqual((last["unsampled"], last["stack"], last["period"]), (True, [], 100 * MILLISECOND))
         self.assertIn("[unsampled]", self.report(*cpu, "--format", "script").stdout)
+        [sampled] = re.findall(r"cpu-clock: (\d+) samples", self.report(*cpu).stdout)
+        self.assertRegex(self.symvault("info", "capture.symv").stdout, rf"\b{sampled} of cpu-clock")
 
     @needs_tools("go")
     def test_pprof_names_each_event_as_what_it_is(self):

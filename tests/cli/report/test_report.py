@@ -1,11 +1,12 @@
 """Each format of `report`, on samples that the test made up and so knows the sums of."""
 
+import contextlib
 import gzip
 import os
 import shutil
 
 from tests.cli.small_inputs import SmallInputs
-from tests.support import PROGRAMS, TestCase, build_id, compile_program, needs_tools
+from tests.support import PROGRAMS, SYMVAULT, TestCase, build_id, compile_program, needs_tools
 from tests.support.made_profile import CPU_CLOCK, LOAD_ADDRESS, PAGE_FAULTS, MadeProfile, symbol_addresses
 
 HOSTILE = {
@@ -279,7 +280,7 @@ class Usage(ReportCase):
 
     def test_long_work_shows_progress_on_a_terminal_only(self):
         made = self.profile()
-        made.sample(self.stack("beta"), count=50000)
+        made.sample(self.stack("beta"), count=500000)
         data = made.write(self.tmp / "long.data")
         env = {"LD_PRELOAD": compile_program("fast_clock.c", flags=["-shared", "-fPIC"]),
                "ASAN_OPTIONS": "verify_asan_link_order=0"}
@@ -287,8 +288,12 @@ class Usage(ReportCase):
         screen, terminal = os.openpty()
         self.defer(os.close, screen)
         with open(terminal, "wb") as stderr:
-            self.report(data, env=env, stderr=stderr)
-        shown = os.read(screen, 4096).decode()
+            child = self.start(SYMVAULT, "report", data, env=env, stderr=stderr)
+        shown = ""
+        with contextlib.suppress(OSError):  # a terminal's end
+            while piece := os.read(screen, 4096):
+                shown += piece.decode()
+        self.assertEqual(child.wait(), 0)
         self.assertRegex(shown, r"(?i)reading samples: \d+%")
         self.assertTrue(shown.endswith("\r\x1b[K"), repr(shown))
 

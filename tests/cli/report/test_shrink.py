@@ -31,6 +31,8 @@ class Shrink(RecordingCase):
         contents = self.command("zstd", "-dc", "small.symv").output
         self.assertNotIn(SECRET.encode(), contents)
         self.assertNotIn(b"\x7fELF", contents)
+        self.assertEqual(["Host:" in self.symvault("info", name).stdout for name in ("capture.symv", "small.symv")],
+                         [True, False])
         self.assertNotRegex(self.symvault("report", "small.symv", "--format", "script").stdout
                             + self.symvault("info", "small.symv").stdout, r"\bffff[0-9a-f]{12}\b")
 

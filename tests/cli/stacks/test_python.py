@@ -61,6 +61,15 @@ class WithBpf(PythonCase):
         whole = self.symvault("report", "--format", "folded", "--interpreter-frames").stdout
         self.assertRegex(whole, r"Py_BytesMain;.*;alternate;left_1;left_2;left_3;_PyEval_EvalFrameDefault;")
 
+    def test_annotate_has_the_shares_of_the_table(self):
+        (self.tmp / "sums.py").write_text("def add():\n    return sum(range(10**7))\n\n\nadd()\nadd()\n")
+        self.record("--", DEBIAN, "sums.py")
+        [row] = [line.split() for line in self.symvault("report").lines if line.endswith(" add")]
+        self.assertGreater(float(row[0].rstrip("%")), 50)
+        self.assertRegex(self.symvault("annotate", "capture.symv", "add", "--source-dir", ".").stdout,
+                         rf"{row[0]} +{row[1]} +2 +return sum")
+        self.assertIn("% total", self.symvault("annotate", "capture.symv", "_PyEval_EvalFrameDefault").stdout)
+
     def test_a_long_wait(self):
         self.record("--off-cpu", "--", *self.workload(DEBIAN, "wait"))
         wait = max(self.samples(), key=lambda sample: sample["period"])
