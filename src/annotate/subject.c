@@ -199,7 +199,8 @@ struct symv_error *subjects_of_symbol(struct annotator *annotator, const char *n
 		};
 		TRY(object_find(location->place->object, span_of_string(name), add_match, &search));
 	}
-	for (struct subject *subject = ret->items; subject != ret->items + ret->count; subject++) {
+	for (size_t number = 0; number < ret->count; number++) {
+		struct subject *subject = &ret->items[number];
 		const struct symv_batch *batch;
 		TRY(annotator_name(annotator, &subject->pieces.items[0].start, 1, &batch));
 		const struct symv_result *entry = symv_batch_result(batch, 0);

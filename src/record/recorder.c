@@ -458,6 +458,11 @@ bool recorder_hand_over(struct recorder *recorder, struct recorder *next, uint64
 	return true;
 }
 
+struct symv_error *recorder_take_over(struct recorder *next, const struct recorder *recorder)
+{
+	return watcher_take_over(next->watcher, recorder->watcher);
+}
+
 bool recorder_has_lost_its_targets(const struct recorder *recorder)
 {
 	const struct record_target *target = &recorder->options.target;

@@ -57,6 +57,8 @@ must_check struct symv_error *recorder_start_next(struct recorder *recorder, str
 must_check struct symv_error *recorder_follow(struct recorder *next, const struct recorder *recorder);
 /* False while the next one is not ready, or the samples have not reached that time. */
 bool recorder_hand_over(struct recorder *recorder, struct recorder *next, uint64_t due_ns);
+/* Call it once that has given true. */
+must_check struct symv_error *recorder_take_over(struct recorder *next, const struct recorder *recorder);
 
 struct recorder_summary {
 	const struct capture_tally *tally;

@@ -185,7 +185,7 @@ void unwinder_walk(struct unwinder *unwinder, struct process_view *view, struct 
 		.machine = unwinder->machine ?: machine_of_registers(view, user),
 		.view = view,
 		.knows_all_code = user->is_of_core,
-		.chain = sample->frames + kernel_frames,
+		.chain = sample->depth ? sample->frames + kernel_frames : NULL,
 		.chain_depth = sample->depth - kernel_frames,
 	};
 	if (!walk.machine || walk.machine->word_size != WORD_SIZE || !begin_walk(&walk, user) ||

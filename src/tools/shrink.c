@@ -159,8 +159,8 @@ static struct symv_error *add_processes(struct shrinking *self)
 	scoped(map_release) struct map last_of_pid = { 0 };
 	if (!sort_keyed(self->sightings.items, self->sightings.count))
 		return error_no_memory();
-	for (const struct keyed *seen = self->sightings.items; seen != self->sightings.items + self->sightings.count;
-	     seen++) {
+	for (size_t i = 0; i < self->sightings.count; i++) {
+		const struct keyed *seen = &self->sightings.items[i];
 		const struct profile_process *process = &self->profile->processes[seen->value];
 		if (map_get(&last_of_pid, process->pid) == seen->value)
 			continue;

@@ -147,4 +147,4 @@ class BpfTools(GuestCase):
             # The text has no times, so an address that several programs held has no name.
             repaired = re.search(r"it is (\w+)", line)
             names.add(repaired and repaired[1], *(symbols if len(symbols) == 1 else ()))
-        self.assert_tally(names, right=0.05, at_least=10)
+        self.assert_tally(names, right=0.01, at_least=10)

@@ -84,7 +84,8 @@ uint32_t names_encoder_add(struct names_encoder *encoder, const struct profile_l
 	put_string(encoder, result->symbol);
 	put_string(encoder, result->symbol_file);
 	buffer_uleb(place, result->frame_count);
-	for (const struct symv_frame *frame = result->frames; frame != result->frames + result->frame_count; frame++) {
+	for (size_t i = 0; i < result->frame_count; i++) {
+		const struct symv_frame *frame = &result->frames[i];
 		put_string(encoder, frame->function);
 		put_string(encoder, frame->file);
 		buffer_uleb(place, frame->line);

@@ -99,7 +99,8 @@ static uint32_t number_path(struct packer *self, const struct profile_stack *sta
 
 static void write_rows(struct packer *self)
 {
-	for (const struct row *row = self->rows.items; row != self->rows.items + self->rows.count; row++) {
+	for (size_t i = 0; i < self->rows.count; i++) {
+		const struct row *row = &self->rows.items[i];
 		bool is_new = row->entry == self->written_entries;
 		self->written_entries += is_new;
 		buffer_sleb(&self->columns[ROW_TICKS], (int64_t)(row->tick - self->last_tick));

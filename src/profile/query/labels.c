@@ -94,9 +94,12 @@ static enum unnamed_place place_to_show(const struct labels *labels, const struc
 /* Objects are renamed between builds, so a function's name must do, unless that would join two rows of one profile. */
 static const char *object_to_compare(const struct labels *labels, struct span name, const struct label *label)
 {
-	bool is_needed =
-		labels->detail & LABEL_NOT_BY_FUNCTION || intern_find(&labels->shared_names, name) != INTERN_NONE;
-	return is_needed && label->object ? object_short_name(label->object) : NULL;
+	const char *object = label->object ? object_short_name(label->object) : NULL;
+	if (labels->detail & LABEL_NOT_BY_FUNCTION)
+		return object;
+	bool is_in_both = intern_find(&labels->objects[SIDE_NEW], span_of_string(object)) != INTERN_NONE &&
+			  intern_find(&labels->objects[SIDE_BASE], span_of_string(object)) != INTERN_NONE;
+	return is_in_both && intern_find(&labels->shared_names, name) != INTERN_NONE ? object : NULL;
 }
 
 static bool make_key(struct labels *labels, struct span name, const struct label *label, struct label_key *ret)
@@ -160,16 +163,20 @@ static void format_function(struct labels *labels, const struct profile_location
 		format_twins(&labels->scratch, result);
 }
 
-static struct symv_error *note_shared_names(struct labels *labels, const struct profile *profile)
+static struct symv_error *note_shared_names(struct labels *labels, const struct profile *profile, enum side side)
 {
 	scoped(intern_release) struct intern_table names = { 0 };
 	auto_array ARRAY(const char *) objects = { 0 }; /* the first of each name */
 	for (size_t i = 0; i < profile->location_count; i++) {
 		const struct symv_result *result = profile->locations[i].result;
-		for (size_t frame = 0; result->object && frame < result->frame_count; frame++) {
+		if (!result->object)
+			continue;
+		const char *object = object_short_name(result->object);
+		if (intern(&labels->objects[side], span_of_string(object)) == INTERN_NONE)
+			return error_no_memory();
+		for (size_t frame = 0; frame < result->frame_count; frame++) {
 			format_function(labels, &profile->locations[i], frame);
 			struct span name = buffer_span(&labels->scratch);
-			const char *object = object_short_name(result->object);
 			uint32_t number = intern(&names, name);
 			if (number == INTERN_NONE || (number == objects.count && !array_append(&objects, object)) ||
 			    (strcmp(objects.items[number], object) != 0 &&
@@ -232,7 +239,7 @@ struct symv_error *labels_build(const struct query_result *result, unsigned int 
 	if (!(detail & LABEL_NOT_BY_FUNCTION))
 		TRY(namesakes_find(result, &ret->namesakes));
 	for (enum side side = 0; ret->comparing && detail & LABEL_BY_OBJECT && side < SIDE_COUNT; side++)
-		TRY(note_shared_names(ret, result->profiles[side]));
+		TRY(note_shared_names(ret, result->profiles[side], side));
 	TRY(label_profile(ret, result->profiles[SIDE_NEW], SIDE_NEW));
 	if (ret->comparing)
 		TRY(label_profile(ret, result->profiles[SIDE_BASE], SIDE_BASE));
@@ -246,6 +253,8 @@ void labels_release(struct labels *labels)
 	intern_release(&labels->object_names);
 	free(labels->object_builds.items);
 	intern_release(&labels->shared_names);
+	for (enum side side = 0; side < SIDE_COUNT; side++)
+		intern_release(&labels->objects[side]);
 	intern_release(&labels->keys);
 	intern_release(&labels->names);
 	buffer_release(&labels->scratch);

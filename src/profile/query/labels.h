@@ -42,9 +42,10 @@ struct labels {
 	uint32_t unsampled;  /* the label of time that no sample covers */
 	bool comparing;
 	struct namesakes namesakes;
-	struct intern_table object_names; /* when comparing, of those with nameless functions */
-	ARRAY(struct span) object_builds; /* their build IDs; empty where those differ */
-	struct intern_table shared_names; /* when comparing: those that one profile has in several objects */
+	struct intern_table object_names;        /* when comparing, of those with nameless functions */
+	ARRAY(struct span) object_builds;        /* their build IDs; empty where those differ */
+	struct intern_table shared_names;        /* when comparing: those that one profile has in several objects */
+	struct intern_table objects[SIDE_COUNT]; /* likewise: the names of each profile's objects */
 	struct intern_table keys;
 	struct intern_table names;
 	struct buffer scratch;

@@ -119,7 +119,8 @@ static struct symv_error *select_samples(const struct query *query, const struct
 	*ret = (struct selection){ .profile = *whole, .whole = whole, .no_idle = query->no_idle };
 	if (query->focus || query->ignore)
 		TRY(select_stacks(patterns, ret));
-	for (const struct profile_count *count = whole->counts; count != whole->counts + whole->count_count; count++) {
+	for (size_t i = 0; i < whole->count_count; i++) {
+		const struct profile_count *count = &whole->counts[i];
 		if (selection_keeps(ret, count->thread, count->stack) && !array_append(&ret->counts, *count))
 			return error_no_memory();
 	}

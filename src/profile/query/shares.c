@@ -141,7 +141,8 @@ struct symv_error *share_table_fill(struct share_table *table, const struct repo
 	bool compares_times = table->labels.comparing && event_is_of_whole_runs(event);
 	/* Counting both changes puts a slower function first even if its time is spent in a helper that others use too.
 	 */
-	for (struct share_row *row = table->rows.items; row != table->rows.items + table->rows.count; row++) {
+	for (size_t i = 0; i < table->rows.count; i++) {
+		struct share_row *row = &table->rows.items[i];
 		double points = share_change(row->self) + share_change(row->total);
 		row->growth = compares_times ? growth_with_time(row, event, points) : points;
 	}

@@ -121,6 +121,7 @@ static struct symv_error *hand_over(struct series *series)
 	TRY(recorder_follow(series->next, series->current));
 	if (!recorder_hand_over(series->current, series->next, series->due_ns))
 		return NULL;
+	TRY(recorder_take_over(series->next, series->current));
 	/* It keeps to the beat, unless it has missed one. */
 	uint64_t now_ns = monotonic_ns();
 	schedule(series, now_ns - series->due_ns < series->options.period_ns / 2 ? series->due_ns : now_ns);

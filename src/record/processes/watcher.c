@@ -33,6 +33,7 @@ struct watcher {
 	uint64_t trusted_from_ns; /* the start, or the end of the last gap */
 	bool is_rescan_due;       /* at that time */
 	bool is_blocked;
+	bool is_successor; /* and has yet to take over, so that it does not know which lines of a perf map still hold */
 	bool awaits_interpreter;
 	uint64_t upkeep_ns;
 	size_t unreadable_count;
@@ -144,7 +145,21 @@ static struct symv_error *take_over_perf_maps(struct watcher *watcher, struct wa
 			process->follows_jit = known && known->jit;
 			process->map_at_start = start->fetched ? start->perf_map : (struct perf_map_mark){ 0 };
 		}
-		if (start || !known || known->exited_ns)
+		if (!start && known && !known->exited_ns)
+			TRY(jit_files_pass_on(known, process));
+	}
+	return NULL;
+}
+
+struct symv_error *watcher_take_over(struct watcher *watcher, const struct watcher *predecessor)
+{
+	watcher->is_successor = false;
+	for (size_t i = 0; i < watcher->journal.processes.process_of_pid.capacity; i++) {
+		struct process *process = process_table_slot(&watcher->journal.processes, i);
+		const struct process *known =
+			process ? process_table_find(&predecessor->journal.processes, process->pid) : NULL;
+		if (!known || known->exited_ns || process->exited_ns || pending_start(predecessor, process->pid) ||
+		    pending_start(watcher, process->pid))
 			continue;
 		TRY(jit_files_pass_on(known, process));
 		checks_take_over(watcher->journal.outlet.checks, process, known);
@@ -179,6 +194,7 @@ static struct symv_error *set_up(struct watcher *watcher)
 {
 	const struct watcher_options *options = &watcher->options;
 	struct watcher *predecessor = take_ptr(watcher->options.predecessor);
+	watcher->is_successor = predecessor;
 	TRY(live_procfs_probe(&watcher->fetcher.procfs));
 	TRY(bell_create(&watcher->bell));
 	if (options->files.outbox && !options->is_snapshot)
@@ -301,7 +317,7 @@ struct symv_error *watcher_collect(struct watcher *watcher)
 	bell_silence(watcher->bell);
 	struct overwrites *overwrites = watcher->options.files.overwrites;
 	bool is_upkeep_due = monotonic_ns() >= watcher->upkeep_ns;
-	if (overwrites)
+	if (overwrites && !watcher->is_successor)
 		look_at_perf_maps(watcher, overwrites_take_new_map(overwrites) || is_upkeep_due);
 	catch_up(watcher);
 	TRY(collect_overwrites(watcher));

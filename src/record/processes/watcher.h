@@ -65,3 +65,5 @@ uint64_t watcher_check(struct watcher *watcher);
 void watcher_stop(struct watcher *watcher);
 /* Sends all that is left, and waits for the files. */
 must_check struct symv_error *watcher_finish(struct watcher *watcher);
+/* As its capture of a series starts to get the samples: learns what the predecessor has seen of generated code. */
+must_check struct symv_error *watcher_take_over(struct watcher *watcher, const struct watcher *predecessor);
