@@ -186,7 +186,7 @@ class TwoBuilds(RecordingCase):
     def test_the_slower_function_comes_first(self):
         for name, flags in (("old", []), ("new", ["-DSLOWER"])):
             program = compile_program("two_builds.c", flags=["-O2", "-g", *flags], name=name)
-            self.record("-o", f"{name}.symv", "--", program, "1000")
+            self.record("-o", f"{name}.symv", "--", program, "6000")
         for options in ([], ["--no-inlines"]):
             first = self.symvault("report", "new.symv", "--base", "old.symv", *options).lines[2]
             self.assertEqual(first.split()[-1], "parse", first)
