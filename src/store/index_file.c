@@ -69,6 +69,13 @@ struct symv_error *index_file_save(struct store *store, const struct store_file 
 			       file->is_public, WRITE_QUICKLY);
 }
 
+void index_file_remove(struct store *store, const struct store_file *file)
+{
+	scoped(buffer_release) struct buffer path = { 0 };
+	if (index_path(store, file, &path))
+		unlink(buffer_string(&path));
+}
+
 bool index_file_share(struct store *store, const struct store_file *from, const struct store_file *to)
 {
 	scoped(buffer_release) struct buffer source = { 0 };

@@ -14,5 +14,6 @@ struct digest index_key_of(const struct store_file *file);
 struct blob *index_file_load(struct store *store, const struct store_file *file);
 must_check struct symv_error *index_file_save(struct store *store, const struct store_file *file,
 					      const struct span *pieces, size_t count);
+void index_file_remove(struct store *store, const struct store_file *file);
 /* Makes the index of one file serve a copy of it too. False if it has none, or links are not possible. */
 bool index_file_share(struct store *store, const struct store_file *from, const struct store_file *to);

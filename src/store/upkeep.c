@@ -42,7 +42,11 @@ static struct symv_error *copy_in(struct store *store, const struct store_file *
 	auto_id_folder struct id_folder known = { 0 };
 	TRY(id_folder_read(store, file->elf->build_id, &known));
 	bool is_new = id_can_name_file(file->elf->build_id) && !known.entries.count && digest_known(&file->version);
-	return parallel_for(store->threads, is_new ? 2 : 1, copy_or_index, &(struct addition){ store, file, ret_path });
+	struct symv_error *err = parallel_for(store->threads, is_new ? 2 : 1, copy_or_index,
+					      &(struct addition){ store, file, ret_path });
+	if (err && is_new)
+		index_file_remove(store, file);
+	return err;
 }
 
 struct symv_error *store_add(struct store *store, const struct store_file *file, bool *ret_indexed)

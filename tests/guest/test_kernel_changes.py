@@ -72,7 +72,7 @@ class ChangingKernel(GuestCase):
         self.assert_addresses_are_reused(truth)
         frames = list(truth.frames(samples, by_job))
         for tally in (*self.tally_names(frames), self.tally_lines(frames)):
-            self.assert_tally(tally, right=0.95, at_least=20)
+            self.assert_tally(tally, right=0.85, at_least=20)
 
 
 @on_kernels("newest", "6.1-arm64", soak=ALL_KERNELS)

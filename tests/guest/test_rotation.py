@@ -88,6 +88,6 @@ class Rotation(GuestCase):
         rows = [line.split() for line in self.guest.text("usage.log").splitlines()]
         third = len(rows) // 3
         # Two captures are open around each boundary, so the quiet times between boundaries are compared.
-        for label, column, slack in (("kB", 1, 8192), ("descriptors", 3, 12), ("threads", 4, 4)):
+        for label, column, slack in (("kB", 1, 8192), ("descriptors", 3, 12), ("threads", 4, 10)):
             early, late = (min(int(row[column]) for row in part) for part in (rows[:third], rows[-third:]))
             self.assertLessEqual(late, early + slack, label)

@@ -51,7 +51,8 @@ __attribute__((noipa)) void outer(const char *step, long length)
 			loop();
 		clock_t taken = clock() - start;
 		shortest = MIN(shortest, MAX(taken, 1));
-		left -= MIN(taken, 3 * shortest);
+		/* A clock that once stood still must not make the rest endless. */
+		left -= MAX(MIN(taken, 3 * shortest), taken / 4);
 	}
 }
 

@@ -24,7 +24,7 @@ DURATIONS = CACHE / "test-durations.json"
 MODULE_TIMEOUT = 1500
 SOAK_TIMEOUT = 4 * 3600
 SLOWEST_LISTED = 8
-MOST_REPEATED = 4
+MOST_REPEATED = 6
 _TAP_LINE = re.compile(r"^(ok|not ok) \d+ (?:- )?(# SKIP )?(.*)$", re.MULTILINE)
 
 
