@@ -16,8 +16,6 @@
 #define FOLDER_FLAGS (O_PATH | O_DIRECTORY | O_CLOEXEC)
 #define CGROUP_DEPTH_LIMIT 64
 #define FIRST_PID_NAMESPACE 0xEFFFFFFC /* its inode */
-/* In /proc/PID/stat, counted from the one after the name. */
-#define FIELDS_BEFORE_START_TIME 19
 
 DEFINE_SCOPED(DIR, closedir)
 
@@ -181,19 +179,25 @@ void live_read_cgroup(int task, struct buffer *ret)
 	buffer_append(ret, best);
 }
 
+struct span live_stat_field(struct span text, enum stat_field field)
+{
+	/* The name before the state can hold spaces and brackets. */
+	const uint8_t *name_end = text.size ? memrchr(text.data, ')', text.size) : NULL;
+	struct span rest = span_after(text, name_end ? (size_t)(name_end + 1 - text.data) : text.size);
+	for (unsigned int passed = STAT_STATE; passed < field; passed++)
+		text_next_word(&rest);
+	return text_next_word(&rest);
+}
+
 uint64_t live_start_time(int task)
 {
 	scoped(buffer_release) struct buffer text = { 0 };
-	const uint8_t *name_end =
-		read_text(task, "stat", &text) && text.size ? memrchr(text.data, ')', text.size) : NULL;
-	if (!name_end)
+	if (!read_text(task, "stat", &text))
 		return 0;
-	struct span fields = span_after(buffer_span(&text), (size_t)(name_end + 1 - text.data));
-	for (size_t i = 0; i < FIELDS_BEFORE_START_TIME; i++)
-		text_next_word(&fields);
 	uint64_t ticks;
 	struct timespec boot;
-	if (!text_parse_decimal(text_next_word(&fields), &ticks) || clock_gettime(CLOCK_BOOTTIME, &boot))
+	if (!text_parse_decimal(live_stat_field(buffer_span(&text), STAT_START_TIME), &ticks) ||
+	    clock_gettime(CLOCK_BOOTTIME, &boot))
 		return 0;
 	uint64_t boot_ns = (uint64_t)boot.tv_sec * NS_PER_SECOND + (uint64_t)boot.tv_nsec;
 	uint64_t age_ns = boot_ns - ticks * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));

@@ -93,3 +93,14 @@ typedef struct symv_error *live_mapping_visitor(void *context, const struct live
 must_check struct symv_error *live_visit_mappings(int process, live_mapping_visitor *visit, void *context);
 /* The key that the kernel shows for the caller's own mapping that starts at this address. */
 bool live_own_mapping_key(const void *start, struct file_key *ret);
+
+/* The fields of /proc/PID/stat, as proc(5) numbers them. */
+enum stat_field {
+	STAT_STATE = 3,
+	STAT_FLAGS = 9,
+	STAT_START_TIME = 22,
+	STAT_CPU = 39,
+};
+
+/* Empty if the text lacks it. */
+struct span live_stat_field(struct span text, enum stat_field field);

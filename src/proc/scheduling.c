@@ -51,9 +51,8 @@ bool live_has_run_times(void)
 char live_read_state(int thread)
 {
 	char room[128]; /* for the number, the name and the state */
-	struct span start = live_read_short_file(thread, "stat", room, sizeof(room));
-	const char *name_end = memrchr(room, ')', start.size);
-	return name_end && name_end + 2 < room + start.size ? name_end[2] : '\0';
+	struct span state = live_stat_field(live_read_short_file(thread, "stat", room, sizeof(room)), STAT_STATE);
+	return state.size ? (char)state.data[0] : '\0';
 }
 
 int live_place_open(int thread)
@@ -63,20 +62,12 @@ int live_place_open(int thread)
 
 bool live_is_runnable_on(int fd, uint32_t cpu)
 {
-	enum {
-		STATE_FIELD = 3,
-		CPU_FIELD = 39,
-	};
 	char room[1024];
 	ssize_t size = pread(fd, room, sizeof(room), 0);
-	const char *name_end = size > 0 ? memrchr(room, ')', (size_t)size) : NULL;
-	struct span rest = name_end ? span_of(name_end + 1, (size_t)(room + size - name_end - 1)) : span_of(NULL, 0);
-	if (!span_is(text_next_word(&rest), "R"))
-		return false;
-	for (int field = STATE_FIELD + 1; field < CPU_FIELD; field++)
-		text_next_word(&rest);
+	struct span text = span_of(room, size > 0 ? (size_t)size : 0);
 	uint64_t number;
-	return text_parse_decimal(text_next_word(&rest), &number) && number == cpu;
+	return span_is(live_stat_field(text, STAT_STATE), "R") &&
+	       text_parse_decimal(live_stat_field(text, STAT_CPU), &number) && number == cpu;
 }
 
 int live_read_stop(int thread, struct live_stop *ret)
