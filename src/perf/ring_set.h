@@ -49,6 +49,13 @@ struct ring_source {
 	bool uses_spares;
 };
 
+/* Whether its samples copy the user stack, and come no faster than a set rate. */
+static inline bool ring_source_copies_at_frequency(const struct ring_source *source)
+{
+	const struct perf_event_attr *attr = &source->attr;
+	return attr->freq && attr->type != PERF_TYPE_TRACEPOINT && attr->sample_type & PERF_SAMPLE_STACK_USER;
+}
+
 static inline bool ring_source_runs_program(const struct ring_source *source)
 {
 	return source->program && !source->uses_spares;

@@ -81,15 +81,9 @@ struct holder {
 	size_t waiting_bytes;
 };
 
-static bool can_be_held_for(const struct ring_source *source)
-{
-	const struct perf_event_attr *attr = &source->attr;
-	return attr->freq && attr->type != PERF_TYPE_TRACEPOINT && attr->sample_type & PERF_SAMPLE_STACK_USER;
-}
-
 bool holder_is_needed_for(const struct ring_source *source)
 {
-	return can_be_held_for(source) && !ring_source_runs_program(source);
+	return ring_source_copies_at_frequency(source) && !ring_source_runs_program(source);
 }
 
 static void take_sample(struct cpu_holder *self, struct span bytes)
@@ -264,7 +258,7 @@ static void ask_for_signals(const struct holder *holder)
 	const struct ring_set *set = holder->options.set;
 	for (size_t i = 0; i < set->events.count; i++) {
 		const struct ring_event *event = &set->events.items[i];
-		if (!can_be_held_for(&set->sources.items[event->source]))
+		if (!ring_source_copies_at_frequency(&set->sources.items[event->source]))
 			continue;
 		const struct cpu_holder *cpu = &holder->cpus[event->cpu_index];
 		while (!cpu->tid)
@@ -284,7 +278,7 @@ struct symv_error *holder_start(const struct holder_options *options, struct hol
 		return error_no_memory();
 	*holder = (struct holder){ .options = *options, .started_ns = monotonic_ns(), .cpus = take_ptr(cpus) };
 	for (size_t i = set->sources.count; i-- > 0;)
-		if (can_be_held_for(&set->sources.items[i]))
+		if (ring_source_copies_at_frequency(&set->sources.items[i]))
 			holder->layout = perf_layout_of(&set->sources.items[i].attr);
 	struct symv_error *err = start_threads(holder);
 	if (err) {

@@ -19,7 +19,7 @@ void stack_reach_plan(const struct stack_reach *reach, struct ring_source *sourc
 	for (struct ring_source *source = sources; reach->is_open && source < sources + count; source++) {
 		const struct perf_event_attr *attr = &source->attr;
 		/* Copying more is too slow for an event that nothing keeps to a frequency. */
-		if (!attr->freq || attr->type == PERF_TYPE_TRACEPOINT || !(attr->sample_type & PERF_SAMPLE_STACK_USER))
+		if (!ring_source_copies_at_frequency(source))
 			continue;
 		if (reach->deep && (attr->exclude_kernel || !deep_stacks_would_hide_samples(reach->deep)))
 			source->program = deep_stacks_program(reach->deep);
