@@ -1,6 +1,5 @@
 """Drives a page in headless Chromium, over the DevTools protocol on a pair of pipes."""
 
-import base64
 import json
 import os
 import select
@@ -101,6 +100,3 @@ class Browser:
             code = {"Tab": 9, "Enter": 13}.get(key, 0)
             self.call("Input.dispatchKeyEvent", type="keyDown", key=key, windowsVirtualKeyCode=code)
             self.call("Input.dispatchKeyEvent", type="keyUp", key=key, windowsVirtualKeyCode=code)
-
-    def screenshot(self):
-        return base64.b64decode(self.call("Page.captureScreenshot")["data"])
